@@ -1,0 +1,3 @@
+//! Commands, client state and settings of the Cinnabar data server.
+
+pub mod settings;

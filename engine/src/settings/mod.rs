@@ -1,0 +1,98 @@
+//! The server's settings: every directive of Redis 8.8, and ours.
+//!
+//! Each one is declared once, under `table/`. That declaration serves the config file, the flags,
+//! `CONFIG GET`, `CONFIG SET` and `docs/settings.md`. A setting is of one of three kinds:
+//!
+//! - *In effect*: a typed field of [`Settings`].
+//! - *Without effect*: checked and remembered for `CONFIG GET`, and that is all.
+//! - *Not built*: it would protect data or access, or change what the server is, so ignoring it
+//!   would be a lie. [`Settings::check_supported`] passes only its harmless values.
+//!
+//! ```
+//! use engine::settings::{Setting, Settings};
+//!
+//! let mut settings = Settings::default();
+//! let maxmemory = Setting::find(b"MAXMEMORY").unwrap();
+//! settings.set(maxmemory, b"2kb")?;
+//! assert_eq!(settings.maxmemory, 2048);
+//! assert_eq!(settings.get(maxmemory), b"2048");
+//! # Ok::<(), engine::settings::SettingError>(())
+//! ```
+
+mod declaration;
+mod fields;
+mod forms;
+mod reference;
+mod syntax;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use declaration::Support;
+pub use declaration::{Setting, Visibility};
+pub use fields::{BindAddress, FileMode, LogLevel, OutputLimit, OutputLimits, Permission, Secret};
+pub use reference::reference_page;
+pub use table::in_effect::Settings;
+
+/// Why a value was refused, in Redis's words where Redis refuses it too. It never quotes the value,
+/// which may be a password.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct SettingError(String);
+
+impl From<&str> for SettingError {
+    fn from(reason: &str) -> Self {
+        Self(reason.to_owned())
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let mut settings = Self::blank();
+        for setting in table::in_effect::SETTINGS {
+            settings.set(setting, &setting.default_value()).expect("a default is a valid value");
+        }
+        settings
+    }
+}
+
+impl Settings {
+    /// The value as `CONFIG GET` shows it.
+    pub fn get(&self, setting: &Setting) -> Vec<u8> {
+        match (&setting.support, self.remembered.get(setting.name)) {
+            (Support::InEffect { field, .. }, _) => field(self).show(),
+            (_, Some(value)) => value.as_bytes().to_vec(),
+            (_, None) => setting.default_value(),
+        }
+    }
+
+    /// Checks and stores a value; the words of a list are separated by single spaces. An error
+    /// changes nothing.
+    ///
+    /// Follow it with [`check_supported`](Self::check_supported) once the value is final. The two
+    /// are apart so that a flag can take back what the config file asked for.
+    pub fn set(&mut self, setting: &Setting, value: &[u8]) -> Result<(), SettingError> {
+        let value = (setting.refine)(&setting.syntax.parse(value)?)?;
+        if let Support::InEffect { field_mut, .. } = setting.support {
+            return field_mut(self).assign(&value);
+        }
+        self.remembered.insert(setting.name, Secret::from(value));
+        Ok(())
+    }
+
+    /// Fails if the setting's present value asks for something that is not built.
+    pub fn check_supported(&self, setting: &Setting) -> Result<(), SettingError> {
+        let Support::NotBuilt { harmless, reason } = setting.support else { return Ok(()) };
+        let value = self.get(setting);
+        if harmless.iter().any(|harmless| harmless.as_bytes() == value) {
+            return Ok(());
+        }
+        let name = setting.name;
+        let remedy = match (setting.visibility, harmless) {
+            (Visibility::FileOnly, _) | (_, []) => format!("leave out '{name}'"),
+            (_, ["", ..]) => format!("write '{name} \"\"'"),
+            (_, [first, ..]) => format!("write '{name} {first}'"),
+        };
+        Err(SettingError(format!("{reason}; to run without that, {remedy}")))
+    }
+}

@@ -1,0 +1,56 @@
+//! Settings without effect: the encodings of collections, and scripts.
+
+use super::*;
+use crate::settings::forms;
+
+table! {
+    /// The most fields in a packed hash.
+    int("hash-max-listpack-entries", 0, LONG_MAX, "512").alias("hash-max-ziplist-entries");
+    /// The longest field or value in a packed hash.
+    size("hash-max-listpack-value", 0, "64").alias("hash-max-ziplist-value");
+    /// The most members in a packed set of integers.
+    int("set-max-intset-entries", 0, LONG_MAX, "512");
+    /// The most members in any other packed set.
+    int("set-max-listpack-entries", 0, LONG_MAX, "128");
+    /// The longest member of a packed set.
+    int("set-max-listpack-value", 0, LONG_MAX, "64");
+    /// The most members in a packed sorted set.
+    int("zset-max-listpack-entries", 0, LONG_MAX, "128").alias("zset-max-ziplist-entries");
+    /// The longest member of a packed sorted set.
+    size("zset-max-listpack-value", 0, "64").alias("zset-max-ziplist-value");
+    /// The most elements in a chunk of a list; -1 to -5 mean 4 to 64 KB.
+    int("list-max-listpack-size", INT_MIN, INT_MAX, "-2").alias("list-max-ziplist-size");
+    /// Chunks left uncompressed at each end of a list; 0 compresses none.
+    int("list-compress-depth", 0, INT_MAX, "0");
+    /// Retired.
+    retired("list-max-ziplist-entries");
+    /// Retired.
+    retired("list-max-ziplist-value");
+    /// The largest sparse HyperLogLog.
+    size("hll-sparse-max-bytes", 0, "3000");
+    /// The largest block of a stream.
+    size("stream-node-max-bytes", 0, "4096");
+    /// The most entries in a block of a stream.
+    int("stream-node-max-entries", 0, LONG_MAX, "100");
+    /// Seconds for which a stream recognises a repeated `XADD`.
+    int("stream-idmp-duration", 1, 86400, "100");
+    /// How many of each producer's ids a stream remembers for that.
+    int("stream-idmp-maxsize", 1, 10000, "100");
+    /// Positions in a slice of an array; a power of two.
+    int("array-slice-size", 256, 65536, "4096").refine(forms::array_slice_size);
+    /// Elements above which a slice of an array becomes dense.
+    int("array-sparse-kmax", 0, 256, "10");
+    /// Elements below which a slice of an array becomes sparse.
+    int("array-sparse-kmin", 0, 256, "5");
+    /// Keeps vector-set commands on the main thread.
+    switch("vset-force-single-threaded-execution", "no");
+    /// The locale by which `SORT` and scripts order text.
+    word("locale-collate", "locale", "");
+
+    /// Milliseconds that a script runs before others get `BUSY`.
+    int("busy-reply-threshold", 0, LONG_MAX, "5000").alias("lua-time-limit");
+    /// Gives scripts some Lua functions that were withdrawn.
+    switch("lua-enable-deprecated-api", "no").immutable().hidden();
+    /// Retired.
+    retired("lua-replicate-commands");
+}

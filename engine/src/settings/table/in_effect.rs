@@ -1,0 +1,103 @@
+//! The settings that the server obeys. Each row is also a field of [`Settings`].
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::*;
+use crate::settings::declaration::Support;
+use crate::settings::{BindAddress, FileMode, LogLevel, OutputLimits, Permission, Secret, forms};
+
+/// Declares `Settings` and `SETTINGS` from the same rows.
+macro_rules! fields {
+    ($(#[doc = $doc:literal] $field:ident: $type:ty = $setting:expr;)*) => {
+        /// The value of every setting. Those in effect are fields; [`get`](Self::get) and
+        /// [`set`](Self::set) reach them all.
+        #[derive(Debug, Clone)]
+        pub struct Settings {
+            $(#[doc = $doc] pub $field: $type,)*
+            /// What was given for the other settings, some of which are passwords.
+            pub(in crate::settings) remembered: BTreeMap<&'static str, Secret>,
+        }
+
+        impl Settings {
+            /// A place to put the defaults.
+            pub(in crate::settings) fn blank() -> Self {
+                Self { $($field: Default::default(),)* remembered: BTreeMap::new() }
+            }
+        }
+
+        pub(in crate::settings) const SETTINGS: &[Setting] = &[$(Setting {
+            doc: $doc,
+            support: Support::InEffect { field: |all| &all.$field, field_mut: |all| &mut all.$field },
+            ..$setting
+        }),*];
+    };
+}
+
+const MAX_THREADS: usize = 1024;
+
+fn available_cores() -> String {
+    std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS)).to_string()
+}
+
+fields! {
+    /// The TCP port to listen on; 0 turns TCP off.
+    port: u16 = port("port", "6379").immutable();
+    /// Where to listen. `*` and `::*` mean every IPv4 and IPv6 address; one that starts with `-` may be missing.
+    bind: Vec<BindAddress> = list("bind", "up to 16 addresses", "* -::*").immutable();
+    /// A Unix socket to listen on.
+    unixsocket: Option<PathBuf> = word("unixsocket", "path", "").immutable();
+    /// The permissions of the Unix socket; 0 leaves them to the umask.
+    unixsocketperm: FileMode = word("unixsocketperm", "octal, 0 to 777", "0").immutable();
+    /// How many connections may wait in the kernel to be accepted.
+    tcp_backlog: i32 = int("tcp-backlog", 0, INT_MAX, "511").immutable();
+    /// Seconds of silence after which TCP probes a new connection's peer; 0 for never.
+    tcp_keepalive: u32 = int("tcp-keepalive", 0, INT_MAX, "300");
+
+    /// While there is no password, serve only loopback and Unix-socket clients.
+    protected_mode: bool = switch("protected-mode", "yes");
+    /// The password that clients must give with `AUTH` or `HELLO`.
+    requirepass: Option<Secret> = word("requirepass", "password", "");
+    /// Which clients may change protected settings; `local` means loopback and the Unix socket.
+    enable_protected_configs: Permission = choice("enable-protected-configs", Permission::WORDS, "no").immutable();
+
+    /// How many clients may be connected at once.
+    maxclients: usize = int("maxclients", 1, UINT_MAX, "10000");
+    /// Seconds after which an idle client is dropped; 0 for never.
+    timeout: u32 = int("timeout", 0, INT_MAX, "0");
+    /// How much unprocessed input a client may have before it is dropped.
+    client_query_buffer_limit: usize = size("client-query-buffer-limit", 1 << 20, "1073741824");
+    /// Drops a client whose unsent output reaches *hard*, or stays at *soft* for *seconds*; 0 for no limit.
+    client_output_buffer_limit: OutputLimits = list(
+        "client-output-buffer-limit",
+        "groups of: class (normal, replica or pubsub), hard size, soft size, seconds",
+        "normal 0 0 0 slave 268435456 67108864 60 pubsub 33554432 8388608 60",
+    );
+    /// The longest argument of a command, and the longest string.
+    proto_max_bulk_len: usize = size("proto-max-bulk-len", 1 << 20, "536870912");
+
+    /// How many threads execute commands.
+    threads: usize = int("threads", 1, MAX_THREADS as i64, "one per available core").computed(available_cores).immutable();
+    /// How many databases `SELECT` can choose from.
+    databases: usize = int("databases", 1, INT_MAX, "16").immutable();
+    /// Memory use above which commands that add data are refused; 0 for no limit.
+    maxmemory: usize = unsigned_size("maxmemory", "0");
+
+    /// How much to log.
+    loglevel: LogLevel = choice("loglevel", LogLevel::WORDS, "notice");
+    /// The file that the log is added to; empty for standard output.
+    logfile: Option<PathBuf> = word("logfile", "path", "").immutable();
+    /// A file that holds the process id while the server runs.
+    pidfile: Option<PathBuf> = word("pidfile", "path", "").immutable();
+    /// The working directory, where data files and relative paths are found.
+    dir: PathBuf = word("dir", "path", ".").protected().immutable();
+    /// The snapshot file. The server cannot load one yet, so it will not start beside one.
+    dbfilename: PathBuf = word("dbfilename", "file name", "dump.rdb").protected()
+        .refine(|name| forms::base_name(name, "dbfilename", "filename"));
+    /// The directory of append-only files. The server will not start beside those either.
+    appenddirname: PathBuf = word("appenddirname", "directory name", "appendonlydir").immutable()
+        .refine(|name| forms::nonempty_base_name(name, "appenddirname", "dirname"));
+    /// What the names of append-only files start with.
+    appendfilename: PathBuf = word("appendfilename", "file name", "appendonly.aof").immutable()
+        .refine(|name| forms::nonempty_base_name(name, "appendfilename", "filename"));
+}

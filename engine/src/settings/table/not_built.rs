@@ -1,0 +1,94 @@
+//! Settings that someone relies on for their data, their access control or the server's role, and
+//! whose feature is missing. Ignoring one would fail them silently, so only harmless values pass.
+
+use super::*;
+use crate::settings::forms;
+
+const NO_PERSISTENCE: Str = "this server cannot write data to disk yet";
+const NO_REPLICATION: Str = "this server has no replication yet";
+const NO_TLS: Str = "this server has no TLS yet";
+const NO_ACL: Str = "this server has no ACL users yet, only 'requirepass'";
+
+const SHUTDOWN_FLAGS: Str = "any of default, save, nosave, now, force";
+const SHUTDOWN_WITHOUT_SAVE: &[Str] = &[
+    "default",
+    "nosave",
+    "now",
+    "force",
+    "now force",
+    "nosave now",
+    "nosave force",
+    "nosave now force",
+];
+
+/// What `CONFIG REWRITE` in Redis writes for a default user that nobody has changed.
+const UNRESTRICTED_DEFAULT_USER: &[Str] = &[
+    "default on nopass sanitize-payload ~* &* +@all",
+    "default on nopass ~* &* +@all",
+    "default on nopass ~* +@all",
+];
+
+const EVICTION_POLICIES: &[Str] = &[
+    "volatile-lru",
+    "volatile-lfu",
+    "volatile-random",
+    "volatile-ttl",
+    "volatile-lrm",
+    "allkeys-lru",
+    "allkeys-lfu",
+    "allkeys-random",
+    "allkeys-lrm",
+    "noeviction",
+];
+
+table! {
+    /// Records every write in an append-only file.
+    switch("appendonly", "no").only(&["no"], NO_PERSISTENCE);
+    /// When to take snapshots.
+    list("save", "pairs of seconds and changes", "").refine(forms::save_points).only(&[""], NO_PERSISTENCE);
+    /// Whether to save, and to wait for replicas, on SIGINT.
+    list("shutdown-on-sigint", SHUTDOWN_FLAGS, "default").refine(forms::shutdown_flags).only(SHUTDOWN_WITHOUT_SAVE, NO_PERSISTENCE);
+    /// Whether to save, and to wait for replicas, on SIGTERM.
+    list("shutdown-on-sigterm", SHUTDOWN_FLAGS, "default").refine(forms::shutdown_flags).only(SHUTDOWN_WITHOUT_SAVE, NO_PERSISTENCE);
+
+    /// A file of users and their permissions.
+    word("aclfile", "path", "").immutable().only(&[""], NO_ACL);
+    /// A user and their permissions.
+    list("user", "a name and rules", "").file_only().only(UNRESTRICTED_DEFAULT_USER, NO_ACL);
+    /// Hides a command, or gives it another name.
+    list("rename-command", "two names", "").file_only().only(&[], "this server cannot rename or hide commands yet");
+    /// The port for TLS clients.
+    port("tls-port", "0").only(&["0"], NO_TLS);
+    /// Encrypts the link to the master.
+    switch("tls-replication", "no").only(&["no"], NO_TLS);
+    /// Encrypts the cluster bus.
+    switch("tls-cluster", "no").only(&["no"], NO_TLS);
+    /// Marks the server's sockets for firewall and routing rules.
+    int("socket-mark-id", 0, UINT_MAX, "0").immutable().only(&["0"], "this server cannot mark its sockets");
+
+    /// The master to copy.
+    list("replicaof", "a host and a port", "").alias("slaveof").immutable().refine(forms::master_address).only(&["no one", ""], NO_REPLICATION);
+    /// Refuses writes while fewer replicas than this keep up.
+    int("min-replicas-to-write", 0, INT_MAX, "0").alias("min-slaves-to-write").only(&["0"], NO_REPLICATION);
+    /// Runs as a node of a cluster.
+    switch("cluster-enabled", "no").immutable().only(&["no"], "this server has no cluster mode yet");
+    /// Runs as a Sentinel, and configures it.
+    list("sentinel", "anything", "").file_only().only(&[], "this server has no Sentinel mode yet");
+    /// Loads a module.
+    list("loadmodule", "a path and arguments", "").file_only().only(&[], "this server cannot load modules");
+
+    /// Which keys to evict at `maxmemory`.
+    choice("maxmemory-policy", EVICTION_POLICIES, "noeviction").only(&["noeviction"], "this server cannot evict keys yet");
+    /// Drops clients when their buffers together pass this size.
+    word("maxmemory-clients", "size or percentage", "0").refine(forms::size_or_percent)
+        .only(&["0"], "this server limits each client's buffers, but not yet their sum");
+    /// Which changes to keys are published.
+    word("notify-keyspace-events", "event classes", "").refine(forms::event_classes)
+        .only(&[""], "this server has no keyspace notifications yet");
+
+    /// Detaches from the terminal.
+    switch("daemonize", "no").immutable().only(&["no"], "this server cannot put itself in the background");
+    /// Tells a service manager when the server is ready.
+    choice("supervised", &["upstart", "systemd", "auto", "no"], "no").immutable()
+        .only(&["no"], "this server cannot tell a service manager that it is ready (with systemd, use Type=exec)");
+}
