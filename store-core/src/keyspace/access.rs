@@ -1,0 +1,181 @@
+//! One thread's way into the keyspace: the shard locks that it holds, and the time that it sees.
+
+use std::sync::atomic::Ordering;
+
+use parking_lot::MutexGuard;
+
+use super::shard::Shard;
+use super::{DbIndex, Key, Keyspace, ShardId, Slot};
+use crate::{Entry, Millis, Stamp};
+
+/// Holds shard locks, and reaches the keys behind them.
+///
+/// It waits for a lock only in ways that cannot deadlock: in ascending order while it holds no
+/// others, or after [`Self::lock_on_demand`]. Using a key whose shard is not held is a bug in the
+/// caller, and panics.
+pub struct Access<'k> {
+    pub(super) keyspace: &'k Keyspace,
+    held: Vec<(ShardId, MutexGuard<'k, Shard>)>,
+    on_demand: bool,
+    pub(super) now: Millis,
+    stamp: Stamp,
+    pub(super) expired: Vec<(DbIndex, Entry)>,
+}
+
+/// Locking.
+impl<'k> Access<'k> {
+    #[inline]
+    pub(super) fn new(keyspace: &'k Keyspace) -> Self {
+        Self {
+            keyspace,
+            held: Vec::with_capacity(16),
+            on_demand: false,
+            now: Millis::default(),
+            stamp: Stamp::default(),
+            expired: Vec::new(),
+        }
+    }
+
+    /// Waits for the shards of `keys`. No lock may be held already.
+    #[inline]
+    pub fn lock<'a>(&mut self, keys: impl IntoIterator<Item = Key<'a>, IntoIter: Clone>) {
+        assert!(self.held.is_empty(), "waiting for a shard while holding another can deadlock");
+        let keys = keys.into_iter();
+        if !self.try_lock(keys.clone()) {
+            self.unlock();
+            let mut shards: Vec<_> = keys.map(|key| self.keyspace.shard_of(key)).collect();
+            shards.sort_unstable();
+            shards.dedup();
+            shards.into_iter().for_each(|shard| _ = self.wait_for(shard));
+        }
+    }
+
+    /// Adds the shards of `keys` to those held, without waiting. On failure it may have added some.
+    #[inline]
+    pub fn try_lock<'a>(&mut self, keys: impl IntoIterator<Item = Key<'a>>) -> bool {
+        let keyspace = self.keyspace;
+        keys.into_iter().map(|key| keyspace.shard_of(key)).all(|id| {
+            self.guard_index(id).is_some()
+                || keyspace.shards[id.0]
+                    .shard
+                    .try_lock()
+                    .map(|guard| self.hold(id, guard))
+                    .is_some()
+        })
+    }
+
+    /// Until [`Self::unlock`], locks each shard when it is first used, in any order. The caller
+    /// must see to it that no other thread holds one shard while it waits for another.
+    pub fn lock_on_demand(&mut self) {
+        self.on_demand = true;
+    }
+
+    /// Waits for one shard. No lock may be held already.
+    pub fn lock_shard(&mut self, shard: ShardId) {
+        assert!(self.held.is_empty(), "waiting for a shard while holding another can deadlock");
+        self.wait_for(shard);
+    }
+
+    /// Releases every lock.
+    #[inline]
+    pub fn unlock(&mut self) {
+        self.held.clear();
+        self.on_demand = false;
+    }
+
+    fn wait_for(&mut self, id: ShardId) -> usize {
+        self.hold(id, self.keyspace.shards[id.0].shard.lock())
+    }
+
+    #[inline]
+    fn hold(&mut self, id: ShardId, guard: MutexGuard<'k, Shard>) -> usize {
+        let index = self.held.len();
+        self.keyspace.shards[id.0].guard_index.store(index as u32, Ordering::Relaxed);
+        self.held.push((id, guard));
+        index
+    }
+
+    /// If this holds the shard, nobody has overwritten the hint; if not, the hint cannot match.
+    #[inline]
+    fn guard_index(&self, id: ShardId) -> Option<usize> {
+        let hint = self.keyspace.shards[id.0].guard_index.load(Ordering::Relaxed) as usize;
+        self.held.get(hint).is_some_and(|(held, _)| *held == id).then_some(hint)
+    }
+
+    #[inline]
+    fn shard(&self, id: ShardId) -> Option<&Shard> {
+        Some(&self.held[self.guard_index(id)?].1)
+    }
+
+    #[inline]
+    pub(super) fn shard_mut(&mut self, id: ShardId) -> &mut Shard {
+        let index = self.ensure_held(id);
+        &mut self.held[index].1
+    }
+
+    #[inline]
+    fn ensure_held(&mut self, id: ShardId) -> usize {
+        self.guard_index(id).unwrap_or_else(|| {
+            assert!(self.on_demand, "a key was used without the lock of its shard");
+            self.wait_for(id)
+        })
+    }
+}
+
+/// Keys.
+impl Access<'_> {
+    /// The time by which keys are due and their use is stamped.
+    #[inline]
+    pub fn now(&self) -> Millis {
+        self.now
+    }
+
+    /// Sets the time. Read the clock after locking, or a new key may be born expired.
+    #[inline]
+    pub fn set_now(&mut self, now: Millis) {
+        (self.now, self.stamp) = (now, Stamp::at(now));
+    }
+
+    /// The place of `key`, full or empty. A key that is due is first removed, and kept for
+    /// [`Self::take_expired`].
+    #[inline(always)]
+    pub fn slot<'a>(&'a mut self, db: DbIndex, key: Key<'a>) -> Slot<'a> {
+        let index = self.ensure_held(self.keyspace.shard_of(key));
+        let mut slot = Slot::find(self.keyspace, self.held[index].1.table_mut(db), key, self.stamp);
+        if slot.entry().is_some_and(|entry| entry.is_due(self.now)) {
+            self.expired.extend(slot.take().map(|entry| (db, entry)));
+        }
+        slot
+    }
+
+    /// The entry of `key`, unless it is missing or due. It changes nothing, so several keys can be
+    /// read at once. When locking on demand, use the key's [`Self::slot`] first.
+    #[inline]
+    pub fn peek(&self, db: DbIndex, key: Key<'_>) -> Option<&Entry> {
+        let shard = self.shard(self.keyspace.shard_of(key));
+        let table = shard.expect("a key was used without the lock of its shard").table(db)?;
+        Some(table.get(table.find(key.hash, key.name)?)).filter(|entry| !entry.is_due(self.now))
+    }
+
+    /// Starts to load the buckets of `keys`, and then their entries, so that the cache misses of
+    /// many keys overlap. Keys whose shards are not held are passed over.
+    #[inline]
+    pub fn prefetch<'a>(&self, db: DbIndex, keys: impl Iterator<Item = Key<'a>> + Clone) {
+        let tables = keys.filter_map(|key| {
+            Some((self.shard(self.keyspace.shard_of(key))?.table(db)?, key.hash))
+        });
+        tables.clone().for_each(|(table, hash)| table.prefetch_bucket(hash));
+        tables.for_each(|(table, hash)| table.prefetch_entry(hash));
+    }
+
+    /// Whether [`Self::take_expired`] has anything to give.
+    #[inline]
+    pub fn has_expired(&self) -> bool {
+        !self.expired.is_empty()
+    }
+
+    /// The keys that were removed for being due since the last call, oldest first.
+    pub fn take_expired(&mut self) -> impl Iterator<Item = (DbIndex, Entry)> {
+        self.expired.drain(..)
+    }
+}

@@ -1,0 +1,140 @@
+//! The place of one key, found once and then read and written any number of times.
+
+use std::sync::atomic::Ordering;
+
+use super::{Key, Keyspace};
+use crate::table::{Place, Table};
+use crate::{Entry, Millis, Object, Packing, Stamp, ValueMut};
+
+/// Where a key is or would be. Each type of value adds its own methods, such as [`Self::string`].
+pub struct Slot<'a> {
+    keyspace: &'a Keyspace,
+    table: &'a mut Table,
+    key: Key<'a>,
+    place: Option<Place>,
+    stamp: Stamp,
+}
+
+impl<'a> Slot<'a> {
+    #[inline(always)]
+    pub(super) fn find(
+        keyspace: &'a Keyspace,
+        table: &'a mut Table,
+        key: Key<'a>,
+        stamp: Stamp,
+    ) -> Self {
+        Self { place: table.find(key.hash, key.name), keyspace, table, key, stamp }
+    }
+
+    /// Whether the key exists.
+    #[inline]
+    pub fn exists(&self) -> bool {
+        self.place.is_some()
+    }
+
+    /// The key's entry, if it exists.
+    #[inline]
+    pub fn entry(&self) -> Option<&Entry> {
+        Some(self.table.get(self.place?))
+    }
+
+    /// The key's entry, for as long as the slot could have lived.
+    #[inline]
+    pub fn into_entry(self) -> Option<&'a Entry> {
+        Some(self.table.get(self.place?))
+    }
+
+    /// When the key expires, if it exists and does.
+    #[inline]
+    pub fn deadline(&self) -> Option<Millis> {
+        self.entry()?.deadline()
+    }
+
+    /// Records that the key, if it exists, was used now.
+    #[inline]
+    pub fn touch(&mut self) {
+        if let Some(place) = self.place {
+            self.table.get_mut(place).set_stamp(self.stamp);
+        }
+    }
+
+    /// Sets or clears the deadline of the key, if it exists.
+    pub fn set_deadline(&mut self, deadline: Option<Millis>) {
+        if let Some(place) = self.place {
+            self.table.update(place, |entry| entry.set_deadline(deadline));
+            self.announce(deadline);
+        }
+    }
+
+    /// Removes the key and gives its entry.
+    #[inline]
+    pub fn take(&mut self) -> Option<Entry> {
+        Some(self.table.remove(self.key.hash, self.place.take()?, &self.keyspace.hasher))
+    }
+
+    /// Removes the key and frees its value. Says whether it existed.
+    #[inline]
+    pub fn delete(&mut self) -> bool {
+        self.take().map(|entry| self.keyspace.dispose(entry)).is_some()
+    }
+
+    /// Stores `entry` under this key, with the value and the deadline that it has.
+    pub fn put(&mut self, mut entry: Entry) {
+        entry.set_key(self.key.name);
+        entry.set_stamp(self.stamp);
+        self.store(entry);
+    }
+
+    #[inline]
+    pub(crate) fn set_packed(&mut self, packing: Packing, bytes: &[u8], deadline: Option<Millis>) {
+        let Some(place) = self.place else {
+            return self.store(Entry::packed(self.key.name, packing, bytes, deadline, self.stamp));
+        };
+        let old = self.table.update(place, |entry| entry.set_packed(packing, bytes, deadline));
+        if let Some(old) = old {
+            self.keyspace.dispose(old);
+        }
+        self.announce(deadline);
+    }
+
+    pub(crate) fn set_object(&mut self, object: Object, deadline: Option<Millis>) {
+        self.store(Entry::object(self.key.name, object, deadline, self.stamp));
+    }
+
+    /// Cuts a packed value, or pads it with zeros, to `len` bytes. A missing one starts empty.
+    pub(crate) fn resize_packed(&mut self, packing: Packing, len: usize) -> &mut [u8] {
+        if !self.exists() {
+            self.set_packed(packing, &[], None);
+        }
+        let place = self.place.expect("the key was just stored");
+        self.table.get_mut(place).resize_packed(packing, len)
+    }
+
+    #[inline]
+    pub(crate) fn value_mut(&mut self) -> Option<ValueMut<'_>> {
+        Some(self.table.get_mut(self.place?).value_mut())
+    }
+
+    fn store(&mut self, entry: Entry) {
+        self.announce(entry.deadline());
+        match self.place {
+            Some(place) => {
+                let old = self.table.update(place, |old| std::mem::replace(old, entry));
+                self.keyspace.dispose(old);
+            }
+            None => {
+                self.place = Some(self.table.insert(self.key.hash, entry, &self.keyspace.hasher))
+            }
+        }
+    }
+
+    /// Lets those who look for due keys know of a deadline in this shard.
+    #[inline]
+    fn announce(&self, deadline: Option<Millis>) {
+        let Some(Millis(deadline)) = deadline else { return };
+        let earliest = &self.keyspace.earliest[self.keyspace.shard_of(self.key).0];
+        if deadline < earliest.load(Ordering::Relaxed) {
+            earliest.store(deadline, Ordering::Relaxed);
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Work on whole shards: scanning, active expiry, counting, flushing and swapping.
+
+use std::sync::atomic::Ordering;
+
+use super::{Access, DbIndex, Keyspace, ShardId};
+use crate::table::{POSITION_BITS, Table};
+use crate::{Entry, Millis};
+
+/// How far a scan has come: a shard, and a position in it.
+///
+/// It is below 2^52, so clients that hold it in a floating-point number keep it exactly.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cursor(u64);
+
+impl Cursor {
+    /// The shard that the next step looks in.
+    pub fn shard(self) -> ShardId {
+        ShardId((self.0 >> POSITION_BITS) as usize)
+    }
+
+    /// The number that [`Keyspace::cursor`] turns back into this. A scan starts at 0.
+    pub fn number(self) -> u64 {
+        self.0
+    }
+}
+
+impl Keyspace {
+    /// The cursor that `number` stands for. Any number stands for one.
+    pub fn cursor(&self, number: u64) -> Cursor {
+        Cursor(number % ((self.shards.len() as u64) << POSITION_BITS))
+    }
+}
+
+/// How much a database holds, counting keys that are due and not yet removed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct DbSize {
+    /// All keys.
+    pub keys: usize,
+    /// The keys that have a deadline.
+    pub expiring: usize,
+    /// The sum of the time that those have left.
+    pub remaining_ms: i128,
+}
+
+impl std::ops::AddAssign for DbSize {
+    fn add_assign(&mut self, other: Self) {
+        self.keys += other.keys;
+        self.expiring += other.expiring;
+        self.remaining_ms += other.remaining_ms;
+    }
+}
+
+/// The tables that a flush took away. Dropping this frees them, which can take long.
+#[derive(Default)]
+pub struct Flushed(Vec<Table>);
+
+impl Flushed {
+    /// How many keys were flushed.
+    pub fn keys(&self) -> usize {
+        self.0.iter().map(Table::len).sum()
+    }
+}
+
+/// Each of these needs the lock of the shard that it is given.
+impl Access<'_> {
+    /// Visits about `count` entries of the cursor's shard, or fewer, and gives the cursor to go on
+    /// with unless the scan is over. Keys that are due are visited too.
+    ///
+    /// A key that is there from the first step to the last is visited exactly once.
+    pub fn scan(
+        &mut self,
+        db: DbIndex,
+        cursor: Cursor,
+        count: usize,
+        visit: impl FnMut(&Entry),
+    ) -> Option<Cursor> {
+        let (keyspace, position) = (self.keyspace, cursor.0 % (1 << POSITION_BITS));
+        let table = self.shard_mut(cursor.shard()).table(db);
+        let next = table.and_then(|table| table.scan(position, count, &keyspace.hasher, visit));
+        let next = Cursor(cursor.0 - position + next.unwrap_or(1 << POSITION_BITS));
+        (next.shard().0 < keyspace.shards.len()).then_some(next)
+    }
+
+    /// The entries of one database in `shard`, except those that are due.
+    pub fn entries(&mut self, shard: ShardId, db: DbIndex) -> impl Iterator<Item = &Entry> {
+        let now = self.now;
+        let entries = self.shard_mut(shard).table(db).into_iter().flat_map(Table::entries);
+        entries.filter(move |entry| !entry.is_due(now))
+    }
+
+    /// The size of each database that has keys in `shard`.
+    pub fn sizes(&mut self, shard: ShardId) -> impl Iterator<Item = (DbIndex, DbSize)> {
+        let now = self.now;
+        let tables = self.shard_mut(shard).tables_mut().filter(|(_, table)| table.len() > 0);
+        tables.map(move |(db, table)| {
+            let (expiring, remaining_ms) = table.expiring(now);
+            (db, DbSize { keys: table.len(), expiring, remaining_ms: remaining_ms.into() })
+        })
+    }
+
+    /// Removes the due keys of one segment of `shard`, a thousand or so at most, and keeps them for
+    /// [`Self::take_expired`]. Repeat while [`Keyspace::may_have_due_keys`].
+    pub fn expire_some(&mut self, id: ShardId) {
+        let (keyspace, now, mut expired) =
+            (self.keyspace, self.now, std::mem::take(&mut self.expired));
+        let shard = self.shard_mut(id);
+        if let Some((db, table)) = shard.tables_mut().min_by_key(|(_, table)| table.earliest()) {
+            table.remove_some_due(now, &keyspace.hasher, |entry| expired.push((db, entry)));
+        }
+        let earliest = shard.tables_mut().map(|(_, table)| table.earliest()).min();
+        keyspace.earliest[id.0].store(earliest.unwrap_or(Millis::NEVER).0, Ordering::Relaxed);
+        self.expired = expired;
+    }
+}
+
+/// Each of these needs every shard: see [`Access::lock_on_demand`]. They only move pointers.
+impl Access<'_> {
+    /// Empties one database, or all of them.
+    pub fn flush(&mut self, only: Option<DbIndex>) -> Flushed {
+        let (mut flushed, mut dbs) = (Flushed::default(), Vec::new());
+        for id in self.keyspace.shards() {
+            let shard = self.shard_mut(id);
+            dbs.extend(shard.tables_mut().map(|(db, _)| db));
+            let chosen = dbs.drain(..).filter(|&db| only.is_none_or(|only| only == db));
+            flushed.0.extend(chosen.filter_map(|db| shard.take_table(db)));
+        }
+        flushed
+    }
+
+    /// Gives each of two databases the keys of the other.
+    pub fn swap(&mut self, a: DbIndex, b: DbIndex) {
+        for id in self.keyspace.shards() {
+            let shard = self.shard_mut(id);
+            for (db, table) in [(b, shard.take_table(a)), (a, shard.take_table(b))] {
+                if let Some(table) = table {
+                    *shard.table_mut(db) = table;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! Cinnabar's data: compact entries, in tables that grow a segment at a time, in a keyspace that
+//! is sharded so that many threads can work in it.
+//!
+//! It knows nothing of RESP, files or the clock: the caller says what time it is.
+//!
+//! ```
+//! use store_core::{Keyspace, Millis};
+//!
+//! let keyspace = Keyspace::new(64);
+//! let key = keyspace.key(b"session:1");
+//!
+//! let mut access = keyspace.access();
+//! access.lock([key]);
+//! access.set_now(Millis(1_000));
+//! access.slot(0, key).set_string(b"alice", Some(Millis(2_000)));
+//! assert_eq!(access.slot(0, key).string()?.as_deref(), Some(&b"alice"[..]));
+//!
+//! access.set_now(Millis(2_001));
+//! assert!(access.slot(0, key).entry().is_none());
+//! # Ok::<(), store_core::WrongType>(())
+//! ```
+
+#![warn(missing_docs)]
+
+mod entry;
+mod keyspace;
+mod prefetch;
+mod size_class;
+mod string;
+mod table;
+mod time;
+mod value;
+
+pub use entry::Entry;
+pub use keyspace::{
+    Access, Cursor, DbIndex, DbSize, Flushed, Key, Keyspace, Reclaimer, ShardId, Slot,
+};
+pub use string::Str;
+pub use time::{Millis, Stamp};
+pub use value::{Object, Packing, Type, Value, ValueMut, WrongType};

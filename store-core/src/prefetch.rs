@@ -1,0 +1,31 @@
+//! Hints that start a cache miss early, so that the misses of a batch overlap.
+
+#![allow(unsafe_code)]
+
+macro_rules! hint {
+    ($address:expr, x86_64: $x86_64:literal, aarch64: $aarch64:literal) => {{
+        let _address = $address.addr();
+        // SAFETY: a prefetch never faults and changes nothing that a program can see.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            std::arch::asm!($x86_64, in(reg) _address, options(nomem, nostack, preserves_flags));
+        }
+        // SAFETY: as above.
+        #[cfg(target_arch = "aarch64")]
+        unsafe {
+            std::arch::asm!($aarch64, in(reg) _address, options(nomem, nostack, preserves_flags));
+        }
+    }};
+}
+
+/// The cache line at `address` will soon be read. Any address will do.
+#[inline(always)]
+pub fn for_read<T>(address: *const T) {
+    hint!(address, x86_64: "prefetcht0 [{}]", aarch64: "prfm pldl1keep, [{}]");
+}
+
+/// The cache line at `address` will soon be written, so take it from other cores now.
+#[inline(always)]
+pub fn for_write<T>(address: *const T) {
+    hint!(address, x86_64: "prefetchw [{}]", aarch64: "prfm pstl1keep, [{}]");
+}

@@ -1,0 +1,108 @@
+//! Strings: packed into their entry while small, shared behind a reference count once large.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::size_class::size_class;
+use crate::{Entry, Millis, Object, Packing, Slot, Value, ValueMut, WrongType};
+
+/// The longest string that is packed. Renaming a key or changing its deadline copies this much.
+const PACKED_MAX_BYTES: usize = 4000;
+
+/// A stored string.
+#[derive(Debug, Clone, Copy)]
+pub struct Str<'a> {
+    bytes: &'a [u8],
+    value: Value<'a>,
+}
+
+impl Str<'_> {
+    /// Whether the string is packed, and has not been changed in place since it was stored.
+    pub fn is_compact(&self) -> bool {
+        matches!(self.value, Value::Packed(Packing::String, _))
+    }
+
+    /// For a large string, a handle on its present bytes that outlives the shard's lock.
+    #[inline]
+    pub fn share(&self) -> Option<Bytes> {
+        struct Owner(Arc<Vec<u8>>);
+        impl AsRef<[u8]> for Owner {
+            fn as_ref(&self) -> &[u8] {
+                &self.0
+            }
+        }
+        match self.value {
+            Value::Object(Object::String(bytes)) => Some(Bytes::from_owner(Owner(bytes.clone()))),
+            _ => None,
+        }
+    }
+}
+
+impl Deref for Str<'_> {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        self.bytes
+    }
+}
+
+impl Entry {
+    /// The value, as a string.
+    #[inline]
+    pub fn string(&self) -> Result<Str<'_>, WrongType> {
+        let value = self.value();
+        let bytes = match value {
+            Value::Packed(Packing::String | Packing::EditedString, bytes) => bytes,
+            Value::Object(Object::String(bytes)) => bytes,
+        };
+        Ok(Str { bytes, value })
+    }
+}
+
+impl Slot<'_> {
+    /// The value, as a string, if there is one.
+    #[inline]
+    pub fn string(&self) -> Result<Option<Str<'_>>, WrongType> {
+        self.entry().map(Entry::string).transpose()
+    }
+
+    /// Replaces whatever is here, and its deadline.
+    #[inline]
+    pub fn set_string(&mut self, bytes: &[u8], deadline: Option<Millis>) {
+        if bytes.len() <= PACKED_MAX_BYTES {
+            self.set_packed(Packing::String, bytes, deadline);
+        } else {
+            self.set_object(Object::String(Arc::new(bytes.to_vec())), deadline);
+        }
+    }
+
+    /// The string, to change in place, after padding it with zeros to at least `min_len` bytes.
+    /// A missing one starts empty; the deadline stays.
+    pub fn edit_string(&mut self, min_len: usize) -> Result<&mut [u8], WrongType> {
+        let old = self.string()?;
+        let len = old.map_or(0, |old| old.len()).max(min_len);
+        let is_packed = !matches!(old, Some(Str { value: Value::Object(_), .. }));
+        if is_packed && len <= PACKED_MAX_BYTES {
+            return Ok(self.resize_packed(Packing::EditedString, len));
+        }
+        if is_packed {
+            let start = old.as_deref().unwrap_or_default();
+            // Fresh zeroed memory costs nothing until it is written.
+            let mut bytes = vec![0; len];
+            bytes[..start.len()].copy_from_slice(start);
+            self.set_object(Object::String(Arc::new(bytes)), self.deadline());
+        }
+        let Some(ValueMut::Object(Object::String(bytes))) = self.value_mut() else {
+            unreachable!("a string that is not packed is an object");
+        };
+        let bytes = Arc::make_mut(bytes);
+        if len > bytes.capacity() {
+            bytes.reserve_exact(size_class(len) - bytes.len());
+        }
+        bytes.resize(len, 0);
+        Ok(bytes)
+    }
+}

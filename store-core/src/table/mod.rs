@@ -1,0 +1,263 @@
+//! The keys of one database in one shard: a hash table that never rehashes more than a segment.
+//!
+//! Segments divide the range of positions as the leaves of a complete binary tree do, and split
+//! and merge in a fixed order (linear hashing), so finding one takes arithmetic and no directory.
+//! Numbering the tree's nodes from 1 at the root, a table of `n` segments has split nodes `1..n`.
+//! A split leaves the lower half where the whole was, and appends the upper half.
+
+mod bucket;
+mod deadline_tree;
+mod hash;
+mod segment;
+
+use deadline_tree::DeadlineTree;
+pub use hash::{Hash, Hasher, POSITION_BITS, SHARD_BITS};
+use segment::Segment;
+
+use crate::{Entry, Millis};
+
+/// The mean length of a segment above which one splits, and below which two merge.
+/// Tests use small segments, so that short runs split and merge often.
+const SPLIT_LEN: usize = if cfg!(test) { 24 } else { 768 };
+const MERGE_LEN: usize = SPLIT_LEN / 3;
+
+/// Where an entry is, until the next insert or removal.
+#[derive(Debug, Clone, Copy)]
+pub struct Place {
+    segment: usize,
+    within: segment::Place,
+}
+
+/// The fields that most commands use come first, to share a cache line with the shard's lock.
+#[derive(Default)]
+#[repr(C)]
+pub struct Table {
+    segments: Vec<Segment>,
+    len: usize,
+    deadlines: DeadlineTotals,
+    earliest: DeadlineTree,
+}
+
+/// How many keys have a deadline, and enough to work out the mean of those deadlines.
+#[derive(Default)]
+struct DeadlineTotals {
+    count: usize,
+    wrapping_sum: i64,
+}
+
+impl DeadlineTotals {
+    /// Later deadlines count as this one (in 2109), which keeps a sum of lifetimes in range.
+    const FAR: i64 = 1 << 42;
+
+    #[inline]
+    fn replace(&mut self, old: Option<Millis>, new: Option<Millis>) {
+        let term = |deadline: Option<Millis>| deadline.map_or(0, |at| at.0.clamp(0, Self::FAR));
+        self.count = self.count + usize::from(new.is_some()) - usize::from(old.is_some());
+        self.wrapping_sum = self.wrapping_sum.wrapping_add(term(new) - term(old));
+    }
+}
+
+impl Table {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// How many keys have a deadline, and the sum of the milliseconds that they have left.
+    pub fn expiring(&self, now: Millis) -> (usize, i64) {
+        let DeadlineTotals { count, wrapping_sum } = self.deadlines;
+        (count, wrapping_sum.wrapping_sub(now.0.wrapping_mul(count as i64)))
+    }
+
+    #[inline]
+    pub fn find(&self, hash: Hash, key: &[u8]) -> Option<Place> {
+        let segment = self.segment_of(hash.position());
+        Some(Place { segment, within: self.segments.get(segment)?.find(hash, key)? })
+    }
+
+    #[inline]
+    pub fn get(&self, place: Place) -> &Entry {
+        self.segments[place.segment].get(place.within)
+    }
+
+    /// For changes to anything but the deadline, which go through [`Self::update`].
+    #[inline]
+    pub fn get_mut(&mut self, place: Place) -> &mut Entry {
+        self.segments[place.segment].get_mut(place.within)
+    }
+
+    /// Changes an entry in any way but its key.
+    #[inline]
+    pub fn update<R>(&mut self, place: Place, change: impl FnOnce(&mut Entry) -> R) -> R {
+        let entry = self.get_mut(place);
+        let old = entry.deadline();
+        let result = change(entry);
+        let new = entry.deadline();
+        self.note_deadline(place, old, new);
+        result
+    }
+
+    /// Adds an entry whose key is not here.
+    #[inline]
+    pub fn insert(&mut self, hash: Hash, entry: Entry, hasher: &Hasher) -> Place {
+        if self.len >= self.segments.len() * SPLIT_LEN {
+            self.split(hasher);
+        }
+        let segment = self.segment_of(hash.position());
+        if self.segments[segment].is_full() {
+            self.resize(segment, hasher);
+        }
+        let deadline = entry.deadline();
+        let place = Place { segment, within: self.segments[segment].insert(hash, entry) };
+        self.len += 1;
+        self.note_deadline(place, None, deadline);
+        place
+    }
+
+    #[inline]
+    pub fn remove(&mut self, hash: Hash, place: Place, hasher: &Hasher) -> Entry {
+        let entry = self.segments[place.segment].remove(hash, place.within);
+        self.len -= 1;
+        self.deadlines.replace(entry.deadline(), None);
+        self.shrink(place.segment, hasher);
+        entry
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.segments.iter().flat_map(Segment::entries)
+    }
+
+    /// Visits about `count` entries, from position `from` on, and gives the position to go on
+    /// from, if any. A key that is there from the first call to the last is visited exactly once.
+    pub fn scan<'a>(
+        &'a self,
+        from: u64,
+        count: usize,
+        hasher: &Hasher,
+        visit: impl FnMut(&'a Entry),
+    ) -> Option<u64> {
+        let next = self.segments.get(self.segment_of(from))?.scan(from, count, hasher, visit);
+        (next >> POSITION_BITS == 0).then_some(next)
+    }
+
+    /// A time that no deadline here precedes.
+    pub fn earliest(&self) -> Millis {
+        self.earliest.earliest()
+    }
+
+    /// Removes the due entries of the segment that has the earliest.
+    pub fn remove_some_due(
+        &mut self,
+        now: Millis,
+        hasher: &Hasher,
+        mut removed: impl FnMut(Entry),
+    ) {
+        let Some(segment) = self.earliest.first_due(now) else { return };
+        self.segments[segment].remove_due(now, hasher, |entry| {
+            self.len -= 1;
+            self.deadlines.replace(entry.deadline(), None);
+            removed(entry);
+        });
+        self.earliest.set(segment, self.segments[segment].earliest());
+        self.shrink(segment, hasher);
+    }
+
+    #[inline]
+    pub fn prefetch_bucket(&self, hash: Hash) {
+        if let Some(segment) = self.segments.get(self.segment_of(hash.position())) {
+            segment.prefetch_bucket(hash);
+        }
+    }
+
+    #[inline]
+    pub fn prefetch_entry(&self, hash: Hash) {
+        if let Some(segment) = self.segments.get(self.segment_of(hash.position())) {
+            segment.prefetch_entry(hash);
+        }
+    }
+
+    #[inline]
+    fn note_deadline(&mut self, place: Place, old: Option<Millis>, new: Option<Millis>) {
+        if old == new {
+            return;
+        }
+        self.deadlines.replace(old, new);
+        // The recorded times are only lower bounds, so putting a deadline off needs no change.
+        if let Some(new) = new.filter(|&new| old.is_none_or(|old| new < old)) {
+            self.segments[place.segment].note_deadline(place.within, new);
+            self.earliest.lower(place.segment, new);
+        }
+    }
+
+    #[inline]
+    fn segment_of(&self, position: u64) -> usize {
+        let count = self.segments.len();
+        let levels = (count | 1).ilog2() + 1;
+        let deep = ((1 << POSITION_BITS | position) >> (POSITION_BITS - levels)) as usize;
+        // If the parent has not split, it stands for both its children, as its lower child does.
+        index_of_node(deep & !usize::from(deep / 2 >= count))
+    }
+
+    #[cold]
+    fn resize(&mut self, index: usize, hasher: &Hasher) {
+        let entries = self.segments[index].drain(hasher);
+        self.install(index, self.segments[index].depth(), entries);
+    }
+
+    #[cold]
+    fn split(&mut self, hasher: &Hasher) {
+        let node = self.segments.len();
+        if node == 0 {
+            self.segments.reserve_exact(1);
+            return self.install(0, 0, Vec::new());
+        }
+        let (index, depth) = (index_of_node(node), node.ilog2() + 1);
+        let is_lower = |(hash, _): &(Hash, _)| hash.position() >> (POSITION_BITS - depth) & 1 == 0;
+        let (lower, upper) = self.segments[index].drain(hasher).into_iter().partition(is_lower);
+        self.install(index, depth, lower);
+        self.install(node, depth, upper);
+    }
+
+    #[inline]
+    fn shrink(&mut self, index: usize, hasher: &Hasher) {
+        if self.segments[index].is_sparse() {
+            self.resize(index, hasher);
+        }
+        // Expiry removes a segment's worth at a time, which can call for a few merges.
+        while self.len < (self.segments.len() - 1) * MERGE_LEN {
+            self.merge(hasher);
+        }
+    }
+
+    /// Undoes the last split.
+    #[cold]
+    fn merge(&mut self, hasher: &Hasher) {
+        let mut upper = self.segments.pop().expect("only a split table merges");
+        let node = self.segments.len();
+        self.earliest.set(node, Millis::NEVER);
+        let mut entries = self.segments[index_of_node(node)].drain(hasher);
+        entries.append(&mut upper.drain(hasher));
+        self.install(index_of_node(node), node.ilog2(), entries);
+        if node < self.segments.capacity() / 4 {
+            self.segments.shrink_to(2 * node);
+        }
+    }
+
+    /// Builds the segment at `index`, which is in the table or just past its end.
+    fn install(&mut self, index: usize, depth: u32, entries: Vec<(Hash, Entry)>) {
+        let segment = Segment::build(depth, entries);
+        self.earliest.set(index, segment.earliest());
+        match self.segments.get_mut(index) {
+            Some(old) => *old = segment,
+            None => self.segments.push(segment),
+        }
+    }
+}
+
+/// A lower child (an even node) has its parent's index; an upper one has its parent's number.
+#[inline]
+fn index_of_node(node: usize) -> usize {
+    node >> (node.trailing_zeros() + 1)
+}
+
+#[cfg(test)]
+mod tests;

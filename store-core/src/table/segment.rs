@@ -1,0 +1,251 @@
+//! A small open-addressed table for one range of positions: the unit in which tables are resized.
+//!
+//! It is rebuilt one allocator size class larger at a time, not twice as large, so it is always
+//! nearly full. It holds about a thousand entries, so a rebuild takes microseconds.
+
+use super::bucket::{Bucket, SLOTS};
+use super::hash::{Hash, Hasher, POSITION_BITS};
+use crate::size_class::size_class;
+use crate::{Entry, Millis, prefetch};
+
+/// Entries per bucket above which a segment grows, and below which it shrinks.
+const FULL_LOAD: usize = 6;
+const SPARSE_LOAD: usize = 3;
+/// Buckets that share one earliest deadline.
+const GROUP_BUCKETS: usize = 2;
+/// How many buckets ahead a pass over all entries prefetches.
+const PREFETCH_BUCKETS: usize = 6;
+
+/// Where an entry is, until the next insert or removal.
+#[derive(Debug, Clone, Copy)]
+pub struct Place {
+    bucket: usize,
+    slot: usize,
+}
+
+pub struct Segment {
+    buckets: Box<[Bucket]>,
+    len: u32,
+    /// The low bits of a position, which differ within this segment.
+    width: u32,
+    /// For each group of buckets, a time that no deadline there precedes. Empty until one is set.
+    earliest: Box<[Millis]>,
+}
+
+impl Segment {
+    /// A segment for `entries`, whose positions agree in their first `depth` bits.
+    pub fn build(depth: u32, entries: Vec<(Hash, Entry)>) -> Self {
+        // A little slack, so that a rebuilt segment is not rebuilt again at once.
+        let room = entries.len() + entries.len() / 16 + 1;
+        let bytes = size_class(room.div_ceil(FULL_LOAD) * size_of::<Bucket>());
+        let mut segment = Self {
+            buckets: (0..bytes / size_of::<Bucket>()).map(|_| Bucket::default()).collect(),
+            len: 0,
+            width: POSITION_BITS - depth,
+            earliest: Box::default(),
+        };
+        for (hash, entry) in entries {
+            let deadline = entry.deadline();
+            let place = segment.insert(hash, entry);
+            if let Some(deadline) = deadline {
+                segment.note_deadline(place, deadline);
+            }
+        }
+        segment
+    }
+
+    pub fn depth(&self) -> u32 {
+        POSITION_BITS - self.width
+    }
+
+    /// Takes out every entry, with its hash.
+    pub fn drain(&mut self, hasher: &Hasher) -> Vec<(Hash, Entry)> {
+        let mut entries = Vec::with_capacity(self.len as usize);
+        for index in 0..self.buckets.len() {
+            self.prefetch_ahead_of(index);
+            let taken = (0..SLOTS).filter_map(|slot| self.buckets[index].take(slot));
+            entries.extend(taken.map(|entry| (hasher.hash(entry.key()), entry)));
+        }
+        self.len = 0;
+        entries
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.len as usize >= self.buckets.len() * FULL_LOAD
+    }
+
+    #[inline]
+    pub fn is_sparse(&self) -> bool {
+        (self.len as usize) < (self.buckets.len() - 1) * SPARSE_LOAD
+    }
+
+    #[inline]
+    pub fn find(&self, hash: Hash, key: &[u8]) -> Option<Place> {
+        let mut index = self.home(hash.position());
+        for _ in 0..self.buckets.len() {
+            let bucket = &self.buckets[index];
+            for slot in bucket.tagged(hash.tag()) {
+                if bucket.get(slot).is_some_and(|entry| entry.key() == key) {
+                    return Some(Place { bucket: index, slot });
+                }
+            }
+            if !bucket.has_overflowed() {
+                break;
+            }
+            index = self.after(index);
+        }
+        None
+    }
+
+    #[inline]
+    pub fn get(&self, place: Place) -> &Entry {
+        self.buckets[place.bucket].get(place.slot).expect("a place holds an entry")
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, place: Place) -> &mut Entry {
+        self.buckets[place.bucket].get_mut(place.slot).expect("a place holds an entry")
+    }
+
+    /// Adds an entry whose key is not here to a segment that is not full.
+    #[inline]
+    pub fn insert(&mut self, hash: Hash, entry: Entry) -> Place {
+        self.len += 1;
+        let mut index = self.home(hash.position());
+        loop {
+            let bucket = &mut self.buckets[index];
+            if let Some(slot) = bucket.free_slot() {
+                bucket.put(slot, hash.tag(), entry);
+                return Place { bucket: index, slot };
+            }
+            bucket.add_overflow();
+            index = self.after(index);
+        }
+    }
+
+    #[inline]
+    pub fn remove(&mut self, hash: Hash, place: Place) -> Entry {
+        self.len -= 1;
+        let mut index = self.home(hash.position());
+        while index != place.bucket {
+            self.buckets[index].remove_overflow();
+            index = self.after(index);
+        }
+        self.buckets[index].take(place.slot).expect("a place holds an entry")
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.buckets.iter().enumerate().flat_map(|(index, bucket)| {
+            self.prefetch_ahead_of(index);
+            bucket.entries()
+        })
+    }
+
+    /// Visits the entries whose positions run from `from` to the position returned: about
+    /// `count` of them, or fewer where the segment ends.
+    pub fn scan<'a>(
+        &'a self,
+        from: u64,
+        count: usize,
+        hasher: &Hasher,
+        mut visit: impl FnMut(&'a Entry),
+    ) -> u64 {
+        let (first, total) = (self.home(from), self.buckets.len());
+        let end = total.min(first + count.div_ceil(FULL_LOAD).clamp(1, total));
+        let start_of_segment = from >> self.width << self.width;
+        let to = start_of_segment + ((end as u64) << self.width).div_ceil(total as u64);
+        self.buckets[first..end].iter().flat_map(Bucket::entries).for_each(Entry::prefetch);
+        for index in first..first + total {
+            let bucket = &self.buckets[index % total];
+            let is_in_range =
+                |entry: &&Entry| (from..to).contains(&hasher.hash(entry.key()).position());
+            bucket.entries().filter(is_in_range).for_each(&mut visit);
+            if index + 1 >= end && !bucket.has_overflowed() {
+                break;
+            }
+        }
+        to
+    }
+
+    /// Records that the entry at `place` falls due at `deadline`.
+    #[inline]
+    pub fn note_deadline(&mut self, place: Place, deadline: Millis) {
+        if self.earliest.is_empty() {
+            self.earliest = vec![Millis::NEVER; self.buckets.len().div_ceil(GROUP_BUCKETS)].into();
+        }
+        let earliest = &mut self.earliest[place.bucket / GROUP_BUCKETS];
+        *earliest = deadline.min(*earliest);
+    }
+
+    /// A time that no deadline here precedes.
+    pub fn earliest(&self) -> Millis {
+        self.earliest.iter().copied().min().unwrap_or(Millis::NEVER)
+    }
+
+    /// Removes every entry that is due, looking only in the groups that may hold one.
+    pub fn remove_due(&mut self, now: Millis, hasher: &Hasher, mut removed: impl FnMut(Entry)) {
+        for group in 0..self.earliest.len() {
+            if !self.earliest[group].is_due(now) {
+                continue;
+            }
+            let buckets =
+                group * GROUP_BUCKETS..self.buckets.len().min((group + 1) * GROUP_BUCKETS);
+            let entries = self.buckets[buckets.clone()].iter().flat_map(Bucket::entries);
+            entries.filter(|entry| entry.has_deadline()).for_each(Entry::prefetch);
+            let mut earliest = Millis::NEVER;
+            for place in
+                buckets.flat_map(|bucket| (0..SLOTS).map(move |slot| Place { bucket, slot }))
+            {
+                match self.buckets[place.bucket].get(place.slot).and_then(Entry::deadline) {
+                    Some(deadline) if deadline.is_due(now) => {
+                        removed(self.remove(hasher.hash(self.get(place).key()), place));
+                    }
+                    Some(deadline) => earliest = earliest.min(deadline),
+                    None => {}
+                }
+            }
+            self.earliest[group] = earliest;
+        }
+    }
+
+    /// Starts to load the bucket where a search for `hash` begins, and the one it may run on to.
+    #[inline]
+    pub fn prefetch_bucket(&self, hash: Hash) {
+        let home = self.buckets.as_ptr().wrapping_add(self.home(hash.position()));
+        prefetch::for_read(home);
+        prefetch::for_read(home.wrapping_add(1));
+    }
+
+    /// Starts to load the entry that most likely has `hash`.
+    #[inline]
+    pub fn prefetch_entry(&self, hash: Hash) {
+        for bucket in self.buckets[self.home(hash.position())..].iter().take(3) {
+            if let Some(entry) = bucket.tagged(hash.tag()).next().and_then(|slot| bucket.get(slot))
+            {
+                return entry.prefetch();
+            }
+            if !bucket.has_overflowed() {
+                return;
+            }
+        }
+    }
+
+    fn prefetch_ahead_of(&self, index: usize) {
+        let from = if index == 0 { 0 } else { index + PREFETCH_BUCKETS };
+        let ahead = self.buckets.iter().take(index + PREFETCH_BUCKETS + 1).skip(from);
+        ahead.flat_map(Bucket::entries).for_each(Entry::prefetch);
+    }
+
+    /// The bucket where `position` belongs. It rises with the position.
+    #[inline]
+    fn home(&self, position: u64) -> usize {
+        let offset = position & ((1 << self.width) - 1);
+        ((offset * self.buckets.len() as u64) >> self.width) as usize
+    }
+
+    #[inline]
+    fn after(&self, index: usize) -> usize {
+        if index + 1 == self.buckets.len() { 0 } else { index + 1 }
+    }
+}

@@ -1,0 +1,74 @@
+//! The forms that a value takes. A small one is *packed*: plain bytes in its entry's own
+//! allocation. A large one is an [`Object`] that the entry points to.
+
+use std::sync::Arc;
+
+/// The key holds another type than the one asked for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("the key holds another type of value")]
+pub struct WrongType;
+
+/// A value's type, as users know it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Type {
+    /// Bytes.
+    String,
+}
+
+/// What packed bytes mean.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Packing {
+    /// A string that was stored whole.
+    String,
+    /// A string that was changed in place, which Redis reports as another encoding.
+    EditedString,
+}
+
+impl Packing {
+    /// In the order of declaration: an entry stores the index.
+    pub(crate) const ALL: &[Self] = &[Self::String, Self::EditedString];
+}
+
+/// A value that lives outside its entry.
+#[derive(Debug, Clone)]
+pub enum Object {
+    /// Shared with copies of the key and with unsent replies; a write copies it if need be.
+    String(Arc<Vec<u8>>),
+}
+
+impl Object {
+    /// Whether freeing this could pause a client, and so belongs in the background.
+    pub(crate) fn is_heavy(&self) -> bool {
+        match self {
+            Self::String(bytes) => bytes.len() > 1 << 20,
+        }
+    }
+}
+
+/// A view of an entry's value.
+#[derive(Debug, Clone, Copy)]
+pub enum Value<'a> {
+    /// Bytes in the entry.
+    Packed(Packing, &'a [u8]),
+    /// A value outside it.
+    Object(&'a Object),
+}
+
+/// A view of an entry's value that can change it, though not the length of packed bytes.
+#[derive(Debug)]
+pub enum ValueMut<'a> {
+    /// Bytes in the entry.
+    Packed(Packing, &'a mut [u8]),
+    /// A value outside it.
+    Object(&'a mut Object),
+}
+
+impl Value<'_> {
+    /// The type that users see.
+    pub fn value_type(self) -> Type {
+        match self {
+            Self::Packed(Packing::String | Packing::EditedString, _)
+            | Self::Object(Object::String(_)) => Type::String,
+        }
+    }
+}
