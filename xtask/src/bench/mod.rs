@@ -1,0 +1,57 @@
+//! `cargo xtask bench`: our server beside Redis and Valkey, one core each, as Markdown tables.
+
+mod expiry;
+mod host;
+mod load;
+mod memory;
+mod requests;
+mod scanner;
+mod speed;
+mod table;
+mod template;
+mod workloads;
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use crate::filter::Filter;
+use crate::servers::{OurProgram, Peer};
+use host::Rig;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A regular expression for the rows or groups to run: '^GET depth 16', unpipelined, memory,
+    /// expiry
+    #[arg(default_value = "", hide_default_value = true)]
+    filter: Filter,
+    /// How many times each server runs each row; the median counts
+    #[arg(long, default_value = "3")]
+    rounds: NonZeroUsize,
+    /// How long one server runs one row in one round
+    #[arg(long, default_value = "1", value_parser = parse_seconds)]
+    seconds: Duration,
+    #[command(flatten)]
+    ours: OurProgram,
+}
+
+fn parse_seconds(text: &str) -> Result<Duration> {
+    let time = Duration::try_from_secs_f64(text.parse()?)?;
+    ensure!(time >= Duration::from_millis(50), "the shortest run is 0.05 seconds");
+    Ok(time)
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let rig =
+        Rig::new(vec![options.ours.get("release")?, Peer::REDIS.get()?, Peer::VALKEY.get()?])?;
+    let mut measured = false;
+    for section in [speed::measure, memory::measure, expiry::measure] {
+        for table in section(&rig, options)?.iter().filter(|table| !table.is_empty()) {
+            println!("{table}");
+            measured = true;
+        }
+    }
+    ensure!(measured, "the filter selects no row");
+    Ok(())
+}

@@ -1,0 +1,167 @@
+//! Rates and latencies. The servers take turns within every round, so that a slow spell of the
+//! machine falls on all of them.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::Options;
+use super::host::Rig;
+use super::load::{self, Load, Sample};
+use super::requests::Requests;
+use super::table::{Table, verdict};
+use super::template::Template;
+use super::workloads::{Dataset, Target, WORKLOADS, Workload};
+use crate::servers::Server;
+
+/// One workload at one depth.
+struct Row {
+    workload: &'static Workload,
+    depth: usize,
+    /// Each server's round of median rate, ours first.
+    medians: Vec<Sample>,
+}
+
+pub fn measure(rig: &Rig, options: &Options) -> Result<Vec<Table>> {
+    let mut rows = Vec::new();
+    for workload in WORKLOADS.iter().copied().flatten() {
+        let depths = workload.group.depths.iter();
+        rows.extend(depths.map(|&depth| Row { workload, depth, medians: Vec::new() }));
+    }
+    rows.retain(|row| options.filter.selects(row.workload.group.name, &row.name()));
+
+    // Rows that share a dataset run one after another, on the same servers.
+    let mut order: Vec<&mut Row> = rows.iter_mut().collect();
+    order.sort_by_key(|row| (row.workload.once, row.workload.dataset));
+    let mut stage = Stage { rig, dataset: None, servers: Vec::new() };
+    for row in order {
+        row.medians = row.run(&mut stage, options).with_context(|| row.name())?;
+        eprintln!("{}: {:.2}x", row.name(), row.ratio());
+    }
+    Ok(vec![rates(rig, &rows, options), targets(&rows)])
+}
+
+/// The running servers, and the dataset that they are known to hold.
+struct Stage<'a> {
+    rig: &'a Rig,
+    dataset: Option<Dataset>,
+    servers: Vec<Server>,
+}
+
+impl Stage<'_> {
+    fn prepare(&mut self, workload: &Workload) -> Result<&[Server]> {
+        if self.dataset != Some(workload.dataset) {
+            self.servers.clear();
+            self.servers = self.rig.start()?;
+            for template in workload.dataset {
+                load::fill(&self.servers, template)?;
+            }
+        }
+        self.dataset = (!workload.once).then_some(workload.dataset);
+        Ok(&self.servers)
+    }
+}
+
+impl Row {
+    fn name(&self) -> String {
+        format!("{} depth {}", self.workload.name, self.depth)
+    }
+
+    fn run(&self, stage: &mut Stage<'_>, options: &Options) -> Result<Vec<Sample>> {
+        let Self { workload, depth, .. } = *self;
+        let render = if workload.once { Requests::each_once } else { Requests::scattered };
+        let requests = render(&Template::parse(workload.template)?, depth)?;
+        let connections = if depth >= 64 { 20 } else { 50 };
+        let mut samples: Vec<Vec<Sample>> = stage.rig.names().map(|_| Vec::new()).collect();
+        for round in 0..options.rounds.get() {
+            let servers = stage.prepare(workload)?;
+            // Each round begins with another server.
+            for turn in (0..servers.len()).map(|turn| (turn + round) % servers.len()) {
+                let mut load = Load::connect(&servers[turn], connections, workload.must_hit)?;
+                samples[turn].push(if workload.once {
+                    load.run(&mut requests.batches(), Duration::MAX)?
+                } else {
+                    let mut ring = requests.batches().cycle();
+                    // Untimed: the server accepts, sizes its buffers and takes back the caches.
+                    load.run(&mut ring, options.seconds / 5)?;
+                    load.run(&mut ring, options.seconds)?
+                });
+            }
+        }
+        Ok(samples.into_iter().map(median).collect())
+    }
+
+    fn faster_peer(&self) -> &Sample {
+        self.medians[1..].iter().max_by(|a, b| by_rate(a, b)).expect("there are peers")
+    }
+
+    fn ratio(&self) -> f64 {
+        self.medians[0].replies_per_second / self.faster_peer().replies_per_second
+    }
+}
+
+fn by_rate(a: &Sample, b: &Sample) -> std::cmp::Ordering {
+    a.replies_per_second.total_cmp(&b.replies_per_second)
+}
+
+fn median(mut samples: Vec<Sample>) -> Sample {
+    samples.sort_by(by_rate);
+    samples.swap_remove(samples.len() / 2)
+}
+
+fn rates(rig: &Rig, rows: &[Row], options: &Options) -> Table {
+    let caption = format!(
+        "Thousands of commands a second, median of {} rounds of {:?}, on 50 connections (20 at \
+         depth 64).\nThe peer is the faster one. Latency is of a whole batch, in µs. Busy is the \
+         server's use of its core.",
+        options.rounds, options.seconds
+    );
+    let figures = ["Ratio", "Our p50/p99", "Peer p50/p99", "Busy, ours/peer"];
+    let mut table =
+        Table::new(&caption, ["Workload"].into_iter().chain(rig.names()).chain(figures));
+    for row in rows {
+        let (ours, peer) = (&row.medians[0], row.faster_peer());
+        let rates = row.medians.iter().map(|s| format!("{:.0}", s.replies_per_second / 1000.0));
+        let latency = |s: &Sample| format!("{}/{}", s.p50.as_micros(), s.p99.as_micros());
+        table.push([row.name()].into_iter().chain(rates).chain([
+            format!("{:.2}x", row.ratio()),
+            latency(ours),
+            latency(peer),
+            format!("{:.0}%/{:.0}%", ours.server_busy * 100.0, peer.server_busy * 100.0),
+        ]));
+    }
+    table
+}
+
+fn targets(rows: &[Row]) -> Table {
+    let caption = "Ratios by group, over the rows above. Means are geometric.";
+    let mut table = Table::new(caption, ["Group", "Rows", "Ratio", "Target"]);
+    let mut groups: Vec<_> = rows.iter().map(|row| row.workload.group).collect();
+    groups.sort_by_key(|group| group.name);
+    groups.dedup_by_key(|group| group.name);
+    for group in groups {
+        for target in group.targets {
+            let (label, depth, goal) = match *target {
+                Target::Mean(goal) => ("mean".into(), None, goal),
+                Target::MeanAtDepth(at, goal) => (format!("mean at depth {at}"), Some(at), goal),
+                Target::Lowest(goal) => ("lowest".into(), None, goal),
+            };
+            let counts = |row: &&Row| {
+                row.workload.group.name == group.name && depth.is_none_or(|at| at == row.depth)
+            };
+            let ratios: Vec<f64> = rows.iter().filter(counts).map(Row::ratio).collect();
+            let ratio = match target {
+                _ if ratios.is_empty() => continue,
+                Target::Lowest(_) => ratios.iter().copied().fold(f64::INFINITY, f64::min),
+                _ => ratios.iter().product::<f64>().powf(1.0 / ratios.len() as f64),
+            };
+            table.push([
+                format!("{}: {label}", group.name),
+                ratios.len().to_string(),
+                format!("{ratio:.2}x"),
+                verdict(format!("{goal}x"), ratio >= goal),
+            ]);
+        }
+    }
+    table
+}

@@ -1,0 +1,96 @@
+//! What the benchmark measures: one file of tables for each family of commands.
+//! [`super::template`] explains the placeholders.
+
+mod strings;
+
+pub const WORKLOADS: &[&[Workload]] = &[strings::WORKLOADS];
+pub const FOOTPRINTS: &[&[Footprint]] = &[strings::FOOTPRINTS];
+
+/// Templates that fill a server; each is sent once for every combination of its indexes.
+/// Workloads with equal datasets share the servers, so a workload must leave its dataset's shape
+/// as it was.
+pub type Dataset = &'static [&'static str];
+
+/// Commands to time at each of a group's pipeline depths.
+pub struct Workload {
+    pub group: &'static Group,
+    pub name: &'static str,
+    pub template: &'static str,
+    pub dataset: Dataset,
+    pub must_hit: bool,
+    pub once: bool,
+}
+
+/// Workloads that run at the same depths and are summed up together.
+pub struct Group {
+    pub name: &'static str,
+    pub depths: &'static [usize],
+    pub targets: &'static [Target],
+}
+
+/// A goal for the ratios of our rate to the faster peer's.
+pub enum Target {
+    /// The geometric mean of the group.
+    Mean(f64),
+    /// The geometric mean of its rows at one depth.
+    MeanAtDepth(usize, f64),
+    /// Its lowest row.
+    Lowest(f64),
+}
+
+/// Data whose resident size is measured, per combination of the template's indexes.
+pub struct Footprint {
+    pub name: &'static str,
+    pub template: &'static str,
+    pub target_bytes: Option<f64>,
+}
+
+impl Group {
+    const fn row(
+        &'static self,
+        name: &'static str,
+        template: &'static str,
+        dataset: Dataset,
+    ) -> Workload {
+        Workload { group: self, name, template, dataset, must_hit: false, once: false }
+    }
+}
+
+impl Workload {
+    /// A null reply fails the run.
+    const fn hits(self) -> Self {
+        Self { must_hit: true, ..self }
+    }
+
+    /// Each round sends every combination once to new servers, rather than looping for a time:
+    /// for commands that change their dataset for good.
+    const fn once(self) -> Self {
+        Self { once: true, ..self }
+    }
+}
+
+impl Footprint {
+    const fn of(name: &'static str, template: &'static str) -> Self {
+        Self { name, template, target_bytes: None }
+    }
+
+    const fn at_most(self, bytes: f64) -> Self {
+        Self { target_bytes: Some(bytes), ..self }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::bench::template::Template;
+
+    #[test]
+    fn every_template_parses() {
+        let workloads = WORKLOADS.iter().copied().flatten();
+        let speed = workloads.flat_map(|row| row.dataset.iter().chain([&row.template]));
+        let memory = FOOTPRINTS.iter().copied().flatten().map(|row| &row.template);
+        for template in speed.chain(memory) {
+            Template::parse(template).unwrap();
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! Commands about the connection.
+
+use super::Rule::{ClientFields, Except, Shape};
+use super::{Line, line};
+
+pub const LINES: &[Line] = &[
+    line("<junk> {<value>}"),
+    line("PING [<value>]"),
+    line("ECHO <value>"),
+    line("HELLO [2 | 3 | <int>]").by(Except(&["id", "modules"])),
+    line("HELLO (2 | 3) {AUTH (default | nobody) (secret | wrong) | SETNAME <name>}")
+        .by(Except(&["id", "modules"])),
+    line("AUTH [default | nobody] (secret | wrong)"),
+    line("RESET"),
+    line("CLIENT <junk>"),
+    line("CLIENT ID").by(Shape),
+    line("CLIENT SETNAME <name>"),
+    line("CLIENT GETNAME"),
+    line("CLIENT SETINFO (LIB-NAME | LIB-VER) <name>"),
+    line("CLIENT INFO").by(ClientFields),
+    line("CLIENT LIST [TYPE (NORMAL | MASTER | REPLICA | PUBSUB)]").by(Shape),
+    line("CLIENT LIST ID (999999999 | 0 | -1)...").by(Shape),
+    // No client has this id or address, so the connections that we compare on survive.
+    line("CLIENT KILL [ADDR | LADDR] 127.0.0.1:0"),
+    line(
+        "CLIENT KILL ID (999999999 | 0) {TYPE NORMAL | USER (default | nobody) | SKIPME (YES | NO) | MAXAGE <int>}",
+    ),
+    line("CLIENT NO-EVICT (ON | OFF)"),
+    line("CLIENT NO-TOUCH (ON | OFF)"),
+    line("CLIENT HELP").by(Shape),
+];

@@ -1,0 +1,86 @@
+//! The commands to compare: one file for each family, one line for each form of a command.
+//! [`super::pattern`] explains the notation.
+
+mod collections;
+mod connection;
+mod keys;
+mod server;
+mod strings;
+
+use super::rule::Rule;
+
+pub const FAMILIES: &[(&str, &[Line])] = &[
+    ("strings", strings::LINES),
+    ("keys", keys::LINES),
+    ("collections", collections::LINES),
+    ("connection", connection::LINES),
+    ("server", server::LINES),
+];
+
+/// Placeholders that stand for a pattern which several lines share.
+pub const PHRASES: &[(&str, &str)] = &[
+    ("<expiry>", "(EX <seconds> | PX <ms> | EXAT <unix-seconds> | PXAT <unix-ms>)"),
+    ("<condition>", "(IFEQ <value> | IFNE <value> | IFDEQ <digest> | IFDNE <digest>)"),
+];
+
+/// Commands that need no line, and why.
+pub const EXEMPT: &[(&str, &str)] = &[
+    ("client|reply", "it withholds replies, so the raw cases cover it"),
+    ("quit", "it closes the connection, so the raw cases cover it"),
+    ("shutdown", "it ends the server"),
+];
+
+/// Sent before each case, to undo whatever a line can change.
+pub const CLEAN_UP: &[&[&str]] = &[
+    &["FLUSHALL"],
+    &["CONFIG", "SET", "requirepass", ""],
+    &["CONFIG", "SET", "timeout", "0"],
+    &["CONFIG", "SET", "tcp-keepalive", "300"],
+    &["CONFIG", "SET", "proto-max-bulk-len", "512mb"],
+    &["CONFIG", "SET", "client-query-buffer-limit", "1gb"],
+    &["CONFIG", "SET", "protected-mode", "yes"],
+    &["CONFIG", "SET", "loglevel", "notice"],
+];
+
+/// How to read a whole value of each type: the command, and its arguments after the key.
+pub const READERS: &[(&str, &str, &[&str], Rule)] = &[
+    ("string", "GET", &[], Rule::Exact),
+    ("list", "LRANGE", &["0", "-1"], Rule::Exact),
+    ("hash", "HGETALL", &[], Rule::UnorderedPairs),
+    ("set", "SMEMBERS", &[], Rule::Unordered),
+];
+
+pub struct Line {
+    pub pattern: &'static str,
+    pub rule: Rule,
+    pub stores_data: bool,
+}
+
+const fn line(pattern: &'static str) -> Line {
+    Line { pattern, rule: Rule::Exact, stores_data: false }
+}
+
+impl Line {
+    /// Compares replies by `rule`, not byte for byte.
+    const fn by(self, rule: Rule) -> Self {
+        Self { rule, ..self }
+    }
+
+    /// Mixes the line into the cases of all others, so that they find keys, of the wrong type too.
+    const fn stores_data(self) -> Self {
+        Self { stores_data: true, ..self }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::interop::pattern::Pattern;
+
+    #[test]
+    fn every_line_parses() {
+        for line in FAMILIES.iter().flat_map(|(_, lines)| *lines) {
+            Pattern::parse(line.pattern).unwrap();
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Our server and Redis side by side: sends both the same steps, and finds where they first differ.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+
+use super::case::{Names, Step};
+use super::grammar::{CLEAN_UP, READERS};
+use super::rule::{Rule, children};
+use crate::servers::{Client, Program, Reply, Server};
+
+const DATABASES: usize = 16;
+/// How the account of a lost connection or an unreadable reply begins.
+pub const NO_REPLY: &str = "(no reply)";
+
+pub struct Pair {
+    ours: Side,
+    redis: Side,
+}
+
+struct Side {
+    program: Program,
+    server: Server,
+    /// Opened before any case, so that it stays authenticated if a case sets a password.
+    control: Client,
+}
+
+/// The first step that got different replies, and what each server said.
+pub struct Mismatch {
+    pub step: Step,
+    /// Its position in the case, or `None` if it read the state that the case left.
+    pub position: Option<usize>,
+    pub ours: String,
+    pub redis: String,
+}
+
+impl Pair {
+    pub fn start(ours: Program, redis: Program) -> Result<Self> {
+        Ok(Self { ours: Side::start(ours)?, redis: Side::start(redis)? })
+    }
+
+    /// The commands of our server, and those of Redis.
+    pub fn command_names(&mut self) -> Result<(Names, Names)> {
+        Ok((self.ours.command_names()?, self.redis.command_names()?))
+    }
+
+    /// A new connection to our server and one to Redis, with both as they were at the start.
+    pub fn begin_case(&mut self) -> Result<(Client, Client)> {
+        Ok((self.ours.begin_case()?, self.redis.begin_case()?))
+    }
+
+    pub fn run(&mut self, steps: &[Step]) -> Result<Option<Mismatch>> {
+        let (mut ours, mut redis) = self.begin_case()?;
+        let started = Instant::now();
+        let mut case = Exchange { ours: &mut ours, redis: &mut redis, started };
+        for (position, step) in steps.iter().enumerate() {
+            if let Err(mismatch) = case.compare(step.clone()) {
+                return Ok(Some(Mismatch { position: Some(position), ..mismatch }));
+            }
+        }
+        let (ours, redis) = (&mut self.ours.control, &mut self.redis.control);
+        Ok(Exchange { ours, redis, started }.compare_state().err())
+    }
+
+    /// What our server has printed since it was last started.
+    pub fn our_log(&self) -> String {
+        self.ours.server.log()
+    }
+}
+
+impl Side {
+    fn start(program: Program) -> Result<Self> {
+        let server = Server::start(&program)?;
+        Ok(Self { control: server.connect()?, server, program })
+    }
+
+    fn command_names(&mut self) -> Result<Names> {
+        let list = self.control.call(&["COMMAND", "LIST"])?;
+        let names = children(&list.frame).into_iter().filter_map(|name| name.as_bytes());
+        let names: Names = names.map(|name| String::from_utf8_lossy(name).to_lowercase()).collect();
+        ensure!(!names.is_empty(), "COMMAND LIST replied {}", list.bytes.escape_ascii());
+        Ok(names)
+    }
+
+    fn begin_case(&mut self) -> Result<Client> {
+        // An error reply is let pass: the lines for the same command report it.
+        if CLEAN_UP.iter().any(|command| self.control.call(command).is_err()) {
+            // The last case crashed or hung the server, and has been reported for it.
+            self.server = Server::start(&self.program).context("cannot restart a server")?;
+            self.control = self.server.connect()?;
+        }
+        self.server.connect()
+    }
+}
+
+struct Exchange<'a> {
+    ours: &'a mut Client,
+    redis: &'a mut Client,
+    started: Instant,
+}
+
+impl Exchange<'_> {
+    /// Gives Redis's reply if ours agrees with it.
+    fn compare(&mut self, step: Step) -> Result<Reply, Mismatch> {
+        let rule = step.rule;
+        match (rule.ask(self.ours, &step.command), rule.ask(self.redis, &step.command)) {
+            (Ok(ours), Ok(redis)) if rule.agree(&ours, &redis, self.started.elapsed()) => Ok(redis),
+            (ours, redis) => {
+                let view = |reply: Result<Reply>| match reply {
+                    Ok(reply) => rule.view(&reply),
+                    Err(error) => format!("{NO_REPLY}: {error:#}"),
+                };
+                Err(Mismatch { step, position: None, ours: view(ours), redis: view(redis) })
+            }
+        }
+    }
+
+    /// Compares every key of every database: its type, encoding, deadline and value.
+    fn compare_state(&mut self) -> Result<(), Mismatch> {
+        for database in 0..DATABASES {
+            self.compare(Step::new(&["SELECT", &database.to_string()], Rule::Exact))?;
+            let keys = self.compare(Step::new(&["KEYS", "*"], Rule::Unordered))?;
+            let mut keys: Vec<_> =
+                children(&keys.frame).iter().flat_map(|k| k.as_bytes()).collect();
+            keys.sort_unstable();
+            for key in keys {
+                let mut read = |before: &[&str], after: &[&str], rule| {
+                    let mut step = Step::new(&[before, after].concat(), rule);
+                    step.command.insert(before.len(), key.into());
+                    self.compare(step)
+                };
+                let kind = read(&["TYPE"], &[], Rule::Exact)?.frame;
+                let &(_, reader, arguments, rule) = READERS
+                    .iter()
+                    .find(|(name, ..)| kind.as_bytes() == Some(name.as_bytes()))
+                    .expect("READERS has every type that a line can store");
+                read(&[reader], arguments, rule)?;
+                read(&["PEXPIRETIME"], &[], Rule::Clock { unit_ms: 1 })?;
+                read(&["OBJECT", "ENCODING"], &[], Rule::Exact)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,56 @@
+//! A blocking connection that sends one command at a time.
+
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use bytes::BytesMut;
+use resp_proto::{Frame, FrameParser, write_command};
+
+/// Long enough for a debug build on a loaded machine.
+const TIMEOUT: Duration = Duration::from_secs(20);
+
+pub struct Client {
+    socket: TcpStream,
+}
+
+pub struct Reply {
+    pub frame: Frame,
+    /// Exactly what the server sent.
+    pub bytes: Vec<u8>,
+}
+
+impl Client {
+    pub(super) fn connect(address: SocketAddr) -> Result<Self> {
+        let socket = TcpStream::connect(address)?;
+        socket.set_nodelay(true)?;
+        socket.set_read_timeout(Some(TIMEOUT))?;
+        socket.set_write_timeout(Some(TIMEOUT))?;
+        Ok(Self { socket })
+    }
+
+    /// Sends a command and waits for its reply, which may be an error reply.
+    pub fn call(&mut self, command: &[impl AsRef<[u8]>]) -> Result<Reply> {
+        let mut request = Vec::new();
+        write_command(&mut request, command);
+        self.socket.write_all(&request)?;
+        let (mut parser, mut unparsed) = (FrameParser::default(), BytesMut::new());
+        let (mut bytes, mut chunk) = (Vec::new(), [0; 16 * 1024]);
+        loop {
+            let received = self.socket.read(&mut chunk).context("no reply came")?;
+            ensure!(received > 0, "the server closed the connection");
+            bytes.extend_from_slice(&chunk[..received]);
+            unparsed.extend_from_slice(&chunk[..received]);
+            if let Some(frame) = parser.parse(&mut unparsed)? {
+                ensure!(unparsed.is_empty(), "more than one reply came: {}", bytes.escape_ascii());
+                return Ok(Reply { frame, bytes });
+            }
+        }
+    }
+
+    /// The bare socket, for traffic that is not a command and its reply.
+    pub fn into_socket(self) -> TcpStream {
+        self.socket
+    }
+}
