@@ -1,3 +1,50 @@
-//! Commands, client state and settings of the Cinnabar data server.
+//! Cinnabar's commands: their table and handlers, each client's state, the locking that lets every
+//! core run them, and the journal of their effects. It knows nothing of sockets, tokio or topology.
+//!
+//! Threads share one [`Engine`]. Each client has a [`Session`], which takes either words or the
+//! bytes that came over a connection.
+//!
+//! ```
+//! use engine::{Engine, Peer, settings::Settings};
+//! use resp_proto::Frame;
+//!
+//! let engine = Engine::new(Settings::default());
+//! let mut session = engine.connect(Peer::in_process())?;
+//!
+//! session.call(&["SET", "visits", "41"]);
+//! assert_eq!(session.call(&["INCR", "visits"]), Some(Frame::Int(42)));
+//!
+//! let progress = session.serve(b"GET visits\r\n");
+//! assert_eq!(progress.consumed, 12);
+//! assert_eq!(session.replies().drain(), "$2\r\n42\r\n");
+//! # Ok::<(), engine::Refusal>(())
+//! ```
 
+#![forbid(unsafe_code)]
+
+mod client;
+mod clock;
+mod commands;
+mod engine;
+mod error;
+mod exec;
+mod glob;
+mod host;
+mod journal;
 pub mod settings;
+mod stats;
+mod table;
+#[cfg(test)]
+mod transcript;
+mod upkeep;
+
+pub use client::{Next, Peer, Progress, Refusal, Session, Wait};
+pub use engine::Engine;
+pub use error::CmdError;
+pub use exec::{Args, Cx, Event};
+pub use host::{Host, InProcess};
+pub use journal::{EffectWord, JournalSink};
+pub use table::{CommandTable, Flag, Group, KeySpec, KeyUse, Scope, Spec};
+
+/// The version of Redis whose behaviour clients can count on.
+pub const REDIS_VERSION: &str = "8.8.0";

@@ -99,7 +99,7 @@ impl ReplyBuf {
     pub fn bulk(&mut self, value: impl AsRef<[u8]>) {
         let value = value.as_ref();
         self.reserve(HEADER_BYTES + value.len() + 2);
-        put_bulk(&mut self.tail, value);
+        write_bulk(&mut self.tail, value);
     }
 
     /// A binary-safe string that, if it is large, is sent from where it lies without a copy.
@@ -403,14 +403,20 @@ impl Buf for ReplyBuf {
 
 /// Appends a command as clients send it: an array of strings.
 pub fn write_command<W: AsRef<[u8]>>(out: &mut impl BufMut, words: &[W]) {
-    put_header(out, b'*', words.len() as i64);
+    write_array_header(out, words.len());
     for word in words {
-        put_bulk(out, word.as_ref());
+        write_bulk(out, word.as_ref());
     }
 }
 
+/// Appends the start of a command of `words` words, for [`write_bulk`] to add one by one.
+pub fn write_array_header(out: &mut impl BufMut, words: usize) {
+    put_header(out, b'*', words as i64);
+}
+
+/// Appends one word of a command.
 #[inline(always)]
-fn put_bulk(out: &mut impl BufMut, value: &[u8]) {
+pub fn write_bulk(out: &mut impl BufMut, value: &[u8]) {
     put_header(out, b'$', value.len() as i64);
     out.put_slice(value);
     out.put_slice(b"\r\n");

@@ -1,0 +1,262 @@
+//! One client's conversation with the engine: bytes in, bytes out, and the limits on both.
+//!
+//! Output is bounded by not running commands, rather than by dropping replies. A client may have
+//! unsent replies of a megabyte plus twice what it sent to earn them; past that, its commands wait.
+//! So small requests cannot pile up large replies, and writes, whose replies are small, go on.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use bytes::Buf;
+use event_listener::{EventListener, Listener};
+use resp_proto::{Frame, FrameParser, Limits, ReplyBuf, RequestParser, Scratch};
+
+use super::{Client, Peer, Refusal, ReplyMode};
+use crate::exec::Batch;
+use crate::settings::Settings;
+use crate::stats::Count;
+use crate::{Cx, Engine};
+
+const FREE_OUTPUT_BYTES: usize = 1 << 20;
+/// The share of `client-query-buffer-limit` that may go to the replies of a client that is not
+/// reading them, and again to the commands that wait behind those.
+const BACKLOG_DIVISOR: usize = 4;
+/// Without a configured limit, no reply may take more memory than this, or than two strings of the
+/// greatest length.
+const MAX_REPLY_BYTES: usize = 1 << 30;
+/// How long one client's commands may run before other clients get a turn.
+const TURN: Duration = Duration::from_micros(500);
+
+/// A connected client. Dropping it disconnects.
+pub struct Session {
+    engine: Arc<Engine>,
+    client: Client,
+    parser: RequestParser,
+    out: ReplyBuf,
+    /// The input that has been run since all output was last sent.
+    unanswered_bytes: usize,
+}
+
+/// What [`Session::serve`] did.
+#[must_use]
+pub struct Progress {
+    /// The bytes of input that are dealt with. The next call starts with the rest.
+    pub consumed: usize,
+    pub next: Next,
+}
+
+/// What a session needs before it is served again. Send its replies meanwhile, except where noted.
+pub enum Next {
+    /// More input.
+    Read,
+    /// Nothing, but it has had its turn: serve other clients first.
+    Yield,
+    /// Some of its replies must be sent. The client may not read until it has finished writing,
+    /// so keep taking its input, and report it with [`Session::note_backlog`].
+    Send,
+    /// This must end before any reply is sent.
+    Wait(Wait),
+    /// The connection ends after its replies.
+    Close,
+    /// The connection ends now, without them.
+    Abort,
+}
+
+/// Something that another thread will finish. Await it, or [`Wait::block`].
+pub struct Wait(EventListener);
+
+impl Wait {
+    pub fn block(self) {
+        self.0.wait();
+    }
+}
+
+impl Future for Wait {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<()> {
+        Pin::new(&mut self.0).poll(task)
+    }
+}
+
+impl Engine {
+    /// Admits a client.
+    pub fn connect(self: &Arc<Self>, peer: Peer) -> Result<Session, Refusal> {
+        let settings = self.settings();
+        let admitted = self.clients.admit(peer, &settings, self.now());
+        let count =
+            if admitted.is_ok() { Count::ConnectionsReceived } else { Count::ConnectionsRejected };
+        self.stats.local().counts[count] += 1;
+        let handle = admitted?;
+        let activity = handle.status.lock().activity;
+        let client = Client {
+            handle,
+            activity,
+            is_authenticated: settings.requirepass.is_none(),
+            reply_mode: ReplyMode::On,
+            is_closing: false,
+            wait: None,
+            pause_at_bytes: usize::MAX,
+        };
+        let (parser, out) = Default::default();
+        Ok(Session { engine: self.clone(), client, parser, out, unanswered_bytes: 0 })
+    }
+}
+
+impl Session {
+    /// Runs whole commands from the start of `input`, and adds their replies to [`Self::replies`].
+    pub fn serve(&mut self, input: &[u8]) -> Progress {
+        let Self { engine, client, parser, out, unanswered_bytes } = self;
+        if out.is_empty() {
+            *unanswered_bytes = 0;
+        }
+        let scratch = Scratch::default();
+        let (mut cx, mut batch) = (Cx::new(engine, client), Batch::new(engine));
+        out.set_limit(reply_limit(cx.settings()));
+        let (mut consumed, mut turn_start, mut next) = (0, None, Next::Read);
+        while consumed < input.len() {
+            cx.client.pause_at_bytes = pause_at(cx.settings(), *unanswered_bytes + consumed);
+            if cx.client.must_pause(out) {
+                next = Next::Send;
+                break;
+            }
+            let word_bytes = cx.settings().proto_max_bulk_len;
+            parser.limits =
+                Limits { word_bytes, unauthenticated: cx.client.must_log_in(cx.settings()) };
+            let end = batch.read(parser, input, consumed, &scratch).unwrap_or_else(|error| {
+                tracing::debug!("protocol error from client {}: {error}", cx.client.handle.id);
+                *engine.stats.local().errors.entry(b"ERR".to_vec()).or_default() += 1;
+                if cx.client.reply_mode == ReplyMode::On {
+                    out.error(error.reply());
+                }
+                cx.client.is_closing = true;
+                consumed
+            });
+            if end == consumed {
+                break;
+            }
+            cx.client.activity.unread_bytes = input.len() - consumed;
+            match cx.execute(&batch, out) {
+                ran if ran == batch.calls.len() => consumed = end,
+                ran => {
+                    consumed = batch.calls[..ran].last().map_or(consumed, |call| call.end);
+                    parser.rewind();
+                }
+            }
+            let turn_start = *turn_start.get_or_insert(cx.clock_reading);
+            if consumed < input.len() && cx.clock_reading.abs_diff(turn_start) > TURN {
+                next = Next::Yield;
+                break;
+            }
+        }
+        if turn_start.is_none() {
+            // Part of a command is a sign of life too.
+            cx.read_clock();
+        }
+        let unread_bytes = input.len() - consumed;
+        let hard_limit = cx.settings().client_output_buffer_limit.normal.hard;
+        if out.overflowed() || (1..=out.len()).contains(&hard_limit) {
+            cx.client.handle.kill_for_limit(engine, Count::OutputLimitDisconnections);
+        } else if unread_bytes > cx.settings().client_query_buffer_limit {
+            cx.client.handle.kill_for_limit(engine, Count::InputLimitDisconnections);
+        }
+        drop(cx);
+
+        *unanswered_bytes += consumed;
+        engine.stats.local().counts[Count::InputBytes] += consumed as u64;
+        client.activity.input_bytes += consumed as u64;
+        client.activity.unread_bytes = unread_bytes;
+        client.publish(out);
+        let next = match client.wait.take() {
+            _ if client.handle.is_killed() => Next::Abort,
+            Some(event) => Next::Wait(Wait(event)),
+            None if client.is_closing => Next::Close,
+            None => next,
+        };
+        Progress { consumed, next }
+    }
+
+    /// Runs one command, blocking the thread if it has to wait, and gives the next reply. There is
+    /// none if the session is closed, or after `CLIENT REPLY OFF`.
+    pub fn call(&mut self, words: &[impl AsRef<[u8]>]) -> Option<Frame> {
+        let Self { engine, client, out, .. } = self;
+        let mut batch = Batch::new(engine);
+        batch.push(words.iter().map(AsRef::as_ref));
+        client.pause_at_bytes = usize::MAX;
+        loop {
+            let mut cx = Cx::new(engine, client);
+            out.set_limit(reply_limit(cx.settings()));
+            let has_run = cx.execute(&batch, out) > 0;
+            drop(cx);
+            let has_waited = client.wait.take().map(Listener::wait).is_some();
+            if has_run || !has_waited {
+                break;
+            }
+        }
+        let mut reply = bytes::BytesMut::with_capacity(out.len());
+        bytes::BufMut::put(&mut reply, &mut *out);
+        client.publish(out);
+        let reply = FrameParser::default().parse(&mut reply).expect("handlers write RESP");
+        reply.filter(|_| !out.overflowed())
+    }
+
+    /// The replies that wait to be sent.
+    #[inline]
+    pub fn replies(&mut self) -> &mut ReplyBuf {
+        &mut self.out
+    }
+
+    /// Drops that many bytes of [`Self::replies`], and counts them as sent.
+    #[inline]
+    pub fn note_sent(&mut self, bytes: usize) {
+        self.out.advance(bytes);
+        self.engine.stats.local().counts[Count::OutputBytes] += bytes as u64;
+        self.client.activity.output_bytes += bytes as u64;
+        if !self.out.is_empty() {
+            // A client that is slowly reading a long reply is not idle.
+            self.client.activity.last_active = self.engine.now();
+        }
+        self.client.publish(&self.out);
+    }
+
+    /// Says how much input waits behind unsent replies. Too much kills the session.
+    pub fn note_backlog(&mut self, bytes: usize) {
+        self.client.activity.unread_bytes = bytes;
+        self.client.activity.last_active = self.engine.now();
+        self.client.publish(&self.out);
+        if bytes > self.engine.settings.load().client_query_buffer_limit / BACKLOG_DIVISOR {
+            self.client.handle.kill_for_limit(&self.engine, Count::InputLimitDisconnections);
+        }
+    }
+
+    /// Whether the connection must end now, as after `CLIENT KILL`. If not, `waker` hears when.
+    #[inline]
+    pub fn is_killed(&self, waker: &Waker) -> bool {
+        self.client.handle.waker.register(waker);
+        self.client.handle.is_killed()
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.engine.clients.remove(self.client.handle.id);
+    }
+}
+
+/// The unsent output above which commands wait. A configured limit must stay within reach.
+#[inline]
+fn pause_at(settings: &Settings, unanswered_bytes: usize) -> usize {
+    let earned = (2 * unanswered_bytes).min(settings.client_query_buffer_limit / BACKLOG_DIVISOR);
+    let limit = settings.client_output_buffer_limit.normal;
+    (FREE_OUTPUT_BYTES + earned).max(limit.hard).max(limit.soft)
+}
+
+#[inline]
+fn reply_limit(settings: &Settings) -> usize {
+    match settings.client_output_buffer_limit.normal.hard {
+        0 => MAX_REPLY_BYTES.max(settings.proto_max_bulk_len.saturating_mul(2)),
+        hard => hard,
+    }
+}

@@ -1,0 +1,29 @@
+//! Commands that only answer.
+
+use crate::commands::prelude::*;
+
+pub const COMMANDS: &[Spec] = &[PING, ECHO];
+
+const PING: Spec = Spec::new("ping", ping)
+    .flags(&[Flag::Fast])
+    .tips(&["request_policy:all_shards", "response_policy:all_succeeded"])
+    .doc("1.0.0", "[message]", "Answers PONG, or the message.");
+
+fn ping(_: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    match args.rest() {
+        [] => out.raw(b"+PONG\r\n"),
+        [message] => out.bulk(message),
+        _ => return Err(args.wrong_arity()),
+    }
+    Ok(())
+}
+
+const ECHO: Spec = Spec::new("echo", echo)
+    .arity(2)
+    .flags(&[Flag::Loading, Flag::Stale, Flag::Fast])
+    .doc("1.0.0", "message", "Answers with the message.");
+
+fn echo(_: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    out.bulk(args.bytes()?);
+    Ok(())
+}

@@ -1,0 +1,20 @@
+//! The handlers, a folder for each subject. Each spec stands beside its handler, and each file
+//! lists its own in `COMMANDS`.
+
+mod connection;
+mod keyspace;
+mod string;
+
+use crate::{Group, Spec};
+
+/// What nearly every file of handlers uses.
+mod prelude {
+    pub use resp_proto::ReplyBuf;
+    pub use store_core::{Key, Millis};
+
+    pub use crate::{Args, CmdError, Cx, Event, Flag, KeySpec, KeyUse, Scope, Spec, effect};
+}
+
+pub fn all() -> impl Iterator<Item = (Group, &'static [Spec])> {
+    [string::FILES, keyspace::FILES, connection::FILES].into_iter().flatten().copied()
+}

@@ -1,0 +1,73 @@
+//! The state that all clients and threads share.
+
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use store_core::{Keyspace, Millis};
+
+use crate::client::Registry;
+use crate::clock::Clock;
+use crate::exec::Gate;
+use crate::journal::Journal;
+use crate::settings::Settings;
+use crate::stats::Stats;
+use crate::{CommandTable, Host, InProcess, JournalSink};
+
+/// A server's data and commands, without its sockets.
+///
+/// Keys that are due are never seen, but only [`Engine::expire_due`] frees those that nobody asks
+/// for, and only [`Engine::tick`] drops idle clients; a long-lived host calls both.
+pub struct Engine {
+    pub(crate) keyspace: Keyspace,
+    pub(crate) gate: Gate,
+    pub(crate) commands: CommandTable,
+    pub(crate) clients: Registry,
+    pub(crate) journal: Journal,
+    pub(crate) stats: Stats,
+    pub(crate) clock: Clock,
+    pub(crate) settings: ArcSwap<Settings>,
+    pub(crate) host: Arc<dyn Host>,
+}
+
+impl Engine {
+    /// An empty engine with the built-in commands, for use inside a program.
+    pub fn new(settings: Settings) -> Arc<Self> {
+        Self::with_host(settings, CommandTable::built_in(), Arc::new(InProcess))
+    }
+
+    /// An empty engine whose host chooses the commands and answers for the process.
+    pub fn with_host(settings: Settings, commands: CommandTable, host: Arc<dyn Host>) -> Arc<Self> {
+        Arc::new(Self {
+            keyspace: Keyspace::new(shard_count(settings.threads)),
+            gate: Gate::new(settings.threads),
+            stats: Stats::new(settings.threads, commands.len()),
+            commands,
+            clients: Registry::default(),
+            journal: Journal::default(),
+            clock: Clock::default(),
+            settings: ArcSwap::from_pointee(settings),
+            host,
+        })
+    }
+
+    /// The settings now in force.
+    pub fn settings(&self) -> Arc<Settings> {
+        self.settings.load_full()
+    }
+
+    /// Sends the effects of all later writes to `sink`, or nowhere. Waits for running commands.
+    pub fn set_journal(&self, sink: Option<Box<dyn JournalSink>>) {
+        let _everything = self.gate.exclusive();
+        self.journal.set_sink(sink);
+    }
+
+    pub(crate) fn now(&self) -> Millis {
+        self.clock.advance(self.host.now())
+    }
+}
+
+/// A thread holds the shards of a whole batch at once, so shards must far outnumber threads for
+/// batches not to meet. With one thread nothing meets, and a few shards stay in the nearest cache.
+fn shard_count(threads: usize) -> usize {
+    if threads == 1 { 16 } else { threads * 512 }
+}

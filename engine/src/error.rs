@@ -1,0 +1,71 @@
+//! The error that a command answers with.
+
+use std::borrow::Cow;
+use std::fmt;
+
+/// An error reply, starting with its code, in Redis's words. Errors that one family of commands
+/// gives are constants beside its handlers; the common ones are here.
+#[derive(Clone, PartialEq, Eq)]
+pub struct CmdError(Cow<'static, [u8]>);
+
+impl CmdError {
+    pub const SYNTAX: Self = Self::new("ERR syntax error");
+    pub const NOT_INT: Self = Self::new("ERR value is not an integer or out of range");
+    pub const NO_SUCH_KEY: Self = Self::new("ERR no such key");
+    pub const WRONG_TYPE: Self =
+        Self::new("WRONGTYPE Operation against a key holding the wrong kind of value");
+
+    pub const fn new(text: &'static str) -> Self {
+        Self(Cow::Borrowed(text.as_bytes()))
+    }
+
+    /// An error that quotes a client's `word` between two texts. As in Redis, a NUL ends the word;
+    /// line breaks become spaces when the reply is written.
+    pub fn quoting(before: &str, word: &[u8], after: &str) -> Self {
+        Self::from([before.as_bytes(), until_nul(word), after.as_bytes()].concat())
+    }
+
+    /// `command` is its full name, such as `config|get`.
+    pub fn wrong_arity(command: &str) -> Self {
+        Self::from(format!("ERR wrong number of arguments for '{command}' command"))
+    }
+
+    /// The whole text.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// The first word, by which `INFO errorstats` counts.
+    pub(crate) fn code(&self) -> &[u8] {
+        self.0.split(|&b| b == b' ').next().unwrap_or_default()
+    }
+}
+
+/// What Redis, being C, sees of a word that it prints.
+pub(crate) fn until_nul(word: &[u8]) -> &[u8] {
+    word.split(|&b| b == 0).next().unwrap_or_default()
+}
+
+impl From<String> for CmdError {
+    fn from(text: String) -> Self {
+        text.into_bytes().into()
+    }
+}
+
+impl From<Vec<u8>> for CmdError {
+    fn from(text: Vec<u8>) -> Self {
+        Self(Cow::Owned(text))
+    }
+}
+
+impl From<store_core::WrongType> for CmdError {
+    fn from(_: store_core::WrongType) -> Self {
+        Self::WRONG_TYPE
+    }
+}
+
+impl fmt::Debug for CmdError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.0.escape_ascii())
+    }
+}

@@ -1,0 +1,138 @@
+//! Plans a few commands at a time: parses them, finds their specs and hashes their keys, so that
+//! their locks can be taken and their cache misses started together.
+
+use std::ops::Range;
+
+use resp_proto::{RequestError, RequestParser, Scratch};
+use store_core::Key;
+
+use crate::error::until_nul;
+use crate::table::Command;
+use crate::{CmdError, Engine, Scope};
+
+/// Enough for the misses to overlap, and few enough that what is fetched stays in the cache.
+const MAX_CALLS: usize = 16;
+const MAX_KEYS: usize = 48;
+
+/// One command as a client sent it.
+pub struct Call<'a> {
+    /// The command or subcommand, if there is one of that name.
+    pub command: Option<&'a Command>,
+    /// Whether it is known and has a right number of arguments.
+    pub is_well_formed: bool,
+    pub scope: Scope,
+    pub words: Range<usize>,
+    pub keys: Range<usize>,
+    /// Where it ends in the input.
+    pub end: usize,
+}
+
+pub struct Batch<'a> {
+    engine: &'a Engine,
+    pub calls: Vec<Call<'a>>,
+    pub words: Vec<&'a [u8]>,
+    pub keys: Vec<Key<'a>>,
+}
+
+impl<'a> Batch<'a> {
+    #[inline]
+    pub fn new(engine: &'a Engine) -> Self {
+        Self {
+            engine,
+            calls: Vec::with_capacity(MAX_CALLS),
+            words: Vec::with_capacity(MAX_CALLS * 4),
+            keys: Vec::with_capacity(MAX_CALLS),
+        }
+    }
+
+    /// Plans the commands of `input` from `start` on, in place of the last batch. Gives where the
+    /// last of them ends, which is `start` if the first is not whole.
+    #[inline]
+    pub fn read(
+        &mut self,
+        parser: &mut RequestParser,
+        input: &'a [u8],
+        start: usize,
+        scratch: &'a Scratch,
+    ) -> Result<usize, RequestError> {
+        self.calls.clear();
+        self.words.clear();
+        self.keys.clear();
+        let mut end = start;
+        while self.calls.len() < MAX_CALLS && self.keys.len() < MAX_KEYS {
+            let first_word = self.words.len();
+            match parser.parse(&input[end..], scratch, &mut self.words) {
+                Ok(Some(used)) => end += used,
+                Err(error) if end == start => return Err(error),
+                // Earlier commands run first, and may lift the limit that was met: `AUTH` does.
+                Ok(None) | Err(_) => break,
+            }
+            self.plan(first_word, end);
+        }
+        Ok(end)
+    }
+
+    /// Plans one command that needs no parsing.
+    pub fn push(&mut self, words: impl Iterator<Item = &'a [u8]>) {
+        let first_word = self.words.len();
+        self.words.extend(words);
+        self.plan(first_word, 0);
+    }
+
+    #[inline]
+    fn plan(&mut self, first_word: usize, end: usize) {
+        let Engine { commands, keyspace, .. } = self.engine;
+        let words = &self.words[first_word..];
+        let Some(name) = words.first() else { return };
+        let command = commands.find(name).and_then(|command| match words.get(1) {
+            Some(name) if !command.spec.subcommands.is_empty() => {
+                commands.find_subcommand(command, name)
+            }
+            _ => Some(command),
+        });
+        let spec = command.map(|command| &command.spec).filter(|spec| spec.accepts(words.len()));
+        let first_key = self.keys.len();
+        for key_spec in spec.map_or(&[][..], |spec| spec.key_specs()) {
+            for position in key_spec.positions(words).unwrap_or((0..0).step_by(1)) {
+                let key = keyspace.key(words[position]);
+                keyspace.prefetch_lock(key);
+                self.keys.push(key);
+            }
+        }
+        self.calls.push(Call {
+            command,
+            is_well_formed: spec.is_some(),
+            scope: spec.map_or(Scope::None, |spec| spec.scope),
+            words: first_word..self.words.len(),
+            keys: first_key..self.keys.len(),
+            end,
+        });
+    }
+
+    /// Redis's error for a call that is not well formed.
+    pub fn complaint(&self, call: &Call<'_>) -> CmdError {
+        /// How much of a client's words an error repeats.
+        const QUOTED_BYTES: usize = 128;
+        let cut = |word: &'a [u8], room: usize| until_nul(&word[..word.len().min(room)]);
+
+        let (name, args) = (self.words[call.words.start], &self.words[call.words.clone()][1..]);
+        if let Some(command) = call.command {
+            return CmdError::wrong_arity(&command.full_name);
+        }
+        if let Some(container) = self.engine.commands.find(name) {
+            let advice = format!("'. Try {} HELP.", container.spec.name.to_uppercase());
+            return CmdError::quoting(
+                "ERR unknown subcommand '",
+                cut(args[0], QUOTED_BYTES),
+                &advice,
+            );
+        }
+        let mut quoted = Vec::new();
+        for arg in args {
+            let Some(room @ 1..) = QUOTED_BYTES.checked_sub(quoted.len()) else { break };
+            quoted.extend([b"'", cut(arg, room), b"' "].concat());
+        }
+        let lead: &[u8] = if args.is_empty() { b"'" } else { b"', with args beginning with: " };
+        [b"ERR unknown command '", cut(name, QUOTED_BYTES), lead, &quoted].concat().into()
+    }
+}

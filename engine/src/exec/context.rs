@@ -1,0 +1,165 @@
+//! All that a handler can reach: its keys, its client and the settings.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use store_core::{Access, DbIndex, Entry, Key, Millis, ShardId, Slot};
+
+use super::{Event, Recorder};
+use crate::client::Client;
+use crate::settings::Settings;
+use crate::stats::Count;
+use crate::{EffectWord, Engine, Scope};
+
+/// A handler's context. Whatever the command's [`Scope`] promised is locked.
+pub struct Cx<'a> {
+    pub(crate) engine: &'a Engine,
+    pub(crate) client: &'a mut Client,
+    pub(crate) recorder: Recorder,
+    pub(super) access: Access<'a>,
+    pub(super) settings: arc_swap::Guard<Arc<Settings>>,
+    pub(super) scope: Scope,
+    /// The system clock, when it was last read.
+    pub(crate) clock_reading: Duration,
+}
+
+impl<'a> Cx<'a> {
+    #[inline]
+    pub(crate) fn new(engine: &'a Engine, client: &'a mut Client) -> Self {
+        Self {
+            engine,
+            client,
+            recorder: Recorder::default(),
+            access: engine.keyspace.access(),
+            settings: engine.settings.load(),
+            scope: Scope::None,
+            clock_reading: Duration::ZERO,
+        }
+    }
+
+    /// The time, which stands still for the whole command.
+    #[inline]
+    pub fn now(&self) -> Millis {
+        self.access.now()
+    }
+
+    #[inline]
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Puts new settings in force. Needs [`Scope::All`].
+    pub fn replace_settings(&mut self, settings: Settings) {
+        debug_assert_eq!(self.scope, Scope::All);
+        self.engine.settings.store(Arc::new(settings));
+        self.settings = self.engine.settings.load();
+        self.engine.host.settings_changed(&self.settings);
+    }
+
+    /// The database that the client has selected.
+    #[inline]
+    pub fn db(&self) -> DbIndex {
+        self.client.activity.db
+    }
+}
+
+/// Keys.
+impl<'a> Cx<'a> {
+    /// Looks a key up to read it. That is a use of the key, and a hit or a miss.
+    #[inline(always)]
+    pub fn read<'s>(&'s mut self, key: Key<'s>) -> Option<&'s Entry> {
+        self.slot_to_read(key).into_entry()
+    }
+
+    /// Looks a key up to say something about it. That is a hit or a miss, but not a use.
+    #[inline]
+    pub fn inspect<'s>(&'s mut self, key: Key<'s>) -> Option<&'s Entry> {
+        self.look_up(self.db(), key, false, true).into_entry()
+    }
+
+    /// Looks a key up to write it. That is a use, and neither a hit nor a miss.
+    #[inline(always)]
+    pub fn slot<'s>(&'s mut self, key: Key<'s>) -> Slot<'s> {
+        self.slot_in(self.db(), key)
+    }
+
+    /// Like [`Self::slot`], in another database.
+    #[inline(always)]
+    pub fn slot_in<'s>(&'s mut self, db: DbIndex, key: Key<'s>) -> Slot<'s> {
+        self.look_up(db, key, true, false)
+    }
+
+    /// Like [`Self::read`], for a command that may write the key as well.
+    #[inline(always)]
+    pub fn slot_to_read<'s>(&'s mut self, key: Key<'s>) -> Slot<'s> {
+        self.look_up(self.db(), key, true, true)
+    }
+
+    /// A key that this command has already looked up, for using several entries at once.
+    #[inline]
+    pub fn peek(&self, key: Key<'_>) -> Option<&Entry> {
+        self.access.peek(self.db(), key)
+    }
+
+    /// Works in one shard. Needs [`Scope::Walk`] or [`Scope::All`].
+    pub fn in_shard<R>(&mut self, shard: ShardId, work: impl FnOnce(&mut Access<'a>) -> R) -> R {
+        if self.scope == Scope::All {
+            return work(&mut self.access);
+        }
+        debug_assert_eq!(self.scope, Scope::Walk);
+        self.access.lock_shard(shard);
+        let result = work(&mut self.access);
+        self.recorder.release(self.engine, &mut self.access);
+        result
+    }
+
+    /// The whole keyspace. Needs [`Scope::All`].
+    pub fn everything(&mut self) -> &mut Access<'a> {
+        debug_assert_eq!(self.scope, Scope::All);
+        &mut self.access
+    }
+
+    #[inline(always)]
+    fn look_up<'s>(
+        &'s mut self,
+        db: DbIndex,
+        key: Key<'s>,
+        is_use: bool,
+        is_read: bool,
+    ) -> Slot<'s> {
+        let mut slot = self.access.slot(db, key);
+        if is_use && !self.client.activity.no_touch {
+            slot.touch();
+        }
+        if is_read {
+            self.recorder.counts[if slot.exists() { Count::Hits } else { Count::Misses }] += 1;
+        }
+        slot
+    }
+}
+
+/// Recording writes.
+impl Cx<'_> {
+    /// Says that the command changed `key`. Every write ends in this or in [`Self::changed_many`];
+    /// the command then goes to the journal as it was sent, unless it states its [`Self::effect`].
+    #[inline]
+    pub fn changed(&mut self, key: Key<'_>, event: Event) {
+        let is_locked = matches!(self.scope, Scope::Keys | Scope::All);
+        debug_assert!(is_locked, "{event:?} of {key:?} by a command that locks no key");
+        self.recorder.change(1);
+    }
+
+    /// Says that the command changed whole databases, which held that many `keys`.
+    pub fn changed_many(&mut self, keys: usize) {
+        self.recorder.change(keys);
+    }
+
+    /// Journals `words` in place of the command, for one that would not do the same again at
+    /// another time or on another server. Several calls add up. See [`effect!`](crate::effect).
+    #[inline]
+    pub fn effect<'w>(&mut self, words: impl IntoIterator<Item = EffectWord<'w>, IntoIter: Clone>) {
+        if self.engine.journal.is_on() {
+            self.recorder.state_effect(words.into_iter());
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! What happened to a key.
+
+/// The kind of a change, under the name that Redis's keyspace notifications give it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Event {
+    // Any key.
+    Del,
+    Expire,
+    Persist,
+    RenameFrom,
+    RenameTo,
+    MoveFrom,
+    MoveTo,
+    CopyTo,
+    // Strings.
+    Set,
+    SetRange,
+    Append,
+    IncrBy,
+    IncrByFloat,
+}

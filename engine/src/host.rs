@@ -1,0 +1,42 @@
+//! What the engine asks of the program that it runs in.
+
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use crate::settings::Settings;
+
+/// The engine's surroundings. Each default suits a program that only embeds it.
+pub trait Host: Send + Sync {
+    /// The time since the Unix epoch.
+    fn now(&self) -> Duration {
+        SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+    }
+
+    /// The bytes that `maxmemory` limits. While that is set, every write asks, so a host that
+    /// chooses the allocator should count there; the default asks the system for resident memory.
+    fn used_memory(&self) -> usize {
+        resident_bytes()
+    }
+
+    /// The file that the settings came from.
+    fn config_file(&self) -> Option<&Path> {
+        None
+    }
+
+    /// `CONFIG SET` has put these settings in force.
+    fn settings_changed(&self, _settings: &Settings) {}
+
+    /// A client sent `SHUTDOWN`. Says whether the host will stop.
+    fn shut_down(&self) -> bool {
+        false
+    }
+}
+
+/// The host that takes every default.
+pub struct InProcess;
+
+impl Host for InProcess {}
+
+pub(crate) fn resident_bytes() -> usize {
+    memory_stats::memory_stats().map_or(0, |memory| memory.physical_mem)
+}

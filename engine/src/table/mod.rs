@@ -1,0 +1,117 @@
+//! The command table: every command's [`Spec`], found by name.
+
+mod keys;
+mod spec;
+
+use std::ops::Range;
+
+use hashbrown::HashTable;
+pub(crate) use keys::Extent;
+pub use keys::{KeySpec, KeyUse};
+pub use spec::{Flag, Scope, Spec};
+
+/// The subject that a command is listed under.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Group {
+    String,
+    Generic,
+    Connection,
+    Server,
+}
+
+/// A command or subcommand in a table.
+pub(crate) struct Command {
+    pub spec: Spec,
+    /// Its index in the table.
+    pub id: usize,
+    /// Such as `get` or `config|get`.
+    pub full_name: String,
+    pub group: Group,
+    pub is_subcommand: bool,
+    subcommands: Range<usize>,
+}
+
+/// The commands that an engine answers to. A host may add its own to the built-in ones.
+#[derive(Default)]
+pub struct CommandTable {
+    commands: Vec<Command>,
+    by_name: HashTable<usize>,
+}
+
+impl CommandTable {
+    /// Every command that needs nothing from the host.
+    pub fn built_in() -> Self {
+        let mut table = Self::default();
+        for (group, specs) in crate::commands::all() {
+            table.add(group, specs);
+        }
+        table
+    }
+
+    /// Adds commands.
+    ///
+    /// # Panics
+    /// If a name is taken.
+    pub fn add(&mut self, group: Group, specs: &[Spec]) {
+        for &spec in specs {
+            assert!(self.find(spec.name.as_bytes()).is_none(), "'{}' is declared twice", spec.name);
+            let id = self.commands.len();
+            let subcommands = id + 1..id + 1 + spec.subcommands.len();
+            let full_name = spec.name.to_owned();
+            self.commands.push(Command {
+                spec,
+                id,
+                full_name,
+                group,
+                is_subcommand: false,
+                subcommands,
+            });
+            self.commands.extend(spec.subcommands.iter().zip(id + 1..).map(|(&sub, id)| Command {
+                spec: sub,
+                id,
+                full_name: format!("{}|{}", spec.name, sub.name),
+                group,
+                is_subcommand: true,
+                subcommands: 0..0,
+            }));
+            let hash = |&id: &usize| hash_name(self.commands[id].spec.name.as_bytes());
+            self.by_name.insert_unique(hash(&id), id, hash);
+        }
+    }
+
+    /// A command, not a subcommand, by its name in any case.
+    #[inline]
+    pub(crate) fn find(&self, name: &[u8]) -> Option<&Command> {
+        let is_named =
+            |&id: &usize| self.commands[id].spec.name.as_bytes().eq_ignore_ascii_case(name);
+        Some(&self.commands[*self.by_name.find(hash_name(name), is_named)?])
+    }
+
+    pub(crate) fn find_subcommand(&self, parent: &Command, name: &[u8]) -> Option<&Command> {
+        self.subcommands(parent)
+            .iter()
+            .find(|sub| sub.spec.name.as_bytes().eq_ignore_ascii_case(name))
+    }
+
+    pub(crate) fn subcommands(&self, parent: &Command) -> &[Command] {
+        &self.commands[parent.subcommands.clone()]
+    }
+
+    /// Commands and subcommands, indexed by id.
+    pub(crate) fn all(&self) -> &[Command] {
+        &self.commands
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.commands.len()
+    }
+}
+
+/// Ignores letter case. Clients add no names, so it need not resist collisions.
+#[inline]
+fn hash_name(name: &[u8]) -> u64 {
+    let packed =
+        name.iter().take(16).fold(0u64, |packed, &b| packed.rotate_left(5) ^ u64::from(b & 31));
+    let product = packed.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    product ^ product >> 32
+}

@@ -1,0 +1,164 @@
+//! The declaration of a command, which stands beside its handler.
+
+use resp_proto::ReplyBuf;
+
+use super::{KeySpec, KeyUse};
+use crate::{Args, CmdError, Cx};
+
+/// Checks the arguments, changes the data and writes one reply. It sees no lock. An error must
+/// come before any change; whatever was written of the reply is then dropped.
+pub type Handler = fn(&mut Cx<'_>, Args<'_>, &mut ReplyBuf) -> Result<(), CmdError>;
+
+/// What a command needs to hold while it runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    /// Nothing: it touches no key.
+    None,
+    /// The shards of the keys that its spec names.
+    Keys,
+    /// One shard at a time, through [`Cx::in_shard`].
+    Walk,
+    /// Everything: no other command that touches a key runs meanwhile.
+    All,
+}
+
+/// A fact about a command, in the order in which `COMMAND` lists them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Flag {
+    Write,
+    ReadOnly,
+    /// Refused when memory is over its limit.
+    DenyOom,
+    Admin,
+    NoScript,
+    Loading,
+    Stale,
+    Fast,
+    /// Allowed before the client has logged in.
+    NoAuth,
+    NoMulti,
+    AllowBusy,
+    /// Ours, and not shown to clients: not `Fast` in Redis's table, yet its work is no more than
+    /// reading its arguments, so the clock need not be read again after it.
+    Brief,
+}
+
+/// Everything that is known of a command.
+#[derive(Debug, Clone, Copy)]
+pub struct Spec {
+    /// In lower case; for a subcommand, its own word alone.
+    pub name: &'static str,
+    pub(crate) handler: Option<Handler>,
+    pub(crate) arity: i32,
+    flags: u32,
+    pub(crate) scope: Scope,
+    keys: [KeySpec; 3],
+    key_count: usize,
+    pub(crate) subcommands: &'static [Spec],
+    pub(crate) categories: &'static [&'static str],
+    pub(crate) tips: &'static [&'static str],
+    pub(crate) since: &'static str,
+    pub(crate) syntax: &'static str,
+    pub(crate) summary: &'static str,
+}
+
+impl Spec {
+    /// A command that takes any number of arguments and touches no key.
+    pub const fn new(name: &'static str, handler: Handler) -> Self {
+        Self { handler: Some(handler), arity: -1, ..Self::container(name, &[]) }
+    }
+
+    /// A command that is nothing without one of its `subcommands`.
+    pub const fn container(name: &'static str, subcommands: &'static [Spec]) -> Self {
+        Self {
+            name,
+            handler: None,
+            arity: -2,
+            flags: 0,
+            scope: Scope::None,
+            keys: [KeySpec::at(0, KeyUse::INSPECT); 3],
+            key_count: 0,
+            subcommands,
+            categories: &[],
+            tips: &[],
+            since: "",
+            syntax: "",
+            summary: "",
+        }
+    }
+
+    /// Gives subcommands to a command that also runs without one.
+    pub const fn subcommands(self, subcommands: &'static [Spec]) -> Self {
+        Self { subcommands, ..self }
+    }
+
+    /// How many words it has, counting its name and a subcommand's; `-n` means at least `n`.
+    pub const fn arity(self, arity: i32) -> Self {
+        Self { arity, ..self }
+    }
+
+    pub const fn flags(mut self, mut flags: &[Flag]) -> Self {
+        while let [flag, rest @ ..] = flags {
+            self.flags |= 1 << *flag as u32;
+            flags = rest;
+        }
+        self
+    }
+
+    /// Word `index` is a key.
+    pub const fn key_at(self, index: usize, usage: KeyUse) -> Self {
+        self.keys(KeySpec::at(index, usage))
+    }
+
+    /// Adds a set of keys. Only keys that are declared get locked, so only they may be used.
+    pub const fn keys(mut self, keys: KeySpec) -> Self {
+        self.keys[self.key_count] = keys;
+        self.key_count += 1;
+        self.scope(Scope::Keys)
+    }
+
+    /// For a command that needs more than its keys. It goes after those.
+    pub const fn scope(self, scope: Scope) -> Self {
+        Self { scope, ..self }
+    }
+
+    /// ACL categories beyond those that follow from its group and flags.
+    pub const fn categories(self, categories: &'static [&'static str]) -> Self {
+        Self { categories, ..self }
+    }
+
+    /// Hints for cluster clients and proxies, such as `request_policy:all_shards`.
+    pub const fn tips(self, tips: &'static [&'static str]) -> Self {
+        Self { tips, ..self }
+    }
+
+    /// The Redis version that brought it, its arguments, and a sentence on what it does.
+    ///
+    /// In `syntax`, `UPPER` is a literal word; `lower` is a string (or a key, for `key`), and
+    /// `name:type` is a `key`, `int`, `float`, `time` (a Unix time) or `pattern`. `[a]` is
+    /// optional, `(a b)` is a group, `a | b` is a choice, and `a...` repeats.
+    pub const fn doc(
+        self,
+        since: &'static str,
+        syntax: &'static str,
+        summary: &'static str,
+    ) -> Self {
+        Self { since, syntax, summary, ..self }
+    }
+
+    #[inline]
+    pub(crate) fn has(&self, flag: Flag) -> bool {
+        self.flags & 1 << flag as u32 != 0
+    }
+
+    #[inline]
+    pub(crate) fn key_specs(&self) -> &[KeySpec] {
+        &self.keys[..self.key_count]
+    }
+
+    #[inline]
+    pub(crate) fn accepts(&self, words: usize) -> bool {
+        let arity = self.arity.unsigned_abs() as usize;
+        if self.arity < 0 { words >= arity } else { words == arity }
+    }
+}

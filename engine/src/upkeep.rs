@@ -1,0 +1,60 @@
+//! The work that no command asks for. The host decides when, and on which threads, it runs.
+
+use std::time::Duration;
+
+use crate::Engine;
+use crate::exec::Recorder;
+use crate::stats::Count;
+
+/// How long one call of [`Engine::expire_due`] goes on.
+const EXPIRY_SLICE: Duration = Duration::from_micros(500);
+
+impl Engine {
+    /// Removes keys that are due, for half a millisecond at most. Says whether it ran out of time,
+    /// and so should be called again soon. Several threads may call it at once.
+    pub fn expire_due(&self) -> bool {
+        let (started, keyspace) = (self.host.now(), &self.keyspace);
+        let now = self.clock.advance(started);
+        let Ok(_gate) = self.gate.try_shared() else { return false };
+        let (mut access, mut recorder) = (keyspace.access(), Recorder::default());
+        access.set_now(now);
+        // A random start keeps callers apart, and lets no shard starve the ones after it.
+        let first = fastrand::usize(..keyspace.shards().len());
+        let mut is_behind = false;
+        for shard in keyspace.shards().skip(first).chain(keyspace.shards().take(first)) {
+            while !is_behind && keyspace.may_have_due_keys(shard, now) {
+                access.lock_shard(shard);
+                access.expire_some(shard);
+                recorder.release(self, &mut access);
+                is_behind = self.host.now().abs_diff(started) > EXPIRY_SLICE;
+            }
+        }
+        recorder.counts[Count::ExpiredKeysActive] = recorder.counts[Count::ExpiredKeys];
+        self.stats.local().counts.add(&recorder.counts);
+        is_behind
+    }
+
+    /// Drops clients that have been idle, or over their soft output limit, for too long. Call it
+    /// about once a second.
+    pub fn tick(&self) {
+        let (now, settings) = (self.now(), self.settings());
+        let limit = settings.client_output_buffer_limit.normal;
+        for client in self.clients.all() {
+            let (activity, over_soft_limit_since) = {
+                let mut status = client.status.lock();
+                let is_over = limit.soft > 0 && status.activity.unsent_bytes >= limit.soft;
+                status.over_soft_limit_since =
+                    status.over_soft_limit_since.or(Some(now)).filter(|_| is_over);
+                (status.activity, status.over_soft_limit_since)
+            };
+            let has_lasted =
+                |since: store_core::Millis, seconds| now.0 - since.0 > i64::from(seconds) * 1000;
+            if over_soft_limit_since.is_some_and(|since| has_lasted(since, limit.soft_seconds)) {
+                client.kill_for_limit(self, Count::OutputLimitDisconnections);
+            } else if settings.timeout > 0 && has_lasted(activity.last_active, settings.timeout) {
+                tracing::debug!("closing idle client {}", client.id);
+                client.kill();
+            }
+        }
+    }
+}
