@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use resp_proto::parse_int;
+
 use super::SettingError;
 
 /// The kind and range of a setting's value.
@@ -76,10 +78,6 @@ pub(super) fn choose(choices: &[&'static str], word: &[u8]) -> Result<&'static s
             ))
         },
     )
-}
-
-fn parse_int(value: &[u8]) -> Option<i64> {
-    parse_number(value).filter(|n: &i64| n.to_string().as_bytes() == value)
 }
 
 /// A number inside a longer value, where Redis also takes a plus sign and leading zeros.

@@ -1,0 +1,193 @@
+//! Applies directives in order, and follows `include`.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use engine::settings::{Setting, Settings, Visibility};
+
+use super::{Config, ConfigError, Origin, Problem};
+
+pub(super) const INCLUDE: &str = "include";
+
+const MAX_DEPTH: usize = 16;
+const MAX_FILES: usize = 10_000;
+/// Of all files together.
+const MAX_BYTES: usize = 16 << 20;
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+pub(super) struct Loader {
+    /// Its `dir` is always absolute. Redis moves there at once, so later paths are relative to it.
+    settings: Settings,
+    /// Each setting that was given, and where it was last given.
+    given: Vec<(&'static Setting, Origin)>,
+    /// The device and inode of each file that is being read, outermost first.
+    open_files: Vec<(u64, u64)>,
+    files_read: usize,
+    bytes_read: usize,
+}
+
+impl Loader {
+    pub(super) fn new(working_dir: &Path) -> Self {
+        let mut settings = Settings::default();
+        settings.dir = working_dir.to_owned();
+        Self { settings, given: Vec::new(), open_files: Vec::new(), files_read: 0, bytes_read: 0 }
+    }
+
+    /// Applies a file; `origin` is what named it.
+    pub(super) fn load_file(&mut self, path: &Path, origin: &Origin) -> Result<(), ConfigError> {
+        let unreadable = |error| origin.error(Problem::Read(path.to_owned(), error));
+        let file = File::open(path).map_err(unreadable)?;
+        let id = file.metadata().map(|meta| (meta.dev(), meta.ino())).map_err(unreadable)?;
+        if self.open_files.contains(&id) {
+            return Err(origin.error(Problem::IncludeLoop(path.to_owned())));
+        }
+        if self.open_files.len() > MAX_DEPTH {
+            return Err(origin.error(Problem::Limit(MAX_DEPTH, "levels of includes")));
+        }
+        if self.files_read == MAX_FILES {
+            return Err(origin.error(Problem::Limit(MAX_FILES, "files")));
+        }
+        self.files_read += 1;
+        self.open_files.push(id);
+        self.load_text(path, file, origin)?;
+        self.open_files.pop();
+        Ok(())
+    }
+
+    /// Applies each line that `source` yields; errors call it `name`.
+    pub(super) fn load_text(
+        &mut self,
+        name: &Path,
+        source: impl Read,
+        origin: &Origin,
+    ) -> Result<(), ConfigError> {
+        let mut text = Vec::new();
+        self.bytes_read += source
+            .take(MAX_BYTES as u64 + 1)
+            .read_to_end(&mut text)
+            .map_err(|error| origin.error(Problem::Read(name.to_owned(), error)))?;
+        if self.bytes_read > MAX_BYTES {
+            return Err(origin.error(Problem::Limit(MAX_BYTES, "bytes")));
+        }
+        if text.contains(&0) {
+            return Err(origin.error(Problem::NotText(name.to_owned())));
+        }
+        for (line, number) in lines(&text).zip(1..) {
+            let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii();
+            if !line.is_empty() && !line.starts_with(b"#") {
+                let origin = Origin::Line { file: name.to_owned(), number };
+                let words = resp_proto::split_words(line).map_err(|error| origin.error(error))?;
+                self.apply(&words, &origin)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Applies one directive: its name, then its values.
+    pub(super) fn apply(&mut self, words: &[Vec<u8>], origin: &Origin) -> Result<(), ConfigError> {
+        let [name, values @ ..] = words else { return Ok(()) };
+        if name.eq_ignore_ascii_case(INCLUDE.as_bytes()) {
+            return self.include(one_value(INCLUDE, values).map_err(|p| origin.error(p))?, origin);
+        }
+        let Some(setting) = Setting::find(name) else {
+            // A lone word in a file may be a password that slipped onto a line of its own.
+            let may_be_secret = values.is_empty() && matches!(origin, Origin::Line { .. });
+            return Err(origin.error(Problem::unknown(name, may_be_secret)));
+        };
+        self.set(setting, values).map_err(|problem| origin.error(problem))?;
+        match self.given.iter_mut().find(|(given, _)| given.name == setting.name) {
+            Some((_, last_origin)) => *last_origin = origin.clone(),
+            None => self.given.push((setting, origin.clone())),
+        }
+        Ok(())
+    }
+
+    fn set(&mut self, setting: &Setting, values: &[Vec<u8>]) -> Result<(), Problem> {
+        let value = if setting.takes_list() {
+            // A quoted value may hold several words: `--save "60 1"`.
+            let words = values.iter().flat_map(|value| value.split(u8::is_ascii_whitespace));
+            words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(&b' ')
+        } else {
+            one_value(setting.name, values)?.to_vec()
+        };
+        let invalid = |error| Problem::Value(setting.name, error);
+        let previous_dir = self.settings.dir.clone();
+        self.settings.set(setting, &value).map_err(invalid)?;
+        if self.settings.dir.as_os_str().is_empty() {
+            return Err(Problem::Dir(PathBuf::new(), io::ErrorKind::NotFound.into()));
+        }
+        self.settings.dir = previous_dir.join(&self.settings.dir);
+        // Such lines (`user`, `loadmodule`) add up: a later one does not take back an earlier one.
+        if setting.visibility == Visibility::FileOnly {
+            self.settings.check_supported(setting).map_err(invalid)?;
+        }
+        Ok(())
+    }
+
+    fn include(&mut self, pattern: &[u8], origin: &Origin) -> Result<(), ConfigError> {
+        let paths = expand(&self.settings.dir, Path::new(OsStr::from_bytes(pattern)));
+        paths.map_err(|p| origin.error(p))?.iter().try_for_each(|path| self.load_file(path, origin))
+    }
+
+    /// Judges the final values, so that a flag can take back what a file asked for.
+    pub(super) fn finish(mut self, file: Option<PathBuf>) -> Result<Config, ConfigError> {
+        let mut dir_origin = &Origin::CommandLine;
+        for (setting, origin) in &self.given {
+            let supported = self.settings.check_supported(setting);
+            supported.map_err(|error| origin.error(Problem::Value(setting.name, error)))?;
+            if setting.name == "dir" {
+                dir_origin = origin;
+            }
+        }
+        let dir = &self.settings.dir;
+        self.settings.dir = real_directory(dir)
+            .map_err(|error| dir_origin.error(Problem::Dir(dir.clone(), error)))?;
+        let given = self.given.iter().map(|(setting, _)| setting);
+        let without_effect = given.filter(|s| s.is_without_effect()).map(|s| s.name).collect();
+        Ok(Config { settings: self.settings, file, without_effect })
+    }
+}
+
+/// Lines end with LF, CRLF or CR. Were CR not an end, a first comment would swallow such a file.
+fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|&byte| byte == b'\n')
+        .flat_map(|line| line.strip_suffix(b"\r").unwrap_or(line).split(|&byte| byte == b'\r'))
+}
+
+fn one_value<'a>(name: &'static str, values: &'a [Vec<u8>]) -> Result<&'a [u8], Problem> {
+    match values {
+        [value] => Ok(value),
+        [sign, _] if sign == b"=" => Err(Problem::Separator(name)),
+        [_, comment, ..] if comment.starts_with(b"#") => Err(Problem::TrailingComment(name)),
+        _ => Err(Problem::Arity(name)),
+    }
+}
+
+/// The files that an `include` names, in order. As in Redis, a pattern may match nothing.
+fn expand(dir: &Path, pattern: &Path) -> Result<Vec<PathBuf>, Problem> {
+    if !pattern.as_os_str().as_bytes().iter().any(|byte| b"*?[".contains(byte)) {
+        return Ok(vec![dir.join(pattern)]);
+    }
+    let escaped_dir = glob::Pattern::escape(&dir.to_string_lossy());
+    let absolute = Path::new(&escaped_dir).join(pattern);
+    let is_hidden = |path: &Path| path.file_name().is_some_and(|n| n.as_bytes().starts_with(b"."));
+    let mut paths = Vec::new();
+    for path in glob::glob(&absolute.to_string_lossy())? {
+        let path = path.map_err(|e| Problem::Read(e.path().to_owned(), e.into()))?;
+        // A wildcard skips editors' hidden files, as the shell's does.
+        if !path.is_dir() && (is_hidden(pattern) || !is_hidden(&path)) {
+            paths.push(path);
+        }
+    }
+    Ok(paths)
+}
+
+fn real_directory(path: &Path) -> io::Result<PathBuf> {
+    let path = path.canonicalize()?;
+    if path.is_dir() { Ok(path) } else { Err(io::ErrorKind::NotADirectory.into()) }
+}

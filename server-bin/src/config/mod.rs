@@ -1,0 +1,99 @@
+//! Turns the command line, and the config files that it names, into [`Settings`].
+//!
+//! Both are read as `redis-server` reads them: the file first, then standard input, then the flags,
+//! and the last value of a setting wins. Nothing about the process is changed here.
+
+mod command_line;
+mod error;
+mod loader;
+#[cfg(test)]
+mod tests;
+
+use std::ffi::OsString;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use command_line::CommandLine;
+use engine::settings::Settings;
+pub use error::ConfigError;
+use error::{Origin, Problem};
+use loader::Loader;
+
+const HELP: &str = "\
+Cinnabar, an in-memory data server for Redis clients
+
+Usage: server-bin [CONFIG-FILE] [-] [--NAME VALUE...]...
+
+  CONFIG-FILE      A file of settings, in the format of redis.conf
+  -                Read more settings from standard input
+  --NAME VALUE...  Any setting of that file; flags win over the file
+  -h, --help       Print this help
+  -v, --version    Print the version
+
+Common settings (docs/settings.md has them all):
+  --port 6379            The TCP port; 0 turns TCP off
+  --bind ADDRESS...      Where to listen
+  --unixsocket PATH      Listen on a Unix socket too
+  --requirepass SECRET   The password; without one, only local clients are served
+  --threads N            Threads that execute commands; one per core by default
+  --maxmemory SIZE       Refuse to add data beyond this, such as 4gb
+  --loglevel LEVEL       debug, verbose, notice, warning or nothing
+
+Examples:
+  server-bin --port 7000
+  server-bin /etc/redis/redis.conf --threads 4 --loglevel verbose
+";
+
+/// What the command line asks for.
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "there is one for the life of the process")]
+pub enum Invocation {
+    /// Print this text.
+    Help(String),
+    /// Print the version.
+    Version,
+    /// Run the server.
+    Serve(Config),
+}
+
+/// Everything that start-up was told.
+#[derive(Debug)]
+pub struct Config {
+    /// Its `dir` is absolute and exists. Its other paths, if relative, are relative to `dir`.
+    pub settings: Settings,
+    /// The absolute path of the config file.
+    pub file: Option<PathBuf>,
+    /// The settings that were given and have no effect here, each once, in the order given.
+    pub without_effect: Vec<&'static str>,
+}
+
+/// Reads the arguments that follow the program's name.
+pub fn from_args(args: impl IntoIterator<Item = OsString>) -> Result<Invocation, ConfigError> {
+    let working_dir = std::env::current_dir()
+        .map_err(|error| Origin::CommandLine.error(Problem::Dir(".".into(), error)))?;
+    read(args, &working_dir, io::stdin())
+}
+
+fn read(
+    args: impl IntoIterator<Item = OsString>,
+    working_dir: &Path,
+    stdin: impl Read,
+) -> Result<Invocation, ConfigError> {
+    let sources = match command_line::parse(args)? {
+        CommandLine::Help => return Ok(Invocation::Help(HELP.to_owned())),
+        CommandLine::Version => return Ok(Invocation::Version),
+        CommandLine::Serve(sources) => sources,
+    };
+    let file = sources.file.map(|file| working_dir.join(file));
+    let mut loader = Loader::new(working_dir);
+    if let Some(file) = &file {
+        loader.load_file(file, &Origin::CommandLine)?;
+    }
+    if sources.stdin {
+        loader.load_text(Path::new("standard input"), stdin, &Origin::CommandLine)?;
+    }
+    for words in &sources.directives {
+        loader.apply(words, &Origin::CommandLine)?;
+    }
+    loader.finish(file).map(Invocation::Serve)
+}

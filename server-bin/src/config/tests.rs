@@ -1,0 +1,187 @@
+use std::fs;
+
+use engine::settings::Setting;
+
+use super::*;
+
+/// Reads `args` in a new directory that holds `files`; errors call that directory `~`.
+fn invoke(files: &[(&str, &str)], args: &[&str]) -> Result<Invocation, String> {
+    let temp = tempfile::Builder::new().prefix("config[1]").tempdir().unwrap();
+    let dir = temp.path().canonicalize().unwrap();
+    for (name, text) in files {
+        fs::create_dir_all(dir.join(name).parent().unwrap()).unwrap();
+        fs::write(dir.join(name), text).unwrap();
+    }
+    read(args.iter().map(OsString::from), &dir, &b"timeout 9\nhz 9"[..])
+        .map_err(|error| error.to_string().replace(dir.to_str().unwrap(), "~"))
+}
+
+fn load(files: &[(&str, &str)], args: &[&str]) -> Config {
+    match invoke(files, args) {
+        Ok(Invocation::Serve(config)) => config,
+        other => panic!("{args:?} gave {other:?}"),
+    }
+}
+
+fn file_error(text: &str) -> String {
+    invoke(&[("a.conf", text)], &["a.conf"]).unwrap_err()
+}
+
+/// The values of some settings, separated by commas.
+fn values(config: &Config, names: &str) -> String {
+    let value = |name: &str| config.settings.get(Setting::find(name.as_bytes()).unwrap());
+    String::from_utf8(names.split(' ').map(value).collect::<Vec<_>>().join(&b',')).unwrap()
+}
+
+#[test]
+fn flags_are_split_as_redis_splits_them() {
+    for (args, expected) in [
+        (&[][..], "6379,* -::*,"),
+        (&["--PORT", "1", "--bind", "a", "-b"], "1,a -b,"),
+        (&["--port 1", "--bind", "a  b"], "1,a b,"),
+        (&["--bind a", "b", "--requirepass 'x y'"], "6379,a b,x y"),
+        (&["--bind", "", "--requirepass", "x \"y"], "6379,,x \"y"),
+        (&["--requirepass", "--port"], "6379,* -::*,--port"),
+        (&["--requirepass", "-v"], "6379,* -::*,-v"),
+        (&["--requirepass", "-", "--port", "1"], "1,* -::*,-"),
+        (&["--save", "--port", "1", "--save", "", "--save"], "1,* -::*,"),
+    ] {
+        assert_eq!(values(&load(&[], args), "port bind requirepass"), expected, "{args:?}");
+    }
+}
+
+#[test]
+fn help_and_version() {
+    for flag in ["-h", "--help"] {
+        assert!(matches!(invoke(&[], &[flag]), Ok(Invocation::Help(_))));
+    }
+    for flag in ["-v", "--version"] {
+        assert!(matches!(invoke(&[], &["--port", "1", flag]), Ok(Invocation::Version)));
+    }
+}
+
+#[test]
+fn flags_win_over_standard_input_which_wins_over_the_file() {
+    let files = [("a.conf", "port 1\ntimeout 1\nhz 1")];
+    for args in [["a.conf", "-", "--hz", "3"], ["a.conf", "--hz", "3", "-"]] {
+        let config = load(&files, &args);
+        assert_eq!(values(&config, "port timeout hz"), "1,9,3");
+        assert_eq!(config.file, Some(config.settings.dir.join("a.conf")));
+    }
+}
+
+#[test]
+fn a_file_reads_the_same_however_it_was_saved() {
+    let clean = "# it's a comment\nport 1\n\nrequirepass \"a b\\x21\"\nloglevel warning\n";
+    for text in [
+        clean.to_owned(),
+        clean.replace('\n', "\r\n"),
+        clean.replace('\n', "\r"),
+        clean.replace('\n', " \t\n\t "),
+        clean.replace("port 1", "Port\t'1'").replace("warning", "WARNING"),
+        format!("\u{feff}{}", clean.trim_end()),
+    ] {
+        let config = load(&[("a.conf", &text)], &["a.conf"]);
+        assert_eq!(values(&config, "port requirepass loglevel"), "1,a b!,warning", "{text:?}");
+    }
+}
+
+#[test]
+fn output_limits_add_up_over_lines() {
+    let text = "client-output-buffer-limit normal 1 2 3\nclient-output-buffer-limit pubsub 4 5 6";
+    let limits = load(&[("a.conf", text)], &["a.conf"]).settings.client_output_buffer_limit;
+    assert_eq!((limits.normal.hard, limits.replica.hard, limits.pubsub.hard), (1, 256 << 20, 4));
+}
+
+#[test]
+fn settings_without_effect_are_named_once() {
+    let text = "hz 5\nport 1\nappendonly no\nslave-priority 1\nlua-replicate-commands yes\nhz 6";
+    let config = load(&[("a.conf", text)], &["a.conf"]);
+    assert_eq!(config.without_effect, ["hz", "replica-priority", "lua-replicate-commands"]);
+}
+
+#[test]
+fn what_is_not_built_stops_start_up_unless_it_is_taken_back() {
+    let text = "save 60 1\nappendonly yes\n";
+    let error = invoke(&[("a.conf", text)], &["a.conf", "--save", ""]).unwrap_err();
+    assert!(error.starts_with("~/a.conf, line 2: appendonly: this server cannot"), "{error}");
+    let config = load(&[("a.conf", text)], &["a.conf", "--save", "", "--appendonly", "no"]);
+    assert_eq!(values(&config, "save appendonly"), ",no");
+
+    let error = file_error("user bob on >hunter2\nuser default on nopass ~* &* +@all");
+    assert!(error.starts_with("~/a.conf, line 1: user: this server has no ACL"), "{error}");
+}
+
+#[test]
+fn errors_say_where_and_why_and_hold_no_password() {
+    for (line, expected) in [
+        (
+            "requirpass hunter2",
+            "unknown directive 'requirpass'; the nearest known name is 'requirepass'",
+        ),
+        ("inclde x", "unknown directive 'inclde'; the nearest known name is 'include'"),
+        (
+            "requirepasshunter2",
+            "unknown directive with no value; the nearest known name is 'requirepass'",
+        ),
+        (
+            "requirepass=hunter2",
+            "requirepass: put a space, and nothing else, between the name and its value",
+        ),
+        (
+            "requirepass = hunter2",
+            "requirepass: put a space, and nothing else, between the name and its value",
+        ),
+        (
+            "requirepass hunter2 x",
+            "requirepass: wrong number of arguments; it takes one (quote a value that has spaces)",
+        ),
+        ("port 1 # mine", "port: wrong number of arguments; a comment needs a line of its own"),
+        ("requirepass \"hunter2", "unbalanced quotes"),
+        ("port hunter2", "port: argument couldn't be parsed into an integer"),
+        ("dir a.conf", "dir: cannot use \"~/a.conf\": not a directory"),
+        ("dir ''", "dir: cannot use \"\": entity not found"),
+        ("include b.conf", "cannot read \"~/b.conf\": No such file or directory (os error 2)"),
+        ("include ./a.conf", "\"~/./a.conf\" includes itself"),
+    ] {
+        assert_eq!(file_error(&format!("#\r\n{line}")), format!("~/a.conf, line 2: {expected}"));
+    }
+    assert_eq!(
+        invoke(&[], &["--requirepas=hunter2"]).unwrap_err(),
+        "command line: unknown directive 'requirepas'; the nearest known name is 'requirepass'"
+    );
+    assert!(file_error("p\0o\0r\0t\0").ends_with("as UTF-16 text does; save it as UTF-8"));
+}
+
+#[test]
+fn includes_apply_in_place_and_in_order_of_name() {
+    let files = [
+        ("a.conf", "port 1\nhz 1\ninclude d/*.conf\ninclude none/*\ntimeout 1"),
+        ("d/2.conf", "port 3\ntimeout 3"),
+        ("d/1.conf", "port 2\nhz 2"),
+        ("d/.swap.conf", "junk"),
+    ];
+    assert_eq!(values(&load(&files, &["a.conf"]), "port hz timeout"), "3,2,1");
+}
+
+#[test]
+fn paths_are_relative_to_the_latest_dir() {
+    let files = [("a.conf", "dir d\ninclude b.conf"), ("d/b.conf", "dir e"), ("d/e/f", "")];
+    let config = load(&files, &["a.conf"]);
+    assert_eq!(config.settings.dir, config.file.unwrap().with_file_name("d/e"));
+}
+
+#[test]
+fn includes_are_bounded() {
+    let chain = |length: usize, fan_out: usize| {
+        let link =
+            |n: usize| format!("include {}\n", n + 1).repeat(fan_out * usize::from(n < length));
+        let files: Vec<_> = (0..=length).map(|n| (n.to_string(), link(n))).collect();
+        let files: Vec<_> = files.iter().map(|(name, text)| (&name[..], &text[..])).collect();
+        invoke(&files, &["0"]).map(drop)
+    };
+    assert_eq!(chain(16, 1), Ok(()));
+    assert!(chain(17, 1).unwrap_err().ends_with("more than 16 levels of includes"));
+    assert!(chain(16, 9).unwrap_err().ends_with("more than 10000 files"));
+    assert!(file_error("include /dev/zero").ends_with("more than 16777216 bytes"));
+}

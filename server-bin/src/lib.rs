@@ -1,0 +1,3 @@
+//! The Cinnabar data server.
+
+pub mod config;
