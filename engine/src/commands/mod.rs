@@ -2,7 +2,9 @@
 //! lists its own in `COMMANDS`.
 
 mod connection;
+mod help;
 mod keyspace;
+mod server;
 mod string;
 
 use crate::{Group, Spec};
@@ -12,9 +14,13 @@ mod prelude {
     pub use resp_proto::ReplyBuf;
     pub use store_core::{Key, Millis};
 
+    pub use super::help::HELP;
     pub use crate::{Args, CmdError, Cx, Event, Flag, KeySpec, KeyUse, Scope, Spec, effect};
 }
 
 pub fn all() -> impl Iterator<Item = (Group, &'static [Spec])> {
-    [string::FILES, keyspace::FILES, connection::FILES].into_iter().flatten().copied()
+    [string::FILES, keyspace::FILES, connection::FILES, server::FILES]
+        .into_iter()
+        .flatten()
+        .copied()
 }
