@@ -32,6 +32,8 @@ pub struct Mismatch {
     pub position: Option<usize>,
     pub ours: String,
     pub redis: String,
+    /// Whether our server let the time for a reply run out.
+    pub hung: bool,
 }
 
 impl Pair {
@@ -55,11 +57,15 @@ impl Pair {
         let mut case = Exchange { ours: &mut ours, redis: &mut redis, started };
         for (position, step) in steps.iter().enumerate() {
             if let Err(mismatch) = case.compare(step.clone()) {
-                return Ok(Some(Mismatch { position: Some(position), ..mismatch }));
+                return Ok(Some(Mismatch { position: Some(position), ..*mismatch }));
             }
         }
         let (ours, redis) = (&mut self.ours.control, &mut self.redis.control);
-        Ok(Exchange { ours, redis, started }.compare_state().err())
+        Ok(Exchange { ours, redis, started }.compare_state().err().map(|mismatch| *mismatch))
+    }
+
+    pub fn ours_is_alive(&mut self) -> bool {
+        self.ours.control.call(&["PING"]).is_ok()
     }
 
     /// What our server has printed since it was last started.
@@ -101,8 +107,8 @@ struct Exchange<'a> {
 
 impl Exchange<'_> {
     /// Gives Redis's reply if ours agrees with it.
-    fn compare(&mut self, step: Step) -> Result<Reply, Mismatch> {
-        let rule = step.rule;
+    fn compare(&mut self, step: Step) -> Result<Reply, Box<Mismatch>> {
+        let (rule, asked) = (step.rule, Instant::now());
         match (rule.ask(self.ours, &step.command), rule.ask(self.redis, &step.command)) {
             (Ok(ours), Ok(redis)) if rule.agree(&ours, &redis, self.started.elapsed()) => Ok(redis),
             (ours, redis) => {
@@ -110,13 +116,15 @@ impl Exchange<'_> {
                     Ok(reply) => rule.view(&reply),
                     Err(error) => format!("{NO_REPLY}: {error:#}"),
                 };
-                Err(Mismatch { step, position: None, ours: view(ours), redis: view(redis) })
+                let hung = ours.is_err() && asked.elapsed() >= Client::TIMEOUT;
+                let (ours, redis) = (view(ours), view(redis));
+                Err(Box::new(Mismatch { step, position: None, ours, redis, hung }))
             }
         }
     }
 
     /// Compares every key of every database: its type, encoding, deadline and value.
-    fn compare_state(&mut self) -> Result<(), Mismatch> {
+    fn compare_state(&mut self) -> Result<(), Box<Mismatch>> {
         for database in 0..DATABASES {
             self.compare(Step::new(&["SELECT", &database.to_string()], Rule::Exact))?;
             let keys = self.compare(Step::new(&["KEYS", "*"], Rule::Unordered))?;
@@ -125,8 +133,9 @@ impl Exchange<'_> {
             keys.sort_unstable();
             for key in keys {
                 let mut read = |before: &[&str], after: &[&str], rule| {
-                    let mut step = Step::new(&[before, after].concat(), rule);
-                    step.command.insert(before.len(), key.into());
+                    let mut step = Step::new(before, rule);
+                    step.command.push(key.into());
+                    step.command.extend(after.iter().map(|&word| word.into()));
                     self.compare(step)
                 };
                 let kind = read(&["TYPE"], &[], Rule::Exact)?.frame;

@@ -4,7 +4,7 @@
 use std::io::{ErrorKind, Read, Write};
 use std::net::Shutdown;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use fastrand::Rng;
 
 use super::pair::Pair;
@@ -63,6 +63,8 @@ const ENDLESS_LINES: &[&str] = &["ECHO ", "*", "*1\r\n$"];
 const ENDLESS_DIGITS: usize = 70_000;
 /// Ends each stream, to show whether the server still listens.
 const PROBE: &str = "ECHO end\r\n";
+const STAYS_OPEN: &str = "(stays open)";
+const CRASHED: &str = "(crashed)";
 const STRAY_BYTES: &[u8] = b"\r\n *$\"'\\-01x\xff";
 
 /// The fixed cases: each request alone.
@@ -98,8 +100,9 @@ pub fn check(
     if !report.count(kind.clone()) {
         return Ok(());
     }
+    let (hung, log) = (answers[0].contains(STAYS_OPEN), pair.our_log());
     // An overlong line needs its length.
-    if stream.len() < ENDLESS_DIGITS {
+    if !hung && stream.len() < ENDLESS_DIGITS {
         stream = shrink(stream, |stream| {
             let found = compare(pair, stream)?.filter(|found| kind_of(found) == kind);
             Ok(found.map(|found| answers = found).is_some())
@@ -107,6 +110,10 @@ pub fn check(
     }
     let transcript = format!("  raw> {}", excerpt(&stream.escape_ascii().to_string(), 0));
     report::print(origin, &transcript, &answers[0], &answers[1]);
+    if answers[0].ends_with(CRASHED) {
+        println!("Our server's log:\n{log}");
+    }
+    ensure!(!hung, report::HUNG);
     Ok(())
 }
 
@@ -130,7 +137,12 @@ fn compare(pair: &mut Pair, stream: &[u8]) -> Result<Option<[String; 2]>> {
 
 fn exchange(pair: &mut Pair, stream: &[u8], half_close: bool) -> Result<[String; 2]> {
     let (ours, redis) = pair.begin_case()?;
-    Ok([ours, redis].map(|client| answer(client, stream, half_close)))
+    let mut answers = [ours, redis].map(|client| answer(client, stream, half_close));
+    // To one client, a crash looks like any other hang-up.
+    if !pair.ours_is_alive() {
+        answers[0].push_str(CRASHED);
+    }
+    Ok(answers)
 }
 
 fn answer(client: Client, stream: &[u8], half_close: bool) -> String {
@@ -142,7 +154,7 @@ fn answer(client: Client, stream: &[u8], half_close: bool) -> String {
     let mut bytes = Vec::new();
     // A server that closes with input unread resets the connection.
     let end = match socket.read_to_end(&mut bytes) {
-        Err(error) if error.kind() != ErrorKind::ConnectionReset => "(stays open)",
+        Err(error) if error.kind() != ErrorKind::ConnectionReset => STAYS_OPEN,
         _ => "(closed)",
     };
     format!("{}{end}", bytes.escape_ascii())

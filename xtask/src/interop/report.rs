@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::case::Step;
 use super::pair::{Mismatch, NO_REPLY, Pair};
@@ -12,6 +12,8 @@ use super::words::Word;
 
 /// The most of a word or reply that is shown.
 const EXCERPT_CHARS: usize = 300;
+/// A hang is not shrunk and ends the run, since each repeat would cost a whole timeout.
+pub const HUNG: &str = "stopped, because our server hung";
 
 #[derive(Default)]
 pub struct Report {
@@ -26,7 +28,7 @@ impl Report {
     pub fn check(&mut self, pair: &mut Pair, origin: &str, mut steps: Vec<Step>) -> Result<()> {
         let Some(mut mismatch) = pair.run(&steps)? else { return Ok(()) };
         // Redis has faults of its own, such as two replies to `SET k v IFDEQ bad GET`.
-        if mismatch.redis.starts_with(NO_REPLY) {
+        if mismatch.redis.starts_with(NO_REPLY) && pair.ours_is_alive() {
             self.abandoned_cases += 1;
             return Ok(());
         }
@@ -36,20 +38,11 @@ impl Report {
         }
         let log = pair.our_log();
         steps.truncate(mismatch.position.map_or(steps.len(), |position| position + 1));
-        let mut still_fails = |steps: &[Step]| {
-            let found = pair.run(steps)?.filter(|found| kind_of(found) == kind);
-            Ok(found.map(|found| mismatch = found).is_some())
-        };
-        steps = shrink(steps, &mut still_fails)?;
-        for at in 0..steps.len() {
-            let Step { command, fixed_words, .. } = &mut steps[at];
-            let arguments = command.split_off(*fixed_words);
-            let arguments = shrink(arguments, |arguments| {
-                let mut steps = steps.clone();
-                steps[at].command.extend_from_slice(arguments);
-                still_fails(&steps)
+        if !mismatch.hung {
+            steps = shrink_case(steps, |steps| {
+                let found = pair.run(steps)?.filter(|found| kind_of(found) == kind);
+                Ok(found.map(|found| mismatch = found).is_some())
             })?;
-            steps[at].command.extend(arguments);
         }
 
         let mut transcript = String::new();
@@ -64,6 +57,7 @@ impl Report {
         if mismatch.ours.starts_with(NO_REPLY) {
             println!("Our server's log:\n{log}");
         }
+        ensure!(!mismatch.hung, HUNG);
         Ok(())
     }
 
@@ -78,10 +72,29 @@ impl Report {
     }
 }
 
+/// Removes whole steps, and then arguments.
+fn shrink_case(
+    steps: Vec<Step>,
+    mut still_fails: impl FnMut(&[Step]) -> Result<bool>,
+) -> Result<Vec<Step>> {
+    let mut steps = shrink(steps, &mut still_fails)?;
+    for at in 0..steps.len() {
+        let Step { command, fixed_words, .. } = &mut steps[at];
+        let arguments = shrink(command.split_off(*fixed_words), |arguments| {
+            let mut steps = steps.clone();
+            steps[at].command.extend_from_slice(arguments);
+            still_fails(&steps)
+        })?;
+        steps[at].command.extend(arguments);
+    }
+    Ok(steps)
+}
+
 /// The command and the gist of both replies. Shrinking keeps this, so that it does not wander
 /// from one fault to another.
 fn kind_of(Mismatch { step, ours, redis, .. }: &Mismatch) -> String {
-    let name = step.command[0].to_ascii_lowercase();
+    let name_words = if redis.starts_with("-ERR unknown command") { 0 } else { step.fixed_words };
+    let name = step.command[..name_words].join(&b' ').to_ascii_lowercase();
     format!("{} {} {}", name.escape_ascii(), gist(ours), gist(redis))
 }
 

@@ -8,9 +8,6 @@ use anyhow::{Context, Result, ensure};
 use bytes::BytesMut;
 use resp_proto::{Frame, FrameParser, write_command};
 
-/// Long enough for a debug build on a loaded machine.
-const TIMEOUT: Duration = Duration::from_secs(20);
-
 pub struct Client {
     socket: TcpStream,
 }
@@ -22,11 +19,14 @@ pub struct Reply {
 }
 
 impl Client {
+    /// How long a read or write may wait: enough for a debug build on a loaded machine.
+    pub const TIMEOUT: Duration = Duration::from_secs(20);
+
     pub(super) fn connect(address: SocketAddr) -> Result<Self> {
         let socket = TcpStream::connect(address)?;
         socket.set_nodelay(true)?;
-        socket.set_read_timeout(Some(TIMEOUT))?;
-        socket.set_write_timeout(Some(TIMEOUT))?;
+        socket.set_read_timeout(Some(Self::TIMEOUT))?;
+        socket.set_write_timeout(Some(Self::TIMEOUT))?;
         Ok(Self { socket })
     }
 

@@ -22,9 +22,8 @@ pub const LINES: &[Line] = &[
     line("CLIENT LIST ID (999999999 | 0 | -1)...").by(Shape),
     // No client has this id or address, so the connections that we compare on survive.
     line("CLIENT KILL [ADDR | LADDR] 127.0.0.1:0"),
-    line(
-        "CLIENT KILL ID (999999999 | 0) {TYPE NORMAL | USER (default | nobody) | SKIPME (YES | NO) | MAXAGE <int>}",
-    ),
+    line("CLIENT KILL ID (999999999 | 0) {TYPE NORMAL | USER (default | nobody) | MAXAGE <int>}"),
+    line("CLIENT KILL ID 999999999 SKIPME (YES | NO)"),
     line("CLIENT NO-EVICT (ON | OFF)"),
     line("CLIENT NO-TOUCH (ON | OFF)"),
     line("CLIENT HELP").by(Shape),

@@ -13,9 +13,7 @@ pub const LINES: &[Line] = &[
     line("CONFIG SET (TIMEOUT (0 | 100000 | -1 | 2147483648) | tcp-keepalive (0 | 60 | 1k))..."),
     line("CONFIG SET proto-max-bulk-len (1mb | 2MB | 3000k | 1048576b | 1 | -1 | 1.5mb | 1tb)"),
     line("CONFIG SET client-query-buffer-limit (1mb | 1g | 1kb)"),
-    line(
-        "CONFIG SET (protected-mode (YES | NO | 1) | loglevel (WARNING | verbose) | databases 4)...",
-    ),
+    line("CONFIG SET (protected-mode (YES | NO | 1) | loglevel VERBOSE | databases 4)..."),
     line("CONFIG RESETSTAT"),
     line("CONFIG HELP").by(Shape),
     line("COMMAND [<junk>]").by(Shape),
