@@ -8,6 +8,9 @@ use crate::stats::Count;
 
 /// How long one call of [`Engine::expire_due`] goes on.
 const EXPIRY_SLICE: Duration = Duration::from_micros(500);
+/// How long a client may neither write, its backlog being full, nor read. One that writes
+/// everything before it reads would otherwise hang for ever.
+const STUCK_SECONDS: u32 = 5;
 
 impl Engine {
     /// Removes keys that are due, for half a millisecond at most. Says whether it ran out of time,
@@ -51,6 +54,8 @@ impl Engine {
                 |since: store_core::Millis, seconds| now.0 - since.0 > i64::from(seconds) * 1000;
             if over_soft_limit_since.is_some_and(|since| has_lasted(since, limit.soft_seconds)) {
                 client.kill_for_limit(self, Count::OutputLimitDisconnections);
+            } else if activity.is_backlog_full && has_lasted(activity.last_active, STUCK_SECONDS) {
+                client.kill_for_limit(self, Count::InputLimitDisconnections);
             } else if settings.timeout > 0 && has_lasted(activity.last_active, settings.timeout) {
                 tracing::debug!("closing idle client {}", client.id);
                 client.kill();

@@ -38,6 +38,8 @@ pub struct ReplyBuf {
     pieces_bytes: usize,
     shared_bytes: usize,
     tail: BytesMut,
+    /// The tail was allocated for one huge reply, and is not worth keeping once that is sent.
+    is_tail_huge: bool,
     limit_bytes: usize,
     overflowed: bool,
 }
@@ -57,6 +59,7 @@ impl Default for ReplyBuf {
             pieces_bytes: 0,
             shared_bytes: 0,
             tail: BytesMut::new(),
+            is_tail_huge: false,
             limit_bytes: usize::MAX,
             overflowed: false,
         }
@@ -318,11 +321,23 @@ impl ReplyBuf {
         self.copy_to_bytes(self.len())
     }
 
-    /// Trades an empty buffer's spare room for `other`, so that many connections can take turns
-    /// with one allocation.
-    pub fn swap_room(&mut self, other: &mut BytesMut) {
-        if self.tail.is_empty() && other.is_empty() {
-            std::mem::swap(&mut self.tail, other);
+    /// If this has no room of its own, takes that of `spare`, which must be empty. With
+    /// [`Self::return_room`], many connections can take turns with one allocation.
+    #[inline]
+    pub fn borrow_room(&mut self, spare: &mut BytesMut) {
+        if self.tail.capacity() == 0 && spare.is_empty() {
+            self.tail = std::mem::take(spare);
+        }
+    }
+
+    /// If everything has been sent, gives up this buffer's room; `spare` keeps the larger one.
+    #[inline]
+    pub fn return_room(&mut self, spare: &mut BytesMut) {
+        if self.is_empty() {
+            let room = std::mem::take(&mut self.tail);
+            if room.capacity() > spare.capacity() {
+                *spare = room;
+            }
         }
     }
 
@@ -340,6 +355,7 @@ impl ReplyBuf {
         }
         self.seal();
         self.tail = BytesMut::with_capacity(bytes.max(PIECE_BYTES));
+        self.is_tail_huge = bytes > PIECE_BYTES;
     }
 
     /// Turns the tail into a piece.
@@ -396,8 +412,14 @@ impl Buf for ReplyBuf {
             }
             self.pieces.pop_front();
         }
-        // Clearing keeps all of the room, where advancing gives up the part that was used.
-        if bytes == self.tail.len() { self.tail.clear() } else { self.tail.advance(bytes) }
+        if bytes != self.tail.len() {
+            self.tail.advance(bytes);
+        } else if std::mem::take(&mut self.is_tail_huge) {
+            self.tail = BytesMut::new();
+        } else {
+            // Clearing keeps all of the room, where advancing gives up the part that was used.
+            self.tail.clear();
+        }
     }
 }
 

@@ -1,3 +1,15 @@
-//! The Cinnabar data server.
+//! The Cinnabar server: its config, its listeners, and the tasks that drive the engine. What to
+//! answer is decided elsewhere; this crate moves bytes and tends the process.
 
+pub mod allocator;
 pub mod config;
+mod connection;
+mod listener;
+mod logging;
+mod process;
+mod server;
+
+pub use server::run;
+
+/// Our own version. What clients should compare is [`engine::REDIS_VERSION`].
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

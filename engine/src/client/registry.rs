@@ -80,6 +80,8 @@ pub(crate) struct Activity {
     pub output_bytes: u64,
     pub unread_bytes: usize,
     pub unsent_bytes: usize,
+    /// No more input is taken until some replies are read.
+    pub is_backlog_full: bool,
 }
 
 #[derive(Debug, Default)]

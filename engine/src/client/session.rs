@@ -167,7 +167,7 @@ impl Session {
         *unanswered_bytes += consumed;
         engine.stats.local().counts[Count::InputBytes] += consumed as u64;
         client.activity.input_bytes += consumed as u64;
-        client.activity.unread_bytes = unread_bytes;
+        (client.activity.unread_bytes, client.activity.is_backlog_full) = (unread_bytes, false);
         client.publish(out);
         let next = match client.wait.take() {
             _ if client.handle.is_killed() => Next::Abort,
@@ -221,14 +221,17 @@ impl Session {
         self.client.publish(&self.out);
     }
 
-    /// Says how much input waits behind unsent replies. Too much kills the session.
-    pub fn note_backlog(&mut self, bytes: usize) {
-        self.client.activity.unread_bytes = bytes;
-        self.client.activity.last_active = self.engine.now();
-        self.client.publish(&self.out);
-        if bytes > self.engine.settings.load().client_query_buffer_limit / BACKLOG_DIVISOR {
-            self.client.handle.kill_for_limit(&self.engine, Count::InputLimitDisconnections);
+    /// Says how much input waits behind unsent replies, and learns whether more may be taken.
+    /// A client that has filled its backlog and reads nothing is soon killed by [`Engine::tick`].
+    pub fn note_backlog(&mut self, bytes: usize) -> bool {
+        let activity = &mut self.client.activity;
+        if std::mem::replace(&mut activity.unread_bytes, bytes) != bytes {
+            activity.last_active = self.engine.now();
         }
+        let limit = self.engine.settings.load().client_query_buffer_limit / BACKLOG_DIVISOR;
+        activity.is_backlog_full = bytes >= limit;
+        self.client.publish(&self.out);
+        bytes < limit
     }
 
     /// Whether the connection must end now, as after `CLIENT KILL`. If not, `waker` hears when.

@@ -1,0 +1,67 @@
+//! Counts the bytes that are allocated, for `maxmemory` and `INFO`.
+
+#![allow(unsafe_code)]
+
+use std::alloc::{GlobalAlloc, Layout};
+use std::cell::Cell;
+use std::sync::atomic::{AtomicIsize, Ordering};
+
+/// A thread keeps its changes to itself until they reach this size.
+const REPORT_AT_BYTES: usize = 32 * 1024;
+
+static REPORTED: AtomicIsize = AtomicIsize::new(0);
+thread_local!(static UNREPORTED: Cell<isize> = const { Cell::new(0) });
+
+/// An allocator that counts what it passes on to another.
+pub struct Counting<A>(pub A);
+
+/// The bytes allocated through [`Counting`], to within 32 KB for each other thread.
+pub fn allocated_bytes() -> usize {
+    (REPORTED.load(Ordering::Relaxed) + UNREPORTED.get()).max(0).cast_unsigned()
+}
+
+#[inline]
+fn count(bytes: isize) {
+    let unreported = UNREPORTED.get() + bytes;
+    if unreported.unsigned_abs() < REPORT_AT_BYTES {
+        UNREPORTED.set(unreported);
+    } else {
+        REPORTED.fetch_add(unreported, Ordering::Relaxed);
+        UNREPORTED.set(0);
+    }
+}
+
+#[inline]
+fn count_if_granted(block: *mut u8, bytes: isize) -> *mut u8 {
+    count(if block.is_null() { 0 } else { bytes });
+    block
+}
+
+// SAFETY: every call goes on unchanged to an allocator, and counting neither allocates nor panics.
+unsafe impl<A: GlobalAlloc> GlobalAlloc for Counting<A> {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promises are passed on.
+        count_if_granted(unsafe { self.0.alloc(layout) }, layout.size().cast_signed())
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promises are passed on.
+        count_if_granted(unsafe { self.0.alloc_zeroed(layout) }, layout.size().cast_signed())
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
+        let growth = new_size.cast_signed() - layout.size().cast_signed();
+        // SAFETY: the caller's promises are passed on.
+        count_if_granted(unsafe { self.0.realloc(block, layout, new_size) }, growth)
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        count(-layout.size().cast_signed());
+        // SAFETY: the caller's promises are passed on.
+        unsafe { self.0.dealloc(block, layout) }
+    }
+}

@@ -1,0 +1,108 @@
+//! What a client has sent and the engine has not yet consumed.
+//!
+//! A connection at rest owns no buffer. It borrows its thread's for as long as it has work, which
+//! keeps that one buffer in the cache and makes thousands of connections cheap.
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::io;
+use std::pin::pin;
+use std::task::{Context, Poll, ready};
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+const BUFFER_BYTES: usize = 64 * 1024;
+/// No read is offered less room than this.
+const MIN_READ_BYTES: usize = BUFFER_BYTES / 2;
+/// An unfinished command up to this size is copied out, so that the buffer can go back.
+const SMALL_BYTES: usize = 4 * 1024;
+
+thread_local!(static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
+
+#[derive(Default)]
+pub struct Input {
+    buffer: Vec<u8>,
+    consumed: usize,
+    /// What came while commands could not run. It is in pieces so that growing copies nothing.
+    backlog: VecDeque<Vec<u8>>,
+    backlog_bytes: usize,
+}
+
+impl Input {
+    /// The bytes to offer the engine.
+    #[inline]
+    pub fn unread(&self) -> &[u8] {
+        &self.buffer[self.consumed..]
+    }
+
+    #[inline]
+    pub fn consume(&mut self, bytes: usize) {
+        self.consumed += bytes;
+    }
+
+    /// All that is held, the backlog too.
+    pub fn len(&self) -> usize {
+        self.unread().len() + self.backlog_bytes
+    }
+
+    /// Adds to [`Self::unread`]. Gives 0 when the client has no more to send.
+    #[inline]
+    pub fn poll_fill(
+        &mut self,
+        task: &mut Context<'_>,
+        stream: &mut (impl AsyncRead + Unpin),
+    ) -> Poll<io::Result<usize>> {
+        self.make_room();
+        if let Some(piece) = self.backlog.pop_front() {
+            self.backlog_bytes -= piece.len();
+            self.buffer.extend_from_slice(&piece);
+            return Poll::Ready(Ok(piece.len()));
+        }
+        let read = pin!(stream.read_buf(&mut self.buffer)).poll(task);
+        if read.is_pending() {
+            self.rest();
+        }
+        read
+    }
+
+    /// Adds to the backlog. Gives 0 when the client has no more to send.
+    pub fn poll_fill_backlog(
+        &mut self,
+        task: &mut Context<'_>,
+        stream: &mut (impl AsyncRead + Unpin),
+    ) -> Poll<io::Result<usize>> {
+        let unfilled = self.backlog.pop_back_if(|piece| piece.len() < piece.capacity());
+        let mut piece = unfilled.unwrap_or_else(|| Vec::with_capacity(MIN_READ_BYTES));
+        let read = pin!(stream.read_buf(&mut piece)).poll(task);
+        self.backlog.extend(Some(piece).filter(|piece| !piece.is_empty()));
+        let bytes = ready!(read)?;
+        self.backlog_bytes += bytes;
+        Poll::Ready(Ok(bytes))
+    }
+
+    /// Room grows with what has arrived, never with what a command announces.
+    #[inline]
+    fn make_room(&mut self) {
+        self.buffer.drain(..std::mem::take(&mut self.consumed));
+        if self.buffer.capacity() <= SMALL_BYTES {
+            let leftover = std::mem::replace(&mut self.buffer, SPARE.take());
+            self.buffer.reserve_exact(BUFFER_BYTES);
+            self.buffer.extend_from_slice(&leftover);
+        }
+        self.buffer.reserve(MIN_READ_BYTES);
+    }
+
+    #[inline]
+    fn rest(&mut self) {
+        if self.buffer.len() <= SMALL_BYTES {
+            let leftover = self.buffer.clone();
+            let mut buffer = std::mem::replace(&mut self.buffer, leftover);
+            if buffer.capacity() == BUFFER_BYTES {
+                buffer.clear();
+                SPARE.set(buffer);
+            }
+        } else if self.buffer.capacity() > 4 * (self.buffer.len() + BUFFER_BYTES) {
+            self.buffer.shrink_to(self.buffer.len() + BUFFER_BYTES);
+        }
+    }
+}

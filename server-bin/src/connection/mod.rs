@@ -1,0 +1,166 @@
+//! One connection's task: it moves bytes between a socket and a [`Session`], one `read` and one
+//! `write` for each batch. Commands run right here, on the thread that read them.
+
+mod input;
+
+use std::cell::RefCell;
+use std::future::poll_fn;
+use std::io::IoSlice;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use bytes::{Buf, BytesMut};
+use engine::{Next, Refusal, Session};
+use input::Input;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::task::yield_now;
+
+/// The most pieces of output in one `writev`.
+const MAX_SLICES: usize = 128;
+
+thread_local! {
+    /// Room for replies, lent to whichever connection this thread is serving.
+    static SPARE_ROOM: RefCell<BytesMut> = RefCell::default();
+}
+
+/// Serves a connection until it ends, or tells it why it is refused.
+pub async fn serve<S>(mut stream: S, admitted: Result<Session, Refusal>)
+where
+    S: AsyncRead + AsyncWrite + Unpin,
+{
+    match admitted {
+        Ok(session) => {
+            let input = Input::default();
+            _ = Connection { stream, session, input, has_input_ended: false }.run().await;
+        }
+        Err(refusal) => _ = stream.write_all(format!("-{refusal}\r\n").as_bytes()).await,
+    }
+}
+
+struct Connection<S> {
+    stream: S,
+    session: Session,
+    input: Input,
+    /// The socket has given its last byte, though the backlog may hold more.
+    has_input_ended: bool,
+}
+
+/// The connection is over.
+struct Ended;
+
+impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
+    async fn run(&mut self) -> Result<(), Ended> {
+        let mut next = Next::Read;
+        loop {
+            match next {
+                Next::Read => self.receive().await?,
+                Next::Yield => {
+                    self.until(|this, task| Poll::Ready(this.send(task))).await?;
+                    yield_now().await;
+                }
+                Next::Send => self.send_some().await?,
+                Next::Wait(mut wait) => {
+                    self.until(|_, task| Pin::new(&mut wait).poll(task)).await?;
+                }
+                Next::Close => return self.send_the_rest().await,
+                Next::Abort => return Err(Ended),
+            }
+            SPARE_ROOM.with_borrow_mut(|spare| self.session.replies().borrow_room(spare));
+            let progress = self.session.serve(self.input.unread());
+            self.input.consume(progress.consumed);
+            next = progress.next;
+        }
+    }
+
+    /// Sends what it can while it waits for more input.
+    async fn receive(&mut self) -> Result<(), Ended> {
+        let mut has_waited = false;
+        let bytes = self.until(|this, task| {
+            this.send(task);
+            let read = this.input.poll_fill(task, &mut this.stream);
+            has_waited |= read.is_pending();
+            read.map(|read| read.unwrap_or(0))
+        });
+        if bytes.await? == 0 {
+            // A client may close its sending half and still read its replies.
+            self.has_input_ended = true;
+            return self.send_the_rest().await.and(Err(Ended));
+        }
+        if !has_waited {
+            // A client that always has more to say must not keep the thread to itself.
+            yield_now().await;
+        }
+        Ok(())
+    }
+
+    /// Waits until some replies have been sent, taking input into the backlog meanwhile.
+    async fn send_some(&mut self) -> Result<(), Ended> {
+        loop {
+            let may_read = self.session.note_backlog(self.input.len());
+            let has_sent = self.until(|this, task| {
+                if this.send(task) {
+                    return Poll::Ready(true);
+                }
+                if !may_read || this.has_input_ended {
+                    return Poll::Pending;
+                }
+                this.input.poll_fill_backlog(task, &mut this.stream).map(|read| {
+                    this.has_input_ended = read.unwrap_or(0) == 0;
+                    false
+                })
+            });
+            let has_sent = has_sent.await?;
+            yield_now().await;
+            if has_sent {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Sends every reply, and discards input so that a client that is still writing gets to read.
+    async fn send_the_rest(&mut self) -> Result<(), Ended> {
+        while !self.session.replies().is_empty() {
+            self.input = Input::default();
+            self.send_some().await?;
+        }
+        Ok(())
+    }
+
+    /// Waits on `poll`, unless the session is killed first.
+    #[inline]
+    async fn until<T>(
+        &mut self,
+        mut poll: impl FnMut(&mut Self, &mut Context<'_>) -> Poll<T>,
+    ) -> Result<T, Ended> {
+        poll_fn(|task| match self.session.is_killed(task.waker()) {
+            true => Poll::Ready(Err(Ended)),
+            false => poll(self, task).map(Ok),
+        })
+        .await
+    }
+
+    /// Writes until nothing is left or the socket is full, and says whether anything went.
+    #[inline]
+    fn send(&mut self, task: &mut Context<'_>) -> bool {
+        let unsent = self.session.replies().len();
+        while !self.session.replies().is_empty() {
+            let (stream, replies) = (Pin::new(&mut self.stream), self.session.replies());
+            let written = if replies.chunk().len() == replies.len() {
+                stream.poll_write(task, replies.chunk())
+            } else {
+                let mut slices = [IoSlice::new(&[]); MAX_SLICES];
+                let count = replies.chunks_vectored(&mut slices);
+                stream.poll_write_vectored(task, &slices[..count])
+            };
+            match written {
+                Poll::Ready(Ok(bytes @ 1..)) => self.session.note_sent(bytes),
+                // Nobody will read them. What the client sent before it left still has to run.
+                Poll::Ready(_) => replies.advance(replies.len()),
+                Poll::Pending => break,
+            }
+        }
+        let replies = self.session.replies();
+        SPARE_ROOM.with_borrow_mut(|spare| replies.return_room(spare));
+        replies.len() < unsent
+    }
+}

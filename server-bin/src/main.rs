@@ -1,0 +1,32 @@
+//! `server-bin [redis.conf] [--name value ...]`
+
+use std::process::ExitCode;
+
+use mimalloc::MiMalloc;
+use server_bin::allocator::Counting;
+use server_bin::config::{self, Invocation};
+
+#[global_allocator]
+static ALLOCATOR: Counting<MiMalloc> = Counting(MiMalloc);
+
+fn main() -> ExitCode {
+    let Err(error) = run() else { return ExitCode::SUCCESS };
+    eprintln!("server-bin: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn run() -> anyhow::Result<()> {
+    match config::from_args(std::env::args_os().skip(1))? {
+        Invocation::Help(text) => print!("{text}"),
+        Invocation::Version => {
+            // Scripts that check a `redis-server --version` look for the `v=` field.
+            println!(
+                "Cinnabar server v={} cinnabar={}",
+                engine::REDIS_VERSION,
+                server_bin::VERSION
+            );
+        }
+        Invocation::Serve(config) => server_bin::run(config)?,
+    }
+    Ok(())
+}

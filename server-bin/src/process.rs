@@ -1,0 +1,63 @@
+//! The process's dealings with the system at start-up: its directory, limits and files.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use engine::settings::Settings;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+/// Descriptors kept for listeners, logs and the runtime.
+const RESERVED_DESCRIPTORS: u64 = 32;
+
+/// Moves into `dir`, and stops if data is there that this server would leave unread.
+pub fn enter_directory(settings: &Settings) -> anyhow::Result<()> {
+    let dir = &settings.dir;
+    std::env::set_current_dir(dir).with_context(|| format!("cannot enter {dir:?}"))?;
+    for name in [&settings.dbfilename, &settings.appenddirname, &settings.appendfilename] {
+        let has_entries = || fs::read_dir(name).is_ok_and(|mut entries| entries.next().is_some());
+        if name.is_file() || has_entries() {
+            bail!(
+                "{:?} holds data, and this version cannot load it; to start empty, move it away \
+                 or choose another directory with --dir",
+                dir.join(name)
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Allows as many descriptors as the system will, and lowers `maxclients` to fit them.
+pub fn fit_descriptor_limit(settings: &mut Settings) {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    let wanted = settings.maxclients as u64 + RESERVED_DESCRIPTORS;
+    // What matters is the limit that results, not whether it could be raised.
+    _ = setrlimit(Resource::Nofile, Rlimit { current: maximum.or(Some(wanted)), maximum });
+    if let Some(allowed) = getrlimit(Resource::Nofile).current.filter(|&allowed| allowed < wanted) {
+        settings.maxclients = allowed.saturating_sub(RESERVED_DESCRIPTORS).max(1) as usize;
+        tracing::warn!(
+            "maxclients is lowered to {}, because the process may open only {allowed} files",
+            settings.maxclients
+        );
+    }
+}
+
+/// A file that the server made, and removes when it stops.
+pub struct OwnedFile(pub PathBuf);
+
+impl Drop for OwnedFile {
+    fn drop(&mut self) {
+        if let Err(error) = fs::remove_file(&self.0) {
+            tracing::warn!("cannot remove {:?}: {error}", self.0);
+        }
+    }
+}
+
+/// Like Redis, goes on without the file if it cannot be written.
+pub fn write_pid_file(path: &Path) -> Option<OwnedFile> {
+    let written = fs::write(path, format!("{}\n", std::process::id()));
+    written
+        .inspect_err(|error| tracing::warn!("cannot write the pid file {path:?}: {error}"))
+        .ok()?;
+    Some(OwnedFile(path.to_owned()))
+}

@@ -1,0 +1,128 @@
+//! The life of the server: start-up, the tasks that run beside the connections, and the way out.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use engine::settings::Settings;
+use engine::{CommandTable, Engine, Host};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Notify;
+use tokio::task::{JoinSet, yield_now};
+use tokio::time::sleep;
+
+use crate::config::Config;
+use crate::logging::Log;
+use crate::{VERSION, allocator, listener, process};
+
+/// How often due keys are looked for. Looking takes no lock unless there are some.
+const EXPIRY_PERIOD: Duration = Duration::from_millis(10);
+const TICK_PERIOD: Duration = Duration::from_secs(1);
+
+/// Serves until `SHUTDOWN`, SIGTERM or SIGINT. It takes over the process: its working directory,
+/// its log and those signals. The allocator must be [`allocator::Counting`].
+pub fn run(config: Config) -> anyhow::Result<()> {
+    let Config { mut settings, file, without_effect } = config;
+    process::enter_directory(&settings)?;
+    let log = Log::start(&settings)?;
+    tracing::info!(
+        pid = std::process::id(),
+        threads = settings.threads,
+        "Cinnabar {VERSION} is starting"
+    );
+    if !without_effect.is_empty() {
+        tracing::info!("these settings have no effect here: {}", without_effect.join(", "));
+    }
+    tracing::warn!("this version has no persistence: the data lasts as long as the process");
+    process::fit_descriptor_limit(&mut settings);
+
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(settings.threads)
+        .thread_name("worker")
+        .enable_all()
+        .build()
+        .context("cannot start the worker threads")?;
+    let host = Arc::new(Process { config_file: file, log, shutdown: Notify::new() });
+    let served = runtime.block_on(serve(settings, host));
+    // A long command does not hold up the exit.
+    runtime.shutdown_background();
+    served
+}
+
+async fn serve(settings: Settings, host: Arc<Process>) -> anyhow::Result<()> {
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    // Closing the terminal does not stop Redis either.
+    let _hang_up = signal(SignalKind::hangup())?;
+    let (listeners, _socket_file) = listener::bind_all(&settings)?;
+    let _pid_file = settings.pidfile.as_deref().and_then(process::write_pid_file);
+
+    let engine = Engine::with_host(settings, CommandTable::built_in(), host.clone());
+    for listener in listeners {
+        tokio::spawn(listener.serve(engine.clone()));
+    }
+    tokio::spawn(expire_keys(engine.clone()));
+    tokio::spawn(tick(engine.clone()));
+    // Freeing the data key by key would only delay the exit.
+    std::mem::forget(engine);
+    tracing::info!("Ready to accept connections");
+
+    let cause = tokio::select! {
+        _ = terminate.recv() => "SIGTERM",
+        _ = interrupt.recv() => "SIGINT",
+        () = host.shutdown.notified() => "SHUTDOWN",
+    };
+    tracing::info!("stopping on {cause}");
+    Ok(())
+}
+
+/// One task keeps up with most loads. When it falls behind, there is one for each worker.
+async fn expire_keys(engine: Arc<Engine>) {
+    let catch_up = async |engine: Arc<Engine>| {
+        yield_now().await;
+        while engine.expire_due() {
+            yield_now().await;
+        }
+    };
+    loop {
+        sleep(EXPIRY_PERIOD).await;
+        if engine.expire_due() {
+            let tasks = (0..engine.settings().threads).map(|_| catch_up(engine.clone()));
+            tasks.collect::<JoinSet<_>>().join_all().await;
+        }
+    }
+}
+
+async fn tick(engine: Arc<Engine>) {
+    loop {
+        sleep(TICK_PERIOD).await;
+        engine.tick();
+    }
+}
+
+/// What the engine sees of this process.
+struct Process {
+    config_file: Option<PathBuf>,
+    log: Log,
+    shutdown: Notify,
+}
+
+impl Host for Process {
+    fn used_memory(&self) -> usize {
+        allocator::allocated_bytes()
+    }
+
+    fn config_file(&self) -> Option<&Path> {
+        self.config_file.as_deref()
+    }
+
+    fn settings_changed(&self, settings: &Settings) {
+        self.log.set_level(settings.loglevel);
+    }
+
+    fn shut_down(&self) -> bool {
+        self.shutdown.notify_one();
+        true
+    }
+}
