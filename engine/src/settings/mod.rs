@@ -80,6 +80,11 @@ impl Settings {
         Ok(())
     }
 
+    /// Whether a setting that is not in effect has been given a value.
+    pub(crate) fn remembers(&self, setting: &Setting) -> bool {
+        self.remembered.contains_key(setting.name)
+    }
+
     /// Fails if the setting's present value asks for something that is not built.
     pub fn check_supported(&self, setting: &Setting) -> Result<(), SettingError> {
         let Support::NotBuilt { harmless, reason } = setting.support else { return Ok(()) };
