@@ -2,6 +2,7 @@
 //! lists its own in `COMMANDS`.
 
 mod connection;
+mod deadline;
 mod help;
 mod keyspace;
 mod server;

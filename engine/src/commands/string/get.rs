@@ -3,9 +3,11 @@
 use store_core::Entry;
 
 use super::reply_string;
+use super::write::record_deletion;
+use crate::commands::deadline::{Expiry, Lifetime};
 use crate::commands::prelude::*;
 
-pub const COMMANDS: &[Spec] = &[GET, MGET];
+pub const COMMANDS: &[Spec] = &[GET, MGET, GETDEL, GETEX];
 
 const GET: Spec = Spec::new("get", get)
     .arity(2)
@@ -29,6 +31,62 @@ fn mget(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdEr
     out.array(args.len());
     for key in args.keys() {
         reply_string(out, cx.read(key).and_then(|entry| entry.string().ok()));
+    }
+    Ok(())
+}
+
+const GETDEL: Spec = Spec::new("getdel", getdel)
+    .arity(2)
+    .flags(&[Flag::Write, Flag::Fast])
+    .key_at(1, KeyUse::TAKE)
+    .doc("6.2.0", "key", "Gives a string and removes it.");
+
+fn getdel(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    let key = args.key()?;
+    let mut slot = cx.slot_to_read(key);
+    reply_string(out, slot.string()?);
+    if slot.delete() {
+        record_deletion(cx, key);
+    }
+    Ok(())
+}
+
+const GETEX: Spec = Spec::new("getex", getex)
+    .arity(-2)
+    .flags(&[Flag::Write, Flag::Fast])
+    .key_at(1, KeyUse::READ_WRITE)
+    .doc(
+        "6.2.0",
+        "key [EX seconds:int | PX milliseconds:int | EXAT unix-time-seconds:time \
+         | PXAT unix-time-milliseconds:time | PERSIST]",
+        "Gives a string, and sets or clears its deadline.",
+    );
+
+fn getex(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    let (key, now, mut expiry) = (args.key()?, cx.now(), None);
+    while !args.is_empty() {
+        expiry = Some(Expiry::take_after(expiry, &mut args, Expiry::Persist)?);
+    }
+    let mut slot = cx.slot_to_read(key);
+    reply_string(out, slot.string()?);
+    // A bad time is an error only for a key that exists.
+    let Some(expiry) = expiry.filter(|_| slot.exists()) else { return Ok(()) };
+    match expiry.lifetime(now, &args)? {
+        Lifetime::Until(deadline) => {
+            slot.set_deadline(Some(deadline));
+            cx.effect(effect!["PEXPIREAT", key, deadline]);
+            cx.changed(key, Event::Expire);
+        }
+        Lifetime::Endless if slot.deadline().is_some() => {
+            slot.set_deadline(None);
+            cx.effect(effect!["PERSIST", key]);
+            cx.changed(key, Event::Persist);
+        }
+        Lifetime::Over => {
+            slot.delete();
+            record_deletion(cx, key);
+        }
+        Lifetime::Endless | Lifetime::Unchanged => {}
     }
     Ok(())
 }

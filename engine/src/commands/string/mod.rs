@@ -1,13 +1,42 @@
 //! String commands.
 
+mod compare;
+mod counter;
 mod get;
+mod mset;
+mod range;
+mod set;
+mod write;
 
-use resp_proto::ReplyBuf;
-use store_core::Str;
+use resp_proto::{ReplyBuf, parse_int};
+use store_core::{Entry, Str};
 
 use crate::{Group, Spec};
 
-pub const FILES: &[(Group, &[Spec])] = &[(Group::String, get::COMMANDS)];
+pub const FILES: &[(Group, &[Spec])] = &[
+    (Group::String, compare::COMMANDS),
+    (Group::String, counter::COMMANDS),
+    (Group::String, get::COMMANDS),
+    (Group::String, mset::COMMANDS),
+    (Group::String, range::COMMANDS),
+    (Group::String, set::COMMANDS),
+];
+
+/// What `OBJECT ENCODING` calls the string `value` of `entry`.
+pub(crate) fn encoding(entry: &Entry, value: Str<'_>) -> &'static str {
+    /// Redis embeds a value that fits in one cache line with its key and their headers.
+    const EMBEDDED_MAX_BYTES: usize = 41;
+
+    if !value.is_compact() {
+        "raw"
+    } else if parse_int(&value).is_some() {
+        "int"
+    } else if entry.key().len() + value.len() <= EMBEDDED_MAX_BYTES {
+        "embstr"
+    } else {
+        "raw"
+    }
+}
 
 /// Replies with a stored string or null. A large one is sent without being copied.
 #[inline]

@@ -1,0 +1,112 @@
+//! How commands state when something expires, and how that becomes a deadline.
+
+use resp_proto::parse_int;
+
+use crate::commands::prelude::*;
+
+/// What the number that states a time means.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TimeForm {
+    /// From now: `EX`, `EXPIRE`.
+    Seconds,
+    /// From now: `PX`, `PEXPIRE`.
+    Millis,
+    /// `EXAT`, `EXPIREAT`.
+    UnixSeconds,
+    /// `PXAT`, `PEXPIREAT`.
+    UnixMillis,
+}
+
+impl TimeForm {
+    /// The deadline that `number` states, which may have passed. `args` names the command in the
+    /// error for a time that does not fit.
+    #[inline]
+    pub fn deadline(self, number: i64, now: Millis, args: &Args<'_>) -> Result<Millis, CmdError> {
+        let (unit, origin) = match self {
+            Self::Seconds => (1000, now.0),
+            Self::Millis => (1, now.0),
+            Self::UnixSeconds => (1000, 0),
+            Self::UnixMillis => (1, 0),
+        };
+        let deadline = number.checked_mul(unit).and_then(|span| span.checked_add(origin));
+        deadline.map(Millis).ok_or_else(|| invalid_time(args))
+    }
+}
+
+#[cold]
+fn invalid_time(args: &Args<'_>) -> CmdError {
+    format!("ERR invalid expire time in '{}' command", args.command_name()).into()
+}
+
+/// An expiry option as it was sent. Its number is checked later, as other errors come first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Expiry<'a> {
+    KeepTtl,
+    Persist,
+    Time(TimeForm, &'a [u8]),
+}
+
+impl<'a> Expiry<'a> {
+    /// Takes the next option if it is about expiry. No command has both `KEEPTTL` and `PERSIST`;
+    /// `untimed` is the one that this command has.
+    #[inline]
+    pub fn take(args: &mut Args<'a>, untimed: Self) -> Result<Option<Self>, CmdError> {
+        const FORMS: &[(&str, TimeForm)] = &[
+            ("EX", TimeForm::Seconds),
+            ("PX", TimeForm::Millis),
+            ("EXAT", TimeForm::UnixSeconds),
+            ("PXAT", TimeForm::UnixMillis),
+        ];
+        if let Some(form) = args.one_of(FORMS) {
+            return Ok(Some(Self::Time(form, args.bytes()?)));
+        }
+        let word = if untimed == Self::KeepTtl { "KEEPTTL" } else { "PERSIST" };
+        Ok(args.flag(word).then_some(untimed))
+    }
+
+    /// Takes the next option, which must be about expiry. It may repeat the `earlier` one with
+    /// another number, but not contradict it.
+    #[inline]
+    pub fn take_after(
+        earlier: Option<Self>,
+        args: &mut Args<'a>,
+        untimed: Self,
+    ) -> Result<Self, CmdError> {
+        match (earlier, Self::take(args, untimed)?) {
+            (Some(Self::Time(old, _)), Some(new @ Self::Time(form, _))) if old == form => Ok(new),
+            (old, Some(new)) if old.is_none_or(|old| old == new) => Ok(new),
+            _ => Err(CmdError::SYNTAX),
+        }
+    }
+
+    /// Checks the number, which must be positive.
+    #[inline]
+    pub fn lifetime(self, now: Millis, args: &Args<'_>) -> Result<Lifetime, CmdError> {
+        match self {
+            Self::KeepTtl => Ok(Lifetime::Unchanged),
+            Self::Persist => Ok(Lifetime::Endless),
+            Self::Time(form, number) => match parse_int(number).ok_or(CmdError::NOT_INT)? {
+                ..=0 => Err(invalid_time(args)),
+                number => Ok(Lifetime::until(form.deadline(number, now, args)?, now)),
+            },
+        }
+    }
+}
+
+/// How long a value is to live after a write.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Lifetime {
+    Unchanged,
+    Endless,
+    Until(Millis),
+    /// The deadline has come already, so the write is a deletion.
+    Over,
+}
+
+impl Lifetime {
+    /// A key lives through the millisecond of its deadline, yet cannot be given that deadline then.
+    #[inline]
+    pub fn until(deadline: Millis, now: Millis) -> Self {
+        if deadline <= now { Self::Over } else { Self::Until(deadline) }
+    }
+}

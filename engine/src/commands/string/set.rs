@@ -1,0 +1,143 @@
+//! `SET` and its older, shorter forms.
+
+use super::compare::Comparison;
+use super::reply_string;
+use super::write::{Presence, Write, overwrite};
+use crate::commands::deadline::{Expiry, Lifetime, TimeForm};
+use crate::commands::prelude::*;
+
+pub const COMMANDS: &[Spec] = &[SET, SETNX, SETEX, PSETEX, GETSET];
+
+const SET: Spec = Spec::new("set", set)
+    .arity(-3)
+    .flags(&[Flag::Write, Flag::DenyOom, Flag::Brief])
+    .key_at(1, KeyUse(&["RW", "access", "update", "variable_flags"]))
+    .doc(
+        "1.0.0",
+        "key value [NX | XX | IFEQ ifeq-value | IFNE ifne-value | IFDEQ ifdeq-digest \
+         | IFDNE ifdne-digest] [GET] [EX seconds:int | PX milliseconds:int \
+         | EXAT unix-time-seconds:time | PXAT unix-time-milliseconds:time | KEEPTTL]",
+        "Stores a string in place of any value, perhaps with a deadline or on a condition.",
+    );
+
+fn set(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    let (key, value) = (args.key()?, args.bytes()?);
+    if args.is_empty() {
+        overwrite(cx, key, value);
+        out.ok();
+        return Ok(());
+    }
+    let Options { presence, comparison, gives_old, expiry } = Options::parse(&mut args)?;
+    let lifetime = expiry.unwrap_or(Expiry::Persist).lifetime(cx.now(), &args)?;
+
+    let mut slot = if gives_old { cx.slot_to_read(key) } else { cx.slot(key) };
+    if gives_old {
+        reply_string(out, slot.string()?);
+    }
+    let mut is_allowed = presence.is_none_or(|presence| presence.holds(&slot));
+    if let Some(comparison) = comparison.filter(|_| is_allowed) {
+        if slot.exists() {
+            // Comparing counts as a hit of its own, and never as a miss.
+            slot = cx.slot_to_read(key);
+        }
+        is_allowed = comparison.holds(slot.string()?.as_deref())?;
+    }
+    if is_allowed {
+        let write = Write { key, value, lifetime };
+        let has_changed = write.apply(&mut slot);
+        write.record(cx, has_changed, Event::Set);
+    }
+    match (gives_old, is_allowed) {
+        (true, _) => {}
+        (false, true) => out.ok(),
+        (false, false) => out.null(),
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Options<'a> {
+    presence: Option<Presence>,
+    comparison: Option<Comparison<'a>>,
+    gives_old: bool,
+    expiry: Option<Expiry<'a>>,
+}
+
+impl<'a> Options<'a> {
+    #[inline]
+    fn parse(args: &mut Args<'a>) -> Result<Self, CmdError> {
+        let mut options = Self::default();
+        while !args.is_empty() {
+            if args.flag("GET") {
+                options.gives_old = true;
+            } else if let Some(new) = Comparison::take(args)? {
+                // Redis lets NX and XX follow a comparison, though not precede it.
+                let old = options.comparison.replace(new);
+                if options.presence.is_some() || old.is_some_and(|old| old.test != new.test) {
+                    return Err(CmdError::SYNTAX);
+                }
+            } else if !Presence::take(&mut options.presence, args)? {
+                options.expiry = Some(Expiry::take_after(options.expiry, args, Expiry::KeepTtl)?);
+            }
+        }
+        Ok(options)
+    }
+}
+
+const SETNX: Spec = Spec::new("setnx", setnx)
+    .arity(3)
+    .flags(&[Flag::Write, Flag::DenyOom, Flag::Fast])
+    .key_at(1, KeyUse::CREATE)
+    .doc("1.0.0", "key value", "Stores a string unless the key exists.");
+
+fn setnx(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    let (key, value) = (args.key()?, args.bytes()?);
+    let mut slot = cx.slot(key);
+    let is_new = !slot.exists();
+    if is_new {
+        slot.set_string(value, None);
+        cx.changed(key, Event::Set);
+    }
+    out.int(is_new.into());
+    Ok(())
+}
+
+const SETEX: Spec = Spec::new("setex", |cx, args, out| setex(cx, args, out, TimeForm::Seconds))
+    .arity(4)
+    .flags(&[Flag::Write, Flag::DenyOom, Flag::Brief])
+    .key_at(1, KeyUse::OVERWRITE)
+    .doc("2.0.0", "key seconds:int value", "Stores a string for a number of seconds.");
+
+const PSETEX: Spec = Spec::new("psetex", |cx, args, out| setex(cx, args, out, TimeForm::Millis))
+    .arity(4)
+    .flags(&[Flag::Write, Flag::DenyOom, Flag::Brief])
+    .key_at(1, KeyUse::OVERWRITE)
+    .doc("2.6.0", "key milliseconds:int value", "Stores a string for a number of milliseconds.");
+
+fn setex(
+    cx: &mut Cx<'_>,
+    mut args: Args<'_>,
+    out: &mut ReplyBuf,
+    form: TimeForm,
+) -> Result<(), CmdError> {
+    let key = args.key()?;
+    let lifetime = Expiry::Time(form, args.bytes()?).lifetime(cx.now(), &args)?;
+    Write { key, value: args.bytes()?, lifetime }.perform(cx);
+    out.ok();
+    Ok(())
+}
+
+const GETSET: Spec = Spec::new("getset", getset)
+    .arity(3)
+    .flags(&[Flag::Write, Flag::DenyOom, Flag::Fast])
+    .key_at(1, KeyUse::READ_WRITE)
+    .doc("1.0.0", "key value", "Stores a string and gives the one that it replaces.");
+
+fn getset(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    let write = Write { key: args.key()?, value: args.bytes()?, lifetime: Lifetime::Endless };
+    let mut slot = cx.slot_to_read(write.key);
+    reply_string(out, slot.string()?);
+    let has_changed = write.apply(&mut slot);
+    write.record(cx, has_changed, Event::Set);
+    Ok(())
+}
