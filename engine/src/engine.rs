@@ -10,13 +10,14 @@ use crate::clock::Clock;
 use crate::exec::Gate;
 use crate::journal::Journal;
 use crate::settings::Settings;
-use crate::stats::Stats;
+use crate::stats::{Start, Stats};
 use crate::{CommandTable, Host, InProcess, JournalSink};
 
 /// A server's data and commands, without its sockets.
 ///
 /// Keys that are due are never seen, but only [`Engine::expire_due`] frees those that nobody asks
-/// for, and only [`Engine::tick`] drops idle clients; a long-lived host calls both.
+/// for, and only [`Engine::tick`] drops idle clients and measures rates; a long-lived host calls
+/// both.
 pub struct Engine {
     pub(crate) keyspace: Keyspace,
     pub(crate) gate: Gate,
@@ -24,6 +25,7 @@ pub struct Engine {
     pub(crate) clients: Registry,
     pub(crate) journal: Journal,
     pub(crate) stats: Stats,
+    pub(crate) start: Start,
     pub(crate) clock: Clock,
     pub(crate) settings: ArcSwap<Settings>,
     pub(crate) host: Arc<dyn Host>,
@@ -41,6 +43,7 @@ impl Engine {
             keyspace: Keyspace::new(shard_count(settings.threads)),
             gate: Gate::new(settings.threads),
             stats: Stats::new(settings.threads, commands.len()),
+            start: Start::now(&*host),
             commands,
             clients: Registry::default(),
             journal: Journal::default(),

@@ -28,6 +28,8 @@ mod commands;
 mod engine;
 mod error;
 mod exec;
+#[cfg(test)]
+mod generated_docs;
 mod glob;
 mod host;
 mod journal;
@@ -44,7 +46,7 @@ pub use error::CmdError;
 pub use exec::{Args, Cx, Event};
 pub use host::{Host, InProcess};
 pub use journal::{EffectWord, JournalSink};
-pub use table::{CommandTable, Flag, Group, KeySpec, KeyUse, Scope, Spec};
+pub use table::{CommandTable, Flag, FromWords, Group, KeySpec, KeyUse, Scope, Spec};
 
 /// The version of Redis whose behaviour clients can count on.
 pub const REDIS_VERSION: &str = "8.8.0";

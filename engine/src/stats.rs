@@ -2,9 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
-use crate::exec::PerThread;
 use parking_lot::{Mutex, MutexGuard};
+use store_core::Reclaimer;
+
+use crate::Host;
+use crate::exec::PerThread;
 
 /// Something that is counted.
 #[derive(Debug, Clone, Copy)]
@@ -67,23 +72,80 @@ pub struct Tally {
     pub errors: BTreeMap<Vec<u8>, u64>,
 }
 
-pub struct Stats(PerThread<Mutex<Tally>>);
+impl Tally {
+    /// The commands that have run.
+    pub fn calls(&self) -> u64 {
+        self.commands.iter().map(|command| command.calls).sum()
+    }
+}
+
+/// How this run of the server began.
+pub struct Start {
+    /// Since the Unix epoch.
+    pub time: Duration,
+    /// Forty hex digits, by which clients notice a restart.
+    pub run_id: String,
+    pub used_memory: usize,
+}
+
+impl Start {
+    pub fn now(host: &dyn Host) -> Self {
+        let run_id = (0..40).map(|_| fastrand::digit(16)).collect();
+        Self { time: host.now(), run_id, used_memory: host.used_memory() }
+    }
+}
+
+/// Amounts of work: totals, or so much a second.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Traffic {
+    pub commands: f64,
+    pub input_bytes: f64,
+    pub output_bytes: f64,
+}
+
+/// The most memory that was seen in use, and when.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Peak {
+    pub bytes: usize,
+    pub time: Duration,
+}
+
+#[derive(Default)]
+struct Sample {
+    time: Option<Duration>,
+    totals: Traffic,
+    /// Since the sample before.
+    rates: Traffic,
+}
+
+pub struct Stats {
+    tallies: PerThread<Mutex<Tally>>,
+    /// Taken before any tally.
+    last_sample: Mutex<Sample>,
+    peak: Mutex<Peak>,
+    freed_before_reset: AtomicUsize,
+}
 
 impl Stats {
     pub fn new(threads: usize, commands: usize) -> Self {
         let empty = Tally { commands: vec![CommandStats::default(); commands], ..Tally::default() };
-        Self(PerThread::new(threads, || Mutex::new(empty.clone())))
+        Self {
+            tallies: PerThread::new(threads, || Mutex::new(empty.clone())),
+            last_sample: Mutex::default(),
+            peak: Mutex::default(),
+            freed_before_reset: AtomicUsize::new(0),
+        }
     }
 
     /// This thread's tally. Take no other lock while holding it.
     #[inline]
     pub fn local(&self) -> MutexGuard<'_, Tally> {
-        self.0.local().lock()
+        self.tallies.local().lock()
     }
 
     pub fn total(&self) -> Tally {
         let mut total = Tally::default();
-        for tally in self.0.iter().map(Mutex::lock) {
+        for tally in self.tallies.iter().map(Mutex::lock) {
             total.counts.add(&tally.counts);
             total.commands.resize(tally.commands.len(), CommandStats::default());
             for (sum, term) in total.commands.iter_mut().zip(&tally.commands) {
@@ -99,11 +161,58 @@ impl Stats {
         total
     }
 
-    /// What `CONFIG RESETSTAT` does. Changes since the last save are state, and stay.
-    pub fn reset(&self) {
-        for mut tally in self.0.iter().map(Mutex::lock) {
-            let changes = std::mem::take(&mut tally.counts)[Count::Changes];
-            tally.counts[Count::Changes] = changes;
+    /// Works out the rates since the last call, or since the start.
+    pub fn sample_rates(&self, now: Duration, start: &Start) {
+        let mut last = self.last_sample.lock();
+        let total = self.total();
+        let totals = Traffic {
+            commands: total.calls() as f64,
+            input_bytes: total.counts[Count::InputBytes] as f64,
+            output_bytes: total.counts[Count::OutputBytes] as f64,
+        };
+        // A clock that stood still or was set back measures nothing.
+        let seconds = now.saturating_sub(last.time.unwrap_or(start.time)).as_secs_f64();
+        if seconds > 0.0 {
+            last.rates = Traffic {
+                commands: (totals.commands - last.totals.commands) / seconds,
+                input_bytes: (totals.input_bytes - last.totals.input_bytes) / seconds,
+                output_bytes: (totals.output_bytes - last.totals.output_bytes) / seconds,
+            };
+        }
+        (last.time, last.totals) = (Some(now), totals);
+    }
+
+    /// The work a second between the last two samples.
+    pub fn rates(&self) -> Traffic {
+        self.last_sample.lock().rates
+    }
+
+    /// Takes a reading of the memory in use, and gives the highest so far.
+    pub fn note_memory(&self, bytes: usize, time: Duration) -> Peak {
+        let mut peak = self.peak.lock();
+        if bytes > peak.bytes {
+            *peak = Peak { bytes, time };
+        }
+        *peak
+    }
+
+    /// How many values have been freed in the background since the last reset.
+    pub fn freed(&self, reclaimer: &Reclaimer) -> usize {
+        let before = self.freed_before_reset.load(Ordering::Acquire);
+        reclaimer.freed() - before
+    }
+
+    /// What `CONFIG RESETSTAT` does. As in Redis, the memory peak, the failed logins and the
+    /// changes since the last save stay.
+    pub fn reset(&self, reclaimer: &Reclaimer) {
+        self.freed_before_reset.store(reclaimer.freed(), Ordering::Release);
+        let mut last = self.last_sample.lock();
+        *last = Sample { time: last.time, ..Sample::default() };
+        for mut tally in self.tallies.iter().map(Mutex::lock) {
+            let old = std::mem::take(&mut tally.counts);
+            for kept in [Count::Changes, Count::AuthFailures] {
+                tally.counts[kept] = old[kept];
+            }
             tally.commands.fill(CommandStats::default());
             tally.errors.clear();
         }

@@ -37,9 +37,11 @@ impl Engine {
         is_behind
     }
 
-    /// Drops clients that have been idle, or over their soft output limit, for too long. Call it
-    /// about once a second.
+    /// Drops clients that have been idle, or over their soft output limit, for too long, and
+    /// samples rates and memory for `INFO`. Call it about once a second.
     pub fn tick(&self) {
+        self.stats.sample_rates(self.host.now(), &self.start);
+        self.stats.note_memory(self.host.used_memory(), self.host.now());
         let (now, settings) = (self.now(), self.settings());
         let limit = settings.client_output_buffer_limit.normal;
         for client in self.clients.all() {

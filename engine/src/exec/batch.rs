@@ -83,13 +83,10 @@ impl<'a> Batch<'a> {
     fn plan(&mut self, first_word: usize, end: usize) {
         let Engine { commands, keyspace, .. } = self.engine;
         let words = &self.words[first_word..];
-        let Some(name) = words.first() else { return };
-        let command = commands.find(name).and_then(|command| match words.get(1) {
-            Some(name) if !command.spec.subcommands.is_empty() => {
-                commands.find_subcommand(command, name)
-            }
-            _ => Some(command),
-        });
+        if words.is_empty() {
+            return;
+        }
+        let command = commands.resolve(words);
         let spec = command.map(|command| &command.spec).filter(|spec| spec.accepts(words.len()));
         let first_key = self.keys.len();
         for key_spec in spec.map_or(&[][..], |spec| spec.key_specs()) {
@@ -102,7 +99,7 @@ impl<'a> Batch<'a> {
         self.calls.push(Call {
             command,
             is_well_formed: spec.is_some(),
-            scope: spec.map_or(Scope::None, |spec| spec.scope),
+            scope: spec.map_or(Scope::None, |spec| spec.scope_for(words)),
             words: first_word..self.words.len(),
             keys: first_key..self.keys.len(),
             end,

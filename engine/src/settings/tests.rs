@@ -1,7 +1,6 @@
 //! Expected values and error texts are those of Redis 8.8, except where a test says that we differ.
 
 use std::collections::HashSet;
-use std::path::Path;
 
 use super::*;
 
@@ -179,10 +178,5 @@ fn debug_output_holds_no_password() {
 
 #[test]
 fn the_reference_page_is_current() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/settings.md");
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::write(&path, reference_page()).unwrap();
-    }
-    let current = std::fs::read_to_string(path).unwrap() == reference_page();
-    assert!(current, "docs/settings.md is stale: run UPDATE_DOCS=1 cargo test -p engine settings");
+    crate::generated_docs::check("settings.md", &reference_page());
 }

@@ -1,23 +1,23 @@
 //! The command table: every command's [`Spec`], found by name.
 
+mod group;
 mod keys;
+#[cfg(test)]
+mod reference;
 mod spec;
+pub(crate) mod syntax;
 
 use std::ops::Range;
 
+pub use group::Group;
 use hashbrown::HashTable;
-pub(crate) use keys::Extent;
+pub(crate) use keys::{Extent, KeyRange};
 pub use keys::{KeySpec, KeyUse};
 pub use spec::{Flag, Scope, Spec};
 
-/// The subject that a command is listed under.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Group {
-    String,
-    Generic,
-    Connection,
-    Server,
-}
+/// Works something out from a command's words, its name included, before anything is locked. Their
+/// number suits the command's arity; nothing else has been checked.
+pub type FromWords<T> = fn(&[&[u8]]) -> T;
 
 /// A command or subcommand in a table.
 pub(crate) struct Command {
@@ -87,7 +87,24 @@ impl CommandTable {
         Some(&self.commands[*self.by_name.find(hash_name(name), is_named)?])
     }
 
-    pub(crate) fn find_subcommand(&self, parent: &Command, name: &[u8]) -> Option<&Command> {
+    /// The command or subcommand that `words` call.
+    #[inline]
+    pub(crate) fn resolve(&self, words: &[&[u8]]) -> Option<&Command> {
+        let command = self.find(words.first()?)?;
+        match words.get(1) {
+            Some(name) if !command.subcommands.is_empty() => self.find_subcommand(command, name),
+            _ => Some(command),
+        }
+    }
+
+    /// A command or subcommand by a name such as `config|get`, in any case.
+    pub(crate) fn find_by_full_name(&self, name: &[u8]) -> Option<&Command> {
+        let mut parts = name.splitn(2, |&b| b == b'|');
+        let command = self.find(parts.next()?)?;
+        parts.next().map_or(Some(command), |name| self.find_subcommand(command, name))
+    }
+
+    fn find_subcommand(&self, parent: &Command, name: &[u8]) -> Option<&Command> {
         self.subcommands(parent)
             .iter()
             .find(|sub| sub.spec.name.as_bytes().eq_ignore_ascii_case(name))
@@ -100,6 +117,11 @@ impl CommandTable {
     /// Commands and subcommands, indexed by id.
     pub(crate) fn all(&self) -> &[Command] {
         &self.commands
+    }
+
+    /// Commands without their subcommands.
+    pub(crate) fn top_level(&self) -> impl Iterator<Item = &Command> {
+        self.commands.iter().filter(|command| !command.is_subcommand)
     }
 
     pub(crate) fn len(&self) -> usize {

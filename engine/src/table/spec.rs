@@ -2,7 +2,7 @@
 
 use resp_proto::ReplyBuf;
 
-use super::{KeySpec, KeyUse};
+use super::{FromWords, KeySpec, KeyUse};
 use crate::{Args, CmdError, Cx};
 
 /// Checks the arguments, changes the data and writes one reply. It sees no lock. An error must
@@ -31,6 +31,8 @@ pub enum Flag {
     DenyOom,
     Admin,
     NoScript,
+    /// May wait for a key to be written.
+    Blocking,
     Loading,
     Stale,
     Fast,
@@ -43,6 +45,24 @@ pub enum Flag {
     Brief,
 }
 
+impl Flag {
+    /// The flags that clients see, with their names.
+    const SHOWN: &[(Self, &str)] = &[
+        (Self::Write, "write"),
+        (Self::ReadOnly, "readonly"),
+        (Self::DenyOom, "denyoom"),
+        (Self::Admin, "admin"),
+        (Self::NoScript, "noscript"),
+        (Self::Blocking, "blocking"),
+        (Self::Loading, "loading"),
+        (Self::Stale, "stale"),
+        (Self::Fast, "fast"),
+        (Self::NoAuth, "no_auth"),
+        (Self::NoMulti, "no_multi"),
+        (Self::AllowBusy, "allow_busy"),
+    ];
+}
+
 /// Everything that is known of a command.
 #[derive(Debug, Clone, Copy)]
 pub struct Spec {
@@ -51,7 +71,8 @@ pub struct Spec {
     pub(crate) handler: Option<Handler>,
     pub(crate) arity: i32,
     flags: u32,
-    pub(crate) scope: Scope,
+    scope: Scope,
+    scope_by: Option<FromWords<Scope>>,
     keys: [KeySpec; 3],
     key_count: usize,
     pub(crate) subcommands: &'static [Spec],
@@ -76,6 +97,7 @@ impl Spec {
             arity: -2,
             flags: 0,
             scope: Scope::None,
+            scope_by: None,
             keys: [KeySpec::at(0, KeyUse::INSPECT); 3],
             key_count: 0,
             subcommands,
@@ -122,7 +144,13 @@ impl Spec {
         Self { scope, ..self }
     }
 
-    /// ACL categories beyond those that follow from its group and flags.
+    /// For a command that needs more than its keys only with some options, as `SORT` does with `BY`.
+    pub const fn scope_by(self, scope: FromWords<Scope>) -> Self {
+        Self { scope_by: Some(scope), ..self }
+    }
+
+    /// ACL categories beyond those that follow from its flags. One that names a subject, such as
+    /// `list` or `connection`, takes the place of its group's.
     pub const fn categories(self, categories: &'static [&'static str]) -> Self {
         Self { categories, ..self }
     }
@@ -149,6 +177,15 @@ impl Spec {
     #[inline]
     pub(crate) fn has(&self, flag: Flag) -> bool {
         self.flags & 1 << flag as u32 != 0
+    }
+
+    pub(crate) fn flag_names(&self) -> impl Iterator<Item = &'static str> {
+        Flag::SHOWN.iter().filter(|(flag, _)| self.has(*flag)).map(|(_, name)| *name)
+    }
+
+    #[inline]
+    pub(crate) fn scope_for(&self, words: &[&[u8]]) -> Scope {
+        self.scope_by.map_or(self.scope, |scope| scope(words))
     }
 
     #[inline]

@@ -115,7 +115,7 @@ const RESETSTAT: Spec = Spec::new("resetstat", resetstat)
     .doc("2.0.0", "", "Sets the counts in INFO back to zero.");
 
 fn resetstat(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
-    cx.engine.stats.reset();
+    cx.engine.stats.reset(cx.engine.keyspace.reclaimer());
     out.ok();
     Ok(())
 }

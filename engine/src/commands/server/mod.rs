@@ -1,13 +1,17 @@
 //! Commands about the server.
 
+mod command;
 mod config;
+mod info;
 mod shutdown;
 mod time;
 
 use crate::{Group, Spec};
 
 pub const FILES: &[(Group, &[Spec])] = &[
+    (Group::Server, command::COMMANDS),
     (Group::Server, config::COMMANDS),
+    (Group::Server, info::COMMANDS),
     (Group::Server, shutdown::COMMANDS),
     (Group::Server, time::COMMANDS),
 ];

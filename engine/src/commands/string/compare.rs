@@ -29,6 +29,13 @@ pub enum Test {
     DigestDifferent,
 }
 
+const TESTS: &[(&str, Test)] = &[
+    ("IFEQ", Test::Equal),
+    ("IFNE", Test::Different),
+    ("IFDEQ", Test::DigestEqual),
+    ("IFDNE", Test::DigestDifferent),
+];
+
 #[derive(Clone, Copy)]
 pub struct Comparison<'a> {
     pub test: Test,
@@ -39,13 +46,15 @@ impl<'a> Comparison<'a> {
     /// Takes the next option if it is a comparison.
     #[inline]
     pub fn take(args: &mut Args<'a>) -> Result<Option<Self>, CmdError> {
-        let test = args.one_of(&[
-            ("IFEQ", Test::Equal),
-            ("IFNE", Test::Different),
-            ("IFDEQ", Test::DigestEqual),
-            ("IFDNE", Test::DigestDifferent),
-        ]);
+        let test = args.one_of(TESTS);
         test.map(|test| Ok(Self { test, operand: args.bytes()? })).transpose()
+    }
+
+    /// Whether any of `words` names a comparison.
+    pub fn is_among(words: &[&[u8]]) -> bool {
+        words
+            .iter()
+            .any(|word| TESTS.iter().any(|(name, _)| word.eq_ignore_ascii_case(name.as_bytes())))
     }
 
     /// A missing value differs from everything. Of a digest, only the length is checked.
@@ -71,15 +80,21 @@ fn digest(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
     Ok(())
 }
 
+const COMPARE_AND_DELETE: KeyUse = KeyUse(&["RW", "delete"]);
+
 const DELEX: Spec = Spec::new("delex", delex)
     .arity(-2)
     .flags(&[Flag::Write, Flag::Fast])
-    .key_at(1, KeyUse(&["RW", "delete", "variable_flags"]))
+    .keys(KeySpec::at(1, COMPARE_AND_DELETE).usage_by(delex_usage))
     .doc(
         "8.4.0",
         "key [IFEQ ifeq-value | IFNE ifne-value | IFDEQ ifdeq-digest | IFDNE ifdne-digest]",
         "Removes a key, perhaps only if its string passes a comparison.",
     );
+
+fn delex_usage(words: &[&[u8]]) -> KeyUse {
+    if Comparison::is_among(&words[2..]) { COMPARE_AND_DELETE } else { KeyUse::DELETE }
+}
 
 fn delex(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let key = args.key()?;

@@ -11,7 +11,7 @@ pub const COMMANDS: &[Spec] = &[SET, SETNX, SETEX, PSETEX, GETSET];
 const SET: Spec = Spec::new("set", set)
     .arity(-3)
     .flags(&[Flag::Write, Flag::DenyOom, Flag::Brief])
-    .key_at(1, KeyUse(&["RW", "access", "update", "variable_flags"]))
+    .keys(KeySpec::at(1, KeyUse::READ_WRITE).usage_by(set_usage))
     .doc(
         "1.0.0",
         "key value [NX | XX | IFEQ ifeq-value | IFNE ifne-value | IFDEQ ifdeq-digest \
@@ -19,6 +19,17 @@ const SET: Spec = Spec::new("set", set)
          | EXAT unix-time-seconds:time | PXAT unix-time-milliseconds:time | KEEPTTL]",
         "Stores a string in place of any value, perhaps with a deadline or on a condition.",
     );
+
+/// Like Redis, this takes any word after the value for an option.
+fn set_usage(words: &[&[u8]]) -> KeyUse {
+    match &words[3..] {
+        options if options.iter().any(|word| word.eq_ignore_ascii_case(b"GET")) => {
+            KeyUse::READ_WRITE
+        }
+        options if Comparison::is_among(options) => KeyUse::UPDATE,
+        _ => KeyUse::OVERWRITE,
+    }
+}
 
 fn set(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let (key, value) = (args.key()?, args.bytes()?);

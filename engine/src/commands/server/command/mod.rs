@@ -1,0 +1,163 @@
+//! `COMMAND`: what clients can learn of the command table.
+
+mod describe;
+mod docs;
+#[cfg(test)]
+mod tests;
+
+use describe::{describe, write_names};
+use docs::write_docs;
+
+use crate::commands::prelude::*;
+use crate::table::{Command, Extent};
+use crate::{CommandTable, glob};
+
+pub const COMMANDS: &[Spec] = &[COMMAND];
+
+const UNORDERED: &[&str] = &["nondeterministic_output_order"];
+
+const fn introspective(spec: Spec) -> Spec {
+    spec.flags(&[Flag::Loading, Flag::Stale]).categories(&["connection"])
+}
+
+const COMMAND: Spec = introspective(Spec::new("command", info))
+    .subcommands(&[COUNT, DOCS, GETKEYS, GETKEYSANDFLAGS, INFO, LIST, introspective(HELP)])
+    .tips(UNORDERED)
+    .doc("2.8.13", "", "Describes every command, as COMMAND INFO does.");
+
+const COUNT: Spec = introspective(Spec::new("count", count)).arity(2).doc(
+    "2.8.13",
+    "",
+    "Counts the commands, without their subcommands.",
+);
+
+fn count(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    out.count(cx.engine.commands.top_level().count());
+    Ok(())
+}
+
+const INFO: Spec = introspective(Spec::new("info", info)).arity(-2).tips(UNORDERED).doc(
+    "2.8.13",
+    "[command-name...]",
+    "Gives the arity, flags, key positions and ACL categories of some commands, or of all.",
+);
+
+fn info(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    let table = &cx.engine.commands;
+    let commands = named_or_all(table, args.rest());
+    out.array(commands.len());
+    for command in commands {
+        match command {
+            // A short request can ask for a long reply many times over.
+            _ if out.overflowed() => break,
+            Some(command) => describe(table, command, out),
+            None => out.null(),
+        }
+    }
+    Ok(())
+}
+
+const DOCS: Spec = introspective(Spec::new("docs", docs)).arity(-2).tips(UNORDERED).doc(
+    "7.0.0",
+    "[command-name...]",
+    "Gives the summary and arguments of some commands, or of all.",
+);
+
+fn docs(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    let table = &cx.engine.commands;
+    let commands: Vec<_> = named_or_all(table, args.rest()).into_iter().flatten().collect();
+    write_docs(table, commands.into_iter(), out);
+    Ok(())
+}
+
+fn named_or_all<'t>(table: &'t CommandTable, names: &[&[u8]]) -> Vec<Option<&'t Command>> {
+    match names {
+        [] => table.top_level().map(Some).collect(),
+        _ => names.iter().map(|name| table.find_by_full_name(name)).collect(),
+    }
+}
+
+const LIST: Spec = introspective(Spec::new("list", list)).arity(-2).tips(UNORDERED).doc(
+    "7.0.0",
+    "[FILTERBY (MODULE module-name | ACLCAT category | PATTERN pattern:pattern)]",
+    "Names the commands and subcommands.",
+);
+
+fn list(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    type Filter = fn(&Command, &[u8]) -> bool;
+    const FILTERS: &[(&str, Filter)] = &[
+        // There are no modules.
+        ("MODULE", |_, _| false),
+        ("ACLCAT", |command, name| {
+            command.categories().any(|category| name.eq_ignore_ascii_case(category.as_bytes()))
+        }),
+        ("PATTERN", |command, pattern| {
+            glob::matches_ignoring_case(pattern, command.full_name.as_bytes())
+        }),
+    ];
+    let mut commands: Vec<_> = cx.engine.commands.all().iter().collect();
+    if args.flag("FILTERBY") {
+        let (filter, wanted) = (args.one_of(FILTERS).ok_or(CmdError::SYNTAX)?, args.bytes()?);
+        commands.retain(|command| filter(command, wanted));
+    }
+    args.end()?;
+    out.array(commands.len());
+    commands.iter().for_each(|command| out.bulk(&command.full_name));
+    Ok(())
+}
+
+const GETKEYS: Spec = introspective(Spec::new("getkeys", getkeys)).arity(-3).doc(
+    "2.8.13",
+    "command [argument...]",
+    "Picks out the keys of a command, without running it.",
+);
+
+fn getkeys(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    let keys = keys_of(&cx.engine.commands, args.rest())?;
+    out.array(keys.len());
+    keys.iter().for_each(|(key, _)| out.bulk(key));
+    Ok(())
+}
+
+const GETKEYSANDFLAGS: Spec =
+    introspective(Spec::new("getkeysandflags", getkeysandflags)).arity(-3).doc(
+        "7.0.0",
+        "command [argument...]",
+        "Picks out the keys of a command, with what it would do to each.",
+    );
+
+fn getkeysandflags(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    let keys = keys_of(&cx.engine.commands, args.rest())?;
+    out.array(keys.len());
+    for (key, usage) in keys {
+        out.array(2);
+        out.bulk(key);
+        write_names(usage.0, out);
+    }
+    Ok(())
+}
+
+fn keys_of<'w>(
+    table: &CommandTable,
+    words: &[&'w [u8]],
+) -> Result<Vec<(&'w [u8], KeyUse)>, CmdError> {
+    const MALFORMED: CmdError = CmdError::new("ERR Invalid arguments specified for command");
+
+    let spec = &table.resolve(words).ok_or(CmdError::new("ERR Invalid command specified"))?.spec;
+    if spec.key_specs().is_empty() {
+        return Err(CmdError::new("ERR The command has no key arguments"));
+    }
+    if !spec.accepts(words.len()) {
+        return Err(CmdError::new("ERR Invalid number of arguments specified for command"));
+    }
+    let mut keys = Vec::new();
+    for key_spec in spec.key_specs() {
+        let positions = key_spec.positions(words).ok_or(MALFORMED)?;
+        if positions.len() == 0 && matches!(key_spec.extent, Extent::Counted) {
+            return Err(MALFORMED);
+        }
+        let usage = key_spec.usage_by.map_or(key_spec.usage, |usage| usage(words));
+        keys.extend(positions.map(|position| (words[position], usage)));
+    }
+    if keys.is_empty() { Err(MALFORMED) } else { Ok(keys) }
+}

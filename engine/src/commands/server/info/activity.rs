@@ -1,0 +1,91 @@
+//! The sections on clients and what they have asked for.
+
+use super::Report;
+use crate::Cx;
+use crate::stats::{CommandStats, Count};
+
+pub fn clients(cx: &mut Cx<'_>, report: &mut Report) {
+    let clients = cx.engine.clients.all();
+    let (mut most_unread, mut most_unsent) = (0, 0);
+    for client in &clients {
+        let activity = client.status.lock().activity;
+        most_unread = activity.unread_bytes.max(most_unread);
+        most_unsent = activity.unsent_bytes.max(most_unsent);
+    }
+    report.field("connected_clients", clients.len());
+    report.field("cluster_connections", 0);
+    report.field("maxclients", cx.settings().maxclients);
+    report.field("client_recent_max_input_buffer", most_unread);
+    report.field("client_recent_max_output_buffer", most_unsent);
+    report.zeros(&[
+        "blocked_clients",
+        "tracking_clients",
+        "pubsub_clients",
+        "watching_clients",
+        "clients_in_timeout_table",
+        "total_watched_keys",
+        "total_blocking_keys",
+        "total_blocking_keys_on_nokey",
+    ]);
+}
+
+pub fn stats(cx: &mut Cx<'_>, report: &mut Report) {
+    let (total, rates) = (cx.engine.stats.total(), cx.engine.stats.rates());
+    let counts = &total.counts;
+    let kilobytes = |bytes: f64| format!("{:.2}", bytes / 1024.0);
+    report.field("total_connections_received", counts[Count::ConnectionsReceived]);
+    report.field("total_commands_processed", total.calls());
+    report.field("instantaneous_ops_per_sec", rates.commands.round());
+    report.field("total_net_input_bytes", counts[Count::InputBytes]);
+    report.field("total_net_output_bytes", counts[Count::OutputBytes]);
+    report.zeros(&["total_net_repl_input_bytes", "total_net_repl_output_bytes"]);
+    report.field("instantaneous_input_kbps", kilobytes(rates.input_bytes));
+    report.field("instantaneous_output_kbps", kilobytes(rates.output_bytes));
+    report.field("rejected_connections", counts[Count::ConnectionsRejected]);
+    report.zeros(&["sync_full", "sync_partial_ok", "sync_partial_err", "expired_subkeys"]);
+    report.field("expired_keys", counts[Count::ExpiredKeys]);
+    report.field("expired_keys_active", counts[Count::ExpiredKeysActive]);
+    report.zeros(&["evicted_keys", "evicted_clients"]);
+    report.field("keyspace_hits", counts[Count::Hits]);
+    report.field("keyspace_misses", counts[Count::Misses]);
+    report.zeros(&[
+        "pubsub_channels",
+        "pubsub_patterns",
+        "pubsubshard_channels",
+        "latest_fork_usec",
+        "total_forks",
+        "migrate_cached_sockets",
+        "tracking_total_keys",
+    ]);
+    report.field("total_error_replies", total.errors.values().sum::<u64>());
+    for (name, count) in [
+        ("client_query_buffer_limit_disconnections", Count::InputLimitDisconnections),
+        ("client_output_buffer_limit_disconnections", Count::OutputLimitDisconnections),
+        ("acl_access_denied_auth", Count::AuthFailures),
+    ] {
+        report.field(name, counts[count]);
+    }
+    report.zeros(&["acl_access_denied_cmd", "acl_access_denied_key", "acl_access_denied_channel"]);
+}
+
+pub fn commands(cx: &mut Cx<'_>, report: &mut Report) {
+    for (command, stats) in cx.engine.commands.all().iter().zip(cx.engine.stats.total().commands) {
+        let CommandStats { calls, nanos, rejected, failed } = stats;
+        if calls + rejected + failed > 0 {
+            let (usec, each) = (nanos / 1000, nanos as f64 / 1000.0 / calls.max(1) as f64);
+            report.field(
+                &format!("cmdstat_{}", command.full_name),
+                format_args!(
+                    "calls={calls},usec={usec},usec_per_call={each:.2},\
+                     rejected_calls={rejected},failed_calls={failed}"
+                ),
+            );
+        }
+    }
+}
+
+pub fn errors(cx: &mut Cx<'_>, report: &mut Report) {
+    for (code, count) in cx.engine.stats.total().errors {
+        report.field(&format!("errorstat_{}", code.escape_ascii()), format_args!("count={count}"));
+    }
+}

@@ -1,0 +1,60 @@
+//! The sections on the data: how much there is, and where else it is kept.
+
+use std::collections::BTreeMap;
+
+use store_core::{DbIndex, DbSize};
+
+use super::Report;
+use crate::Cx;
+use crate::stats::Count;
+
+/// What Redis says while it has never been asked to save.
+pub fn persistence(cx: &mut Cx<'_>, report: &mut Report) {
+    report.zeros(&["loading", "async_loading"]);
+    report.field("rdb_changes_since_last_save", cx.engine.stats.total().counts[Count::Changes]);
+    report.field("rdb_bgsave_in_progress", 0);
+    report.field("rdb_last_save_time", cx.engine.start.time.as_secs());
+    report.field("rdb_last_bgsave_status", "ok");
+    report.field("rdb_last_bgsave_time_sec", -1);
+    report.field("rdb_current_bgsave_time_sec", -1);
+    report.zeros(&["rdb_saves", "aof_enabled", "aof_rewrite_in_progress", "aof_rewrite_scheduled"]);
+    report.field("aof_last_rewrite_time_sec", -1);
+    report.field("aof_current_rewrite_time_sec", -1);
+    report.field("aof_last_bgrewrite_status", "ok");
+    report.field("aof_rewrites", 0);
+    report.field("aof_last_write_status", "ok");
+}
+
+pub fn replication(_: &mut Cx<'_>, report: &mut Report) {
+    report.field("role", "master");
+    report.field("connected_slaves", 0);
+    report.field("master_failover_state", "no-failover");
+    report.field("master_repl_offset", 0);
+    report.field("second_repl_offset", -1);
+    report.zeros(&[
+        "repl_backlog_active",
+        "repl_backlog_first_byte_offset",
+        "repl_backlog_histlen",
+    ]);
+}
+
+pub fn cluster(_: &mut Cx<'_>, report: &mut Report) {
+    report.field("cluster_enabled", 0);
+}
+
+/// Counts a shard at a time, so that watching a server does not pause it.
+pub fn keyspace(cx: &mut Cx<'_>, report: &mut Report) {
+    let mut sizes = BTreeMap::<DbIndex, DbSize>::new();
+    for shard in cx.engine.keyspace.shards() {
+        cx.in_shard(shard, |access| {
+            access.sizes(shard).for_each(|(db, size)| *sizes.entry(db).or_default() += size);
+        });
+    }
+    for (db, DbSize { keys, expiring, remaining_ms }) in sizes {
+        let average_ms = remaining_ms.max(0) / expiring.max(1) as i128;
+        report.field(
+            &format!("db{db}"),
+            format_args!("keys={keys},expires={expiring},avg_ttl={average_ms},subexpiry=0"),
+        );
+    }
+}

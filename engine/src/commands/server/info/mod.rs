@@ -1,0 +1,74 @@
+//! `INFO`: the server's state as text, in Redis's sections and with Redis's field names.
+//!
+//! A field is given only if it has a true value here, so a feature that is not built shows as idle
+//! and Redis's internals are left out.
+
+mod activity;
+mod data;
+mod process;
+mod report;
+#[cfg(test)]
+mod tests;
+
+use report::Report;
+
+use crate::commands::prelude::*;
+
+pub const COMMANDS: &[Spec] = &[INFO];
+
+struct Section {
+    title: &'static str,
+    is_default: bool,
+    write: fn(&mut Cx<'_>, &mut Report),
+}
+
+const fn section(title: &'static str, write: fn(&mut Cx<'_>, &mut Report)) -> Section {
+    Section { title, is_default: true, write }
+}
+
+const fn on_request(title: &'static str, write: fn(&mut Cx<'_>, &mut Report)) -> Section {
+    Section { is_default: false, ..section(title, write) }
+}
+
+/// For a section on something that the server does not have, or does not measure.
+fn nothing(_: &mut Cx<'_>, _: &mut Report) {}
+
+const SECTIONS: &[Section] = &[
+    section("Server", process::server),
+    section("Clients", activity::clients),
+    section("Memory", process::memory),
+    section("Persistence", data::persistence),
+    section("Threads", process::threads),
+    section("Stats", activity::stats),
+    section("Replication", data::replication),
+    section("CPU", process::cpu),
+    section("Hotkeys", nothing),
+    section("Modules", nothing),
+    on_request("Commandstats", activity::commands),
+    section("Errorstats", activity::errors),
+    on_request("Latencystats", nothing),
+    section("Cluster", data::cluster),
+    section("Keyspace", data::keyspace),
+    section("Keysizes", nothing),
+];
+
+const INFO: Spec = Spec::new("info", info)
+    .flags(&[Flag::Loading, Flag::Stale])
+    .scope(Scope::Walk)
+    .categories(&["dangerous"])
+    .tips(&["nondeterministic_output", "request_policy:all_shards", "response_policy:special"])
+    .doc("1.0.0", "[section...]", "Reports the server's state and statistics, by section.");
+
+fn info(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    let asks = |name: &str| args.rest().iter().any(|it| it.eq_ignore_ascii_case(name.as_bytes()));
+    let (all, default) = (asks("all") || asks("everything"), args.is_empty() || asks("default"));
+    let mut report = Report::default();
+    for section in SECTIONS {
+        if all || (default && section.is_default) || asks(section.title) {
+            report.open_section(section.title);
+            (section.write)(cx, &mut report);
+        }
+    }
+    out.verbatim(b"txt", report.text());
+    Ok(())
+}

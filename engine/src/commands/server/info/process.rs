@@ -1,0 +1,80 @@
+//! The sections on the process: what it is, and the memory and processor time that it takes.
+
+use std::path::Path;
+
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeVal;
+use nix::sys::utsname::uname;
+
+use super::Report;
+use crate::host::resident_bytes;
+use crate::{Cx, REDIS_VERSION};
+
+pub fn server(cx: &mut Cx<'_>, report: &mut Report) {
+    let (engine, now) = (cx.engine, cx.clock_reading);
+    let uptime_seconds = now.saturating_sub(engine.start.time).as_secs();
+    report.field("redis_version", REDIS_VERSION);
+    report.field("server_name", "cinnabar");
+    report.field("cinnabar_version", env!("CARGO_PKG_VERSION"));
+    report.field("redis_mode", "standalone");
+    if let Ok(os) = uname() {
+        let [name, release, machine] =
+            [os.sysname(), os.release(), os.machine()].map(|it| it.display());
+        report.field("os", format_args!("{name} {release} {machine}"));
+    }
+    report.field("arch_bits", usize::BITS);
+    report.field("process_id", std::process::id());
+    report.field("run_id", &engine.start.run_id);
+    report.field("tcp_port", cx.settings().port);
+    report.field("server_time_usec", now.as_micros());
+    report.field("uptime_in_seconds", uptime_seconds);
+    report.field("uptime_in_days", uptime_seconds / 86_400);
+    report.field("executable", std::env::current_exe().unwrap_or_default().display());
+    report.field("config_file", engine.host.config_file().unwrap_or(Path::new("")).display());
+}
+
+pub fn memory(cx: &mut Cx<'_>, report: &mut Report) {
+    let engine = cx.engine;
+    let (used, resident) = (engine.host.used_memory(), resident_bytes());
+    let peak = engine.stats.note_memory(used, cx.clock_reading);
+    let ratio = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
+    report.size("used_memory", used);
+    report.size("used_memory_rss", resident);
+    report.size("used_memory_peak", peak.bytes);
+    report.field("used_memory_peak_time", peak.time.as_secs());
+    report.field("used_memory_peak_perc", format_args!("{:.2}%", 100.0 * ratio(used, peak.bytes)));
+    report.field("used_memory_startup", engine.start.used_memory);
+    #[cfg(target_os = "linux")]
+    if let Ok(system) = nix::sys::sysinfo::sysinfo() {
+        report.size("total_system_memory", system.ram_total() as usize);
+    }
+    report.size("used_memory_lua", 0);
+    report.zeros(&["number_of_cached_scripts", "number_of_functions", "number_of_libraries"]);
+    report.size("maxmemory", cx.settings().maxmemory);
+    report.field("maxmemory_policy", "noeviction");
+    report.field("mem_fragmentation_ratio", format_args!("{:.2}", ratio(resident, used)));
+    report.field("mem_fragmentation_bytes", resident as i64 - used as i64);
+    report.zeros(&[
+        "mem_not_counted_for_evict",
+        "mem_replication_backlog",
+        "mem_clients_slaves",
+        "mem_aof_buffer",
+        "active_defrag_running",
+    ]);
+    report.field("lazyfree_pending_objects", engine.keyspace.reclaimer().pending());
+    report.field("lazyfreed_objects", engine.stats.freed(engine.keyspace.reclaimer()));
+}
+
+pub fn threads(cx: &mut Cx<'_>, report: &mut Report) {
+    report.field("threads", cx.settings().threads);
+}
+
+pub fn cpu(_: &mut Cx<'_>, report: &mut Report) {
+    let seconds = |time: TimeVal| format!("{}.{:06}", time.tv_sec(), time.tv_usec());
+    for (who, suffix) in [(UsageWho::RUSAGE_SELF, ""), (UsageWho::RUSAGE_CHILDREN, "_children")] {
+        if let Ok(usage) = getrusage(who) {
+            report.field(&format!("used_cpu_sys{suffix}"), seconds(usage.system_time()));
+            report.field(&format!("used_cpu_user{suffix}"), seconds(usage.user_time()));
+        }
+    }
+}
