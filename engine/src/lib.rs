@@ -33,6 +33,7 @@ mod generated_docs;
 mod glob;
 mod host;
 mod journal;
+mod long_double;
 pub mod settings;
 mod stats;
 mod table;

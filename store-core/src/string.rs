@@ -21,7 +21,12 @@ pub struct Str<'a> {
 impl Str<'_> {
     /// Whether the string is packed, and has not been changed in place since it was stored.
     pub fn is_compact(&self) -> bool {
-        matches!(self.value, Value::Packed(Packing::String, _))
+        matches!(self.value, Value::Packed(Packing::String | Packing::FloatString, _))
+    }
+
+    /// Whether the string is packed, and was stored by [`Slot::set_float_string`].
+    pub fn is_float(&self) -> bool {
+        matches!(self.value, Value::Packed(Packing::FloatString, _))
     }
 
     /// For a large string, a handle on its present bytes that outlives the shard's lock.
@@ -55,7 +60,10 @@ impl Entry {
     pub fn string(&self) -> Result<Str<'_>, WrongType> {
         let value = self.value();
         let bytes = match value {
-            Value::Packed(Packing::String | Packing::EditedString, bytes) => bytes,
+            Value::Packed(
+                Packing::String | Packing::EditedString | Packing::FloatString,
+                bytes,
+            ) => bytes,
             Value::Object(Object::String(bytes)) => bytes,
         };
         Ok(Str { bytes, value })
@@ -72,8 +80,18 @@ impl Slot<'_> {
     /// Replaces whatever is here, and its deadline.
     #[inline]
     pub fn set_string(&mut self, bytes: &[u8], deadline: Option<Millis>) {
+        self.set_string_as(Packing::String, bytes, deadline);
+    }
+
+    /// Like [`Self::set_string`], for a printed float.
+    pub fn set_float_string(&mut self, bytes: &[u8], deadline: Option<Millis>) {
+        self.set_string_as(Packing::FloatString, bytes, deadline);
+    }
+
+    #[inline(always)]
+    fn set_string_as(&mut self, packing: Packing, bytes: &[u8], deadline: Option<Millis>) {
         if bytes.len() <= PACKED_MAX_BYTES {
-            self.set_packed(Packing::String, bytes, deadline);
+            self.set_packed(packing, bytes, deadline);
         } else {
             self.set_object(Object::String(Arc::new(bytes.to_vec())), deadline);
         }

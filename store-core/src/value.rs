@@ -22,11 +22,13 @@ pub enum Packing {
     String,
     /// A string that was changed in place, which Redis reports as another encoding.
     EditedString,
+    /// A printed float, which Redis never reports as an integer.
+    FloatString,
 }
 
 impl Packing {
     /// In the order of declaration: an entry stores the index.
-    pub(crate) const ALL: &[Self] = &[Self::String, Self::EditedString];
+    pub(crate) const ALL: &[Self] = &[Self::String, Self::EditedString, Self::FloatString];
 }
 
 /// A value that lives outside its entry.
@@ -67,7 +69,7 @@ impl Value<'_> {
     /// The type that users see.
     pub fn value_type(self) -> Type {
         match self {
-            Self::Packed(Packing::String | Packing::EditedString, _)
+            Self::Packed(Packing::String | Packing::EditedString | Packing::FloatString, _)
             | Self::Object(Object::String(_)) => Type::String,
         }
     }

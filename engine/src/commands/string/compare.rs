@@ -118,3 +118,39 @@ fn delex(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), 
     out.int(is_deleted.into());
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::transcript::check;
+
+    #[test]
+    fn delex_removes_only_what_passes() {
+        check(
+            r"
+            a> MSET k v j 123 i v             | +OK
+            a> DIGEST j                       | $16 404a763b3f4c8c9a
+            a> DIGEST none                    | $-1
+            a> DELEX k IFNE v                 | :0
+            a> DELEX k IFEQ v                 | :1
+            a> DELEX k IFNE v                 | :0
+            a> DELEX j IFDNE 404a763b3f4c8c9a | :0
+            a> DELEX j IFDNE zzzzzzzzzzzzzzzz | :1
+            a> DELEX i                        | :1
+            journal                           | SELECT 0; MSET ...; DEL k; DEL j; DEL i
+            ",
+        );
+    }
+
+    #[test]
+    fn a_condition_is_checked_only_against_a_key_that_exists() {
+        check(
+            r"
+            a> DELEX k IF v    | :0
+            a> DELEX k IFEQ    | -ERR wrong number of arguments for 'delex' command
+            a> SET k v         | +OK
+            a> DELEX k IF v    | -ERR Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE
+            a> DELEX k IFDEQ 1 | -ERR must be exactly 16 hexadecimal characters
+            ",
+        );
+    }
+}

@@ -99,11 +99,35 @@ mod tests {
     fn a_missing_key_is_null() {
         check(
             r"
-            a> GET k      | $-1
-            a> MGET k j   | *2 $-1 $-1
-            a> GET        | -ERR wrong number of arguments for 'get' command
-            a> FLUSHALL   | +OK
-            journal       | SELECT 0; FLUSHALL
+            a> SET j v      | +OK
+            a> GET k        | $-1
+            a> MGET k j     | *2 $-1 $1 v
+            a> GETDEL k     | $-1
+            a> GETEX k EX 0 | $-1
+            a> GET          | -ERR wrong number of arguments for 'get' command
+            journal         | SELECT 0; SET j v
+            ",
+        );
+    }
+
+    #[test]
+    fn getex_and_getdel_journal_only_what_they_change() {
+        check(
+            r"
+            a> MSET k v j w         | +OK
+            a> GETEX k              | $1 v
+            a> GETEX k PERSIST      | $1 v
+            a> GETEX k EX 1 EX 2    | $1 v
+            journal                 | SELECT 0; MSET k v j w; PEXPIREAT k 1700000002000
+            a> GETEX k EX 0         | -ERR invalid expire time in 'getex' command
+            a> GETEX k KEEPTTL      | -ERR syntax error
+            a> GETEX k EX 1 PERSIST | -ERR syntax error
+            a> GETEX k PERSIST      | $1 v
+            clock +5000ms
+            a> GETEX k PXAT 1       | $1 v
+            a> GETDEL j             | $1 w
+            a> MGET k j             | *2 $-1 $-1
+            journal                 | PERSIST k; DEL k; DEL j
             ",
         );
     }

@@ -3,9 +3,12 @@
 mod compare;
 mod counter;
 mod get;
+mod increx;
+mod lcs;
 mod mset;
 mod range;
 mod set;
+mod subsequence;
 mod write;
 
 use resp_proto::{ReplyBuf, parse_int};
@@ -17,6 +20,8 @@ pub const FILES: &[(Group, &[Spec])] = &[
     (Group::String, compare::COMMANDS),
     (Group::String, counter::COMMANDS),
     (Group::String, get::COMMANDS),
+    (Group::String, increx::COMMANDS),
+    (Group::String, lcs::COMMANDS),
     (Group::String, mset::COMMANDS),
     (Group::String, range::COMMANDS),
     (Group::String, set::COMMANDS),
@@ -29,7 +34,7 @@ pub(crate) fn encoding(entry: &Entry, value: Str<'_>) -> &'static str {
 
     if !value.is_compact() {
         "raw"
-    } else if parse_int(&value).is_some() {
+    } else if !value.is_float() && parse_int(&value).is_some() {
         "int"
     } else if entry.key().len() + value.len() <= EMBEDDED_MAX_BYTES {
         "embstr"

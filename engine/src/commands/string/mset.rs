@@ -92,3 +92,54 @@ fn msetex(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
     out.int(is_allowed.into());
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::transcript::check;
+
+    #[test]
+    fn all_keys_are_written_or_none() {
+        check(
+            r"
+            a> MSET k 1 j 2 k 3    | +OK
+            a> MSETNX i 1 k 1      | :0
+            a> MSETEX 2 k 1 i 1 XX | :0
+            a> MSETEX 2 i 1 k 1 NX | :0
+            a> MGET i j k          | *3 $-1 $1 2 $1 3
+            a> MSETNX i 1 i 2      | :1
+            journal                | SELECT 0; MSET k 1 j 2 k 3; MSETNX i 1 i 2
+            ",
+        );
+    }
+
+    #[test]
+    fn msetex_journals_each_key_with_its_deadline() {
+        check(
+            r"
+            a> MSETEX 2 k 1 j 2 PX 5 NX | :1
+            journal                     | SELECT 0; SET k 1 PXAT 1700000000005; SET j 2 PXAT ...5
+            a> MSETEX 1 k 3 KEEPTTL     | :1
+            a> MSETEX 2 j 1 i 1 PXAT 1  | :1
+            journal                     | SET k 3 KEEPTTL; DEL j
+            clock +6ms
+            a> MGET i j k               | *3 $-1 $-1 $-1
+            ",
+        );
+    }
+
+    #[test]
+    fn malformed_pairs_are_refused() {
+        check(
+            r"
+            a> MSET k 1 j            | -ERR wrong number of arguments for 'mset' command
+            a> MSETEX 0 k 1          | -ERR invalid numkeys value
+            a> MSETEX 2147483648 k 1 | -ERR invalid numkeys value
+            a> MSETEX 2147483647 k 1 | -ERR wrong number of key-value pairs
+            a> MSETEX 2 k 1 j        | -ERR wrong number of key-value pairs
+            a> MSETEX 1 k 1 GET      | -ERR syntax error
+            a> MSETEX 1 k 1 XX EX 0  | -ERR invalid expire time in 'msetex' command
+            journal |
+            ",
+        );
+    }
+}

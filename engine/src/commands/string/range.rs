@@ -114,3 +114,57 @@ fn write_at(
     bytes[offset..end].copy_from_slice(part);
     Ok(bytes.len())
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::transcript::check;
+
+    #[test]
+    fn offsets_are_clamped() {
+        check(
+            r"
+            a> SET k hello                                         | +OK
+            a> GETRANGE k 1 -2                                     | $3 ell
+            a> SUBSTR k 0 -100                                     | $1 h
+            a> GETRANGE k -100 -200                                | $0
+            a> GETRANGE k 3 1                                      | $0
+            a> GETRANGE k 5 9                                      | $0
+            a> GETRANGE none 0 -1                                  | $0
+            a> GETRANGE k -9223372036854775808 9223372036854775807 | $5 hello
+            ",
+        );
+    }
+
+    #[test]
+    fn edits_pad_with_zeros_and_keep_the_deadline() {
+        check(
+            r"
+            a> SETRANGE k 5 ''    | :0
+            journal |
+            a> SET k a PX 5       | +OK
+            a> SETRANGE k 2 c     | :3
+            a> APPEND k d         | :4
+            a> GET k              | $4 a\x00cd
+            a> SETRANGE k 99999 z | :100000
+            a> GETRANGE k 2 -1    | $99998 cd\x00...\x00z
+            clock +6ms
+            a> STRLEN k           | :0
+            a> APPEND k new       | :3
+            ",
+        );
+    }
+
+    #[test]
+    fn a_string_cannot_outgrow_proto_max_bulk_len() {
+        check(
+            r"
+            a> CONFIG SET proto-max-bulk-len 1mb | +OK
+            a> SETRANGE k 1048575 z              | :1048576
+            a> APPEND k z                        | -ERR string exceeds maximum allowed size...
+            a> SETRANGE j 9223372036854775807 z  | -ERR string exceeds maximum allowed size...
+            a> SETRANGE j -1 z                   | -ERR offset is out of range
+            journal                              | SELECT 0; SETRANGE k 1048575 z
+            ",
+        );
+    }
+}

@@ -152,3 +152,83 @@ fn getset(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
     write.record(cx, has_changed, Event::Set);
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::transcript::check;
+
+    #[test]
+    fn a_deadline_is_journalled_as_a_unix_time() {
+        check(
+            r"
+            a> SET k v EX x EX 2 | +OK
+            journal              | SELECT 0; SET k v PXAT 1700000002000
+            a> SETEX j 1 v       | +OK
+            a> PSETEX j 5 v      | +OK
+            journal              | SET j v PXAT 1700000001000; SET j v PXAT 1700000000005
+            a> SET k w KEEPTTL   | +OK
+            a> GETSET j w        | $1 v
+            journal              | SET k w KEEPTTL; SET j w
+            clock +2000ms
+            a> GET k             | $1 w
+            clock +1ms
+            a> MGET k j          | *2 $-1 $1 w
+            ",
+        );
+    }
+
+    #[test]
+    fn a_deadline_that_has_come_deletes() {
+        check(
+            r"
+            a> SET k v                        | +OK
+            a> SET k w GET PXAT 1700000000000 | $1 v
+            a> SET k w EXAT 1                 | +OK
+            a> GET k                          | $-1
+            journal                           | SELECT 0; SET k v; DEL k
+            a> INFO stats                     | $...expired_keys:2 ...
+            ",
+        );
+    }
+
+    #[test]
+    fn conditions_are_not_journalled() {
+        check(
+            r"
+            a> SET k v XX                     | $-1
+            a> SET k v IFEQ v                 | $-1
+            a> SET k v IFNE v GET             | $-1
+            a> SET k w NX GET                 | $1 v
+            a> SETNX k w                      | :0
+            a> SET k w IFNE v                 | $-1
+            a> SET k w IFDEQ F7042BE43FB80714 | +OK
+            a> SET k x IFEQ w XX              | +OK
+            a> SETNX j v                      | :1
+            journal                           | SELECT 0; SET k v; SET k w; SET k x; SETNX j v
+            a> INFO stats                     | $...keyspace_hits:4 keyspace_misses:1 ...
+            ",
+        );
+    }
+
+    #[test]
+    fn bad_options_change_nothing() {
+        check(
+            r"
+            a> SET k v                     | +OK
+            a> SET k w NX XX               | -ERR syntax error
+            a> SET k w XX IFEQ v           | -ERR syntax error
+            a> SET k w IFEQ v IFNE x       | -ERR syntax error
+            a> SET k w EX 1 PX 1           | -ERR syntax error
+            a> SET k w KEEPTTL EX 1        | -ERR syntax error
+            a> SET k w EX 0 PERSIST        | -ERR syntax error
+            a> SET k w EX                  | -ERR syntax error
+            a> SET k w EX 1.5              | -ERR value is not an integer or out of range
+            a> SET k w NX EX -1            | -ERR invalid expire time in 'set' command
+            a> SET k w EX 9223372036854775 | -ERR invalid expire time in 'set' command
+            a> PSETEX k 0 w                | -ERR invalid expire time in 'psetex' command
+            a> SET k w GET IFDNE abc       | -ERR must be exactly 16 hexadecimal characters
+            journal                        | SELECT 0; SET k v
+            ",
+        );
+    }
+}

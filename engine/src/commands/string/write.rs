@@ -41,13 +41,23 @@ impl Write<'_> {
     /// Changes the key's slot, and says whether there was anything to change.
     #[inline(always)]
     pub fn apply(self, slot: &mut Slot<'_>) -> bool {
+        self.apply_with(slot, Slot::set_string)
+    }
+
+    /// Like [`Self::apply`], with another way to `store` the string.
+    #[inline(always)]
+    pub fn apply_with<'s>(
+        self,
+        slot: &mut Slot<'s>,
+        store: impl FnOnce(&mut Slot<'s>, &[u8], Option<Millis>),
+    ) -> bool {
         let deadline = match self.lifetime {
             Lifetime::Unchanged => slot.deadline(),
             Lifetime::Endless => None,
             Lifetime::Until(deadline) => Some(deadline),
             Lifetime::Over => return slot.delete(),
         };
-        slot.set_string(self.value, deadline);
+        store(slot, self.value, deadline);
         true
     }
 
