@@ -24,6 +24,7 @@
 
 mod entry;
 mod keyspace;
+mod pack;
 mod prefetch;
 mod size_class;
 mod string;
@@ -35,6 +36,7 @@ pub use entry::Entry;
 pub use keyspace::{
     Access, Cursor, DbIndex, DbSize, Flushed, Key, Keyspace, Reclaimer, ShardId, Slot,
 };
+pub use pack::{Element, Elements};
 pub use string::Str;
 pub use time::{Millis, Stamp};
 pub use value::{Object, Packing, Type, Value, ValueMut, WrongType};

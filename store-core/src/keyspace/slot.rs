@@ -1,5 +1,6 @@
 //! The place of one key, found once and then read and written any number of times.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering;
 
 use super::{Key, Keyspace};
@@ -108,6 +109,31 @@ impl<'a> Slot<'a> {
         }
         let place = self.place.expect("the key was just stored");
         self.table.get_mut(place).resize_packed(packing, len)
+    }
+
+    /// Makes `range` of a packed value `len` bytes long, and gives those bytes to be written.
+    /// A missing value starts empty.
+    #[inline]
+    pub fn splice_packed(
+        &mut self,
+        packing: Packing,
+        range: Range<usize>,
+        len: usize,
+    ) -> &mut [u8] {
+        let old_len = match self.value_mut() {
+            Some(ValueMut::Packed(_, bytes)) => {
+                if len < range.len() {
+                    bytes.copy_within(range.end.., range.start + len);
+                }
+                bytes.len()
+            }
+            _ => 0,
+        };
+        let bytes = self.resize_packed(packing, old_len - range.len() + len);
+        if len > range.len() {
+            bytes.copy_within(range.end..old_len, range.start + len);
+        }
+        &mut bytes[range.start..][..len]
     }
 
     #[inline]
