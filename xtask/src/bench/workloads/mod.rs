@@ -6,6 +6,13 @@ mod strings;
 pub const WORKLOADS: &[&[Workload]] = &[strings::WORKLOADS];
 pub const FOOTPRINTS: &[&[Footprint]] = &[strings::FOOTPRINTS];
 
+/// Reads and writes of every type but strings.
+pub const COLLECTIONS: Group = Group {
+    name: "collections, pipelined",
+    depths: &[32],
+    targets: &[Target::Mean(2.0), Target::Lowest(1.2)],
+};
+
 /// Templates that fill a server; each is sent once for every combination of its indexes.
 /// Workloads with equal datasets share the servers, so a workload must leave its dataset's shape
 /// as it was.
