@@ -9,6 +9,7 @@ use event_listener::EventListener;
 pub(crate) use registry::{Activity, ClientHandle, Registry};
 pub use registry::{Peer, Refusal};
 use resp_proto::ReplyBuf;
+pub(crate) use session::reply_limit;
 pub use session::{Next, Progress, Session, Wait};
 
 use crate::settings::Settings;

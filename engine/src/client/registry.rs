@@ -76,6 +76,9 @@ pub(crate) struct Activity {
     pub last_command: Option<usize>,
     pub last_active: Millis,
     pub commands: u64,
+    /// How often its input has been served, and how often that included a whole command.
+    pub turns: u64,
+    pub turns_with_commands: u64,
     pub input_bytes: u64,
     pub output_bytes: u64,
     pub unread_bytes: usize,

@@ -112,6 +112,7 @@ impl Session {
         if out.is_empty() {
             *unanswered_bytes = 0;
         }
+        client.activity.turns += 1;
         let scratch = Scratch::default();
         let (mut cx, mut batch) = (Cx::new(engine, client), Batch::new(engine));
         out.set_limit(reply_limit(cx.settings()));
@@ -166,6 +167,7 @@ impl Session {
 
         *unanswered_bytes += consumed;
         engine.stats.local().counts[Count::InputBytes] += consumed as u64;
+        client.activity.turns_with_commands += u64::from(consumed > 0);
         client.activity.input_bytes += consumed as u64;
         (client.activity.unread_bytes, client.activity.is_backlog_full) = (unread_bytes, false);
         client.publish(out);
@@ -257,7 +259,7 @@ fn pause_at(settings: &Settings, unanswered_bytes: usize) -> usize {
 }
 
 #[inline]
-fn reply_limit(settings: &Settings) -> usize {
+pub(crate) fn reply_limit(settings: &Settings) -> usize {
     match settings.client_output_buffer_limit.normal.hard {
         0 => MAX_REPLY_BYTES.max(settings.proto_max_bulk_len.saturating_mul(2)),
         hard => hard,

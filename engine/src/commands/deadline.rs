@@ -22,14 +22,28 @@ impl TimeForm {
     /// error for a time that does not fit.
     #[inline]
     pub fn deadline(self, number: i64, now: Millis, args: &Args<'_>) -> Result<Millis, CmdError> {
-        let (unit, origin) = match self {
+        let (unit, origin) = self.unit_and_origin(now);
+        let deadline = number.checked_mul(unit).and_then(|span| span.checked_add(origin));
+        deadline.map(Millis).ok_or_else(|| invalid_time(args))
+    }
+
+    /// The number that states `deadline`, which has not passed, to the nearest unit.
+    #[inline]
+    pub fn number(self, deadline: Millis, now: Millis) -> i64 {
+        let (unit, origin) = self.unit_and_origin(now);
+        let span = deadline.0 - origin;
+        span / unit + i64::from(2 * (span % unit) >= unit)
+    }
+
+    /// Both in milliseconds.
+    #[inline]
+    fn unit_and_origin(self, now: Millis) -> (i64, i64) {
+        match self {
             Self::Seconds => (1000, now.0),
             Self::Millis => (1, now.0),
             Self::UnixSeconds => (1000, 0),
             Self::UnixMillis => (1, 0),
-        };
-        let deadline = number.checked_mul(unit).and_then(|span| span.checked_add(origin));
-        deadline.map(Millis).ok_or_else(|| invalid_time(args))
+        }
     }
 }
 

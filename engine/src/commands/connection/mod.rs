@@ -1,7 +1,17 @@
-//! Commands about the connection itself.
+//! Commands about the connection itself, and about other clients' connections.
 
+mod client;
+mod kill;
+mod lifecycle;
+mod listing;
+mod login;
 mod ping;
 
 use crate::{Group, Spec};
 
-pub const FILES: &[(Group, &[Spec])] = &[(Group::Connection, ping::COMMANDS)];
+pub const FILES: &[(Group, &[Spec])] = &[
+    (Group::Connection, client::COMMANDS),
+    (Group::Connection, lifecycle::COMMANDS),
+    (Group::Connection, login::COMMANDS),
+    (Group::Connection, ping::COMMANDS),
+];

@@ -4,7 +4,19 @@ use store_core::DbIndex;
 
 use crate::commands::prelude::*;
 
-pub const COMMANDS: &[Spec] = &[DBSIZE, FLUSHDB, FLUSHALL];
+pub const COMMANDS: &[Spec] = &[DBSIZE, FLUSHDB, FLUSHALL, SWAPDB];
+
+/// Reads the number of a database.
+pub fn read_db(cx: &Cx<'_>, args: &mut Args<'_>) -> Result<DbIndex, CmdError> {
+    const NOT_32_BITS: CmdError =
+        CmdError::new("ERR value is out of range, value must between -2147483648 and 2147483647");
+    existing_db(cx, args.int()?.try_into().or(Err(NOT_32_BITS))?)
+}
+
+fn existing_db(cx: &Cx<'_>, number: i32) -> Result<DbIndex, CmdError> {
+    let db = DbIndex::try_from(number).ok().filter(|&db| (db as usize) < cx.settings().databases);
+    db.ok_or(CmdError::new("ERR DB index is out of range"))
+}
 
 const DBSIZE: Spec = Spec::new("dbsize", dbsize)
     .arity(1)
@@ -69,4 +81,78 @@ fn flush(
     cx.changed_many(keys);
     out.ok();
     Ok(())
+}
+
+const SWAPDB: Spec = Spec::new("swapdb", swapdb)
+    .arity(3)
+    .flags(&[Flag::Write, Flag::Fast])
+    .scope(Scope::All)
+    .categories(&["keyspace", "dangerous"])
+    .doc("4.0.0", "index1:int index2:int", "Gives each of two databases the keys of the other.");
+
+fn swapdb(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    let mut number = |complaint| {
+        args.int().ok().and_then(|number| number.try_into().ok()).ok_or(CmdError::new(complaint))
+    };
+    let first = number("ERR invalid first DB index")?;
+    let second = number("ERR invalid second DB index")?;
+    let (first, second) = (existing_db(cx, first)?, existing_db(cx, second)?);
+    cx.everything().swap(first, second);
+    // Redis counts a swap as one change, whatever the databases hold.
+    cx.changed_many(1);
+    out.ok();
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::transcript::check;
+
+    #[test]
+    fn clients_stay_where_they_are_while_keys_and_deadlines_swap() {
+        check(
+            r"
+            a> SET k v PX 5 | +OK
+            b> SELECT 3     | +OK
+            a> SWAPDB 0 0   | +OK
+            a> SWAPDB 3 0   | +OK
+            a> DBSIZE       | :0
+            b> PTTL k       | :5
+            journal         | ...; SWAPDB 0 0; SWAPDB 3 0
+            clock +6ms
+            upkeep
+            journal         | SELECT 3; DEL k
+            ",
+        );
+    }
+
+    #[test]
+    fn swapdb_reads_both_numbers_before_it_checks_either() {
+        check(
+            r"
+            a> SWAPDB x y          | -ERR invalid first DB index
+            a> SWAPDB 99 y         | -ERR invalid second DB index
+            a> SWAPDB 4294967296 1 | -ERR invalid first DB index
+            a> SWAPDB 0 16         | -ERR DB index is out of range
+            a> SWAPDB -1 0         | -ERR DB index is out of range
+            ",
+        );
+    }
+
+    #[test]
+    fn flushdb_empties_one_database_and_flushall_every_one() {
+        check(
+            r"
+            a> SET k v            | +OK
+            a> COPY k k DB 1      | :1
+            b> SELECT 1           | +OK
+            a> FLUSHDB SYNC ASYNC | -ERR syntax error
+            a> FLUSHDB            | +OK
+            a> DBSIZE             | :0
+            b> DBSIZE             | :1
+            a> FLUSHALL async     | +OK
+            b> DBSIZE             | :0
+            ",
+        );
+    }
 }

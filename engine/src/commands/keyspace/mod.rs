@@ -1,7 +1,22 @@
 //! Commands on keys of any type, and on whole databases.
 
 mod databases;
+mod delete;
+mod expire;
+mod inspect;
+mod rename;
+mod scan_options;
+mod search;
+
+pub use databases::read_db;
 
 use crate::{Group, Spec};
 
-pub const FILES: &[(Group, &[Spec])] = &[(Group::Server, databases::COMMANDS)];
+pub const FILES: &[(Group, &[Spec])] = &[
+    (Group::Generic, delete::COMMANDS),
+    (Group::Generic, expire::COMMANDS),
+    (Group::Generic, inspect::COMMANDS),
+    (Group::Generic, rename::COMMANDS),
+    (Group::Generic, search::COMMANDS),
+    (Group::Server, databases::COMMANDS),
+];

@@ -1,0 +1,196 @@
+//! How a connection opens: logging in and choosing a protocol.
+
+use resp_proto::Protocol;
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+
+use super::client::read_name;
+use crate::REDIS_VERSION;
+use crate::commands::prelude::*;
+use crate::stats::Count;
+
+pub const COMMANDS: &[Spec] = &[AUTH, HELLO];
+
+/// The only user. Its password is `requirepass`; without that, any password is right.
+pub(super) const DEFAULT_USER: &str = "default";
+
+/// The flags of the commands that a client can send whatever state it or the server is in.
+pub(super) const ALWAYS_ALLOWED: &[Flag] =
+    &[Flag::NoScript, Flag::Loading, Flag::Stale, Flag::Fast, Flag::NoAuth, Flag::AllowBusy];
+
+const WRONG_PASSWORD: CmdError =
+    CmdError::new("WRONGPASS invalid username-password pair or user is disabled.");
+const NO_PASSWORD_SET: CmdError = CmdError::new(
+    "ERR AUTH <password> called without any password configured for the default user. Are you \
+     sure your configuration is correct?",
+);
+const HELLO_NEEDS_LOGIN: CmdError = CmdError::new(
+    "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO \
+     <proto> AUTH <user> <pass> option can be used to authenticate the client and select the RESP \
+     protocol version at the same time",
+);
+
+const AUTH: Spec = Spec::new("auth", auth).arity(-2).flags(ALWAYS_ALLOWED).doc(
+    "1.0.0",
+    "[username] password",
+    "Logs the connection in.",
+);
+
+fn auth(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    match args.rest() {
+        [_] if cx.settings().requirepass.is_none() => return Err(NO_PASSWORD_SET),
+        [password] => log_in(cx, DEFAULT_USER.as_bytes(), password)?,
+        [user, password] => log_in(cx, user, password)?,
+        _ => return Err(CmdError::SYNTAX),
+    }
+    out.ok();
+    Ok(())
+}
+
+/// A failure leaves an earlier login in force.
+fn log_in(cx: &mut Cx<'_>, user: &[u8], password: &[u8]) -> Result<(), CmdError> {
+    // Digests are all of one length, so the comparison gives away not even the password's.
+    let is_right = cx.settings().requirepass.as_ref().is_none_or(|secret| {
+        Sha256::digest(secret.as_bytes()).ct_eq(&Sha256::digest(password)).into()
+    });
+    if !is_right || user != DEFAULT_USER.as_bytes() {
+        cx.recorder.counts[Count::AuthFailures] += 1;
+        return Err(WRONG_PASSWORD);
+    }
+    cx.client.is_authenticated = true;
+    Ok(())
+}
+
+const HELLO: Spec = Spec::new("hello", hello).flags(ALWAYS_ALLOWED).doc(
+    "6.0.0",
+    "[protover:int [AUTH (username password)] [SETNAME clientname]]",
+    "Chooses the protocol, perhaps logs in and names the connection, and describes the server.",
+);
+
+fn hello(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    let protocol = if args.is_empty() { out.protocol() } else { read_protocol(&mut args)? };
+    let (mut login, mut name) = (None, None);
+    while !args.is_empty() {
+        if args.len() > 2 && args.flag("AUTH") {
+            login = Some((args.bytes()?, args.bytes()?));
+        } else if args.len() > 1 && args.flag("SETNAME") {
+            name = Some(read_name(&mut args)?);
+        } else {
+            return Err(CmdError::quoting(
+                "ERR Syntax error in HELLO option '",
+                args.bytes()?,
+                "'",
+            ));
+        }
+    }
+    if let Some((user, password)) = login {
+        log_in(cx, user, password)?;
+    }
+    if cx.client.must_log_in(cx.settings()) {
+        return Err(HELLO_NEEDS_LOGIN);
+    }
+    if let Some(name) = name {
+        cx.client.handle.status.lock().name = name;
+    }
+    out.set_protocol(protocol);
+
+    out.map(7);
+    ["server", "redis", "version", REDIS_VERSION, "proto"].iter().for_each(|word| out.bulk(word));
+    out.int(protocol as i64);
+    out.bulk("id");
+    out.int(cx.client.handle.id);
+    ["mode", "standalone", "role", "master", "modules"].iter().for_each(|word| out.bulk(word));
+    out.array(0);
+    Ok(())
+}
+
+fn read_protocol(args: &mut Args<'_>) -> Result<Protocol, CmdError> {
+    match args.int() {
+        Ok(2) => Ok(Protocol::Resp2),
+        Ok(3) => Ok(Protocol::Resp3),
+        Ok(_) => Err(CmdError::new("NOPROTO unsupported protocol version")),
+        Err(_) => Err(CmdError::new("ERR Protocol version is not an integer or out of range")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::settings::Settings;
+    use crate::stats::Count;
+    use crate::transcript::{Rig, check};
+
+    fn rig_with_password() -> Rig {
+        let mut settings = Settings::default();
+        settings.requirepass = Some(b"sesame".to_vec().into());
+        Rig::new(settings)
+    }
+
+    #[test]
+    fn only_the_exact_password_of_the_default_user_logs_in() {
+        let mut rig = rig_with_password();
+        rig.check(
+            r#"
+            a> GET k                | -NOAUTH Authentication required.
+            a> AUTH sesam           | -WRONGPASS invalid username-password pair or user is disabled.
+            a> AUTH "sesame\x00"    | -WRONGPASS ...
+            a> AUTH ""              | -WRONGPASS ...
+            a> AUTH DEFAULT sesame  | -WRONGPASS ...
+            a> AUTH default sesame x | -ERR syntax error
+            a> GET k                | -NOAUTH Authentication required.
+            a> AUTH sesame          | +OK
+            a> AUTH wrong           | -WRONGPASS ...
+            a> GET k                | $-1
+            b> GET k                | -NOAUTH Authentication required.
+            b> AUTH default sesame  | +OK
+            b> RESET                | +RESET
+            b> GET k                | -NOAUTH Authentication required.
+            b> QUIT                 | +OK (closed)
+            journal                 |
+            "#,
+        );
+        assert_eq!(rig.engine.stats.total().counts[Count::AuthFailures], 5);
+    }
+
+    #[test]
+    fn without_a_password_the_default_user_takes_any() {
+        check(
+            r"
+            a> AUTH x         | -ERR AUTH <password> called without any password configured ...
+            a> AUTH default x | +OK
+            a> AUTH other x   | -WRONGPASS ...
+            ",
+        );
+    }
+
+    #[test]
+    fn one_hello_logs_in_names_the_connection_and_switches_protocol() {
+        rig_with_password().check(
+            r"
+            a> HELLO 3 SETNAME early                   | -NOAUTH HELLO must be called with ...
+            a> HELLO 3 AUTH default wrong              | -WRONGPASS ...
+            a> HELLO 3 AUTH default sesame what        | -ERR Syntax error in HELLO option 'what'
+            a> PING                                    | -NOAUTH Authentication required.
+            a> HELLO 3 setname web auth default sesame | %7 $6 server $5 redis $7 version $5 8.8.0 $5 proto :3 $2 id :1 $4 mode $10 standalone $4 role $6 master $7 modules *0
+            a> CLIENT GETNAME                          | $3 web
+            a> GET k                                   | _
+            a> HELLO                                   | %7 ...
+            a> HELLO 2                                 | *14 ... $5 proto :2 ...
+            ",
+        );
+    }
+
+    #[test]
+    fn a_refused_hello_changes_nothing() {
+        check(
+            r#"
+            a> HELLO x                        | -ERR Protocol version is not an integer or out of range
+            a> HELLO 4 what                   | -NOPROTO unsupported protocol version
+            a> HELLO 3 AUTH secret            | -ERR Syntax error in HELLO option 'AUTH'
+            a> HELLO 3 SETNAME                | -ERR Syntax error in HELLO option 'SETNAME'
+            a> HELLO 3 AUTH u p SETNAME "a b" | -ERR Client names cannot contain spaces, ...
+            a> HELLO 3 SETNAME web AUTH u p   | -WRONGPASS ...
+            a> CLIENT GETNAME                 | $-1
+            "#,
+        );
+    }
+}
