@@ -1,6 +1,7 @@
 //! The handlers, a folder for each subject. Each spec stands beside its handler, and each file
 //! lists its own in `COMMANDS`.
 
+mod collection;
 mod connection;
 mod deadline;
 mod help;

@@ -1,0 +1,37 @@
+//! What the commands of lists, hashes, sets and sorted sets have in common.
+
+#![allow(dead_code, unused_imports)]
+
+mod draw;
+mod index;
+mod integers;
+mod multi_pop;
+
+pub use draw::Draw;
+pub use index::index_range;
+pub use integers::{at_least, key_count, negatable, pop_count};
+pub use multi_pop::MultiPop;
+use resp_proto::ReplyBuf;
+use store_core::Element;
+
+/// Replies with a stored element, as a string.
+#[inline(always)]
+pub fn reply_element(out: &mut ReplyBuf, element: Element<'_>) {
+    match element {
+        Element::Bytes(bytes) => out.bulk(bytes),
+        Element::Int(value) => reply_digits(out, value),
+    }
+}
+
+/// Replies with a stored element, or null.
+#[inline]
+pub fn reply_element_or_null(out: &mut ReplyBuf, element: Option<Element<'_>>) {
+    match element {
+        Some(element) => reply_element(out, element),
+        None => out.null(),
+    }
+}
+
+fn reply_digits(out: &mut ReplyBuf, value: i64) {
+    out.bulk(itoa::Buffer::new().format(value));
+}
