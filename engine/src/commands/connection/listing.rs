@@ -15,7 +15,8 @@ pub const INFO: Spec = Spec::new("info", info)
     .doc("6.2.0", "", "Describes this connection.");
 
 fn info(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
-    reply_with_lines(cx, &[cx.client.handle.clone()], out);
+    let caller = cx.client.handle.clone();
+    reply_with_lines(cx, &[caller], out);
     Ok(())
 }
 
