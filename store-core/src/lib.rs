@@ -26,6 +26,7 @@ mod entry;
 mod keyspace;
 mod pack;
 mod prefetch;
+mod records;
 mod size_class;
 mod string;
 mod table;
@@ -37,6 +38,7 @@ pub use keyspace::{
     Access, Cursor, DbIndex, DbSize, Flushed, Key, Keyspace, Reclaimer, ShardId, Slot,
 };
 pub use pack::{Element, Elements};
+pub use records::{Place, Record, RecordTable};
 pub use string::Str;
 pub use time::{Millis, Stamp};
 pub use value::{Object, Packing, Type, Value, ValueMut, WrongType};

@@ -15,7 +15,7 @@ const SHORT_MAX: u8 = 191;
 const INT_OF_1: u8 = 192;
 const INT_OF_8: u8 = 199;
 const MEDIUM: u8 = 200;
-const LONG: u8 = 201;
+pub(crate) const LONG: u8 = 201;
 const TINY_ZERO: u8 = 202;
 
 /// A member, field or value of a collection.
@@ -100,6 +100,16 @@ impl<'a> Element<'a> {
         };
         let (bytes, rest) = rest.split_at(len);
         (Self::Bytes(bytes), rest)
+    }
+
+    /// Like `==`, but quick to say no when many names share their length and their start.
+    #[inline(always)]
+    pub(crate) fn is(self, other: Element<'_>) -> bool {
+        match (self, other) {
+            (Self::Bytes(a), Element::Bytes(b)) => a.last() == b.last() && a == b,
+            (Self::Int(a), Element::Int(b)) => a == b,
+            _ => false,
+        }
     }
 
     #[inline]

@@ -29,6 +29,12 @@ impl Hasher {
 pub struct Hash(u64);
 
 impl Hash {
+    /// The whole hash, for tables that divide it in their own way.
+    #[inline]
+    pub fn bits(self) -> u64 {
+        self.0
+    }
+
     /// A table keeps its keys in order of position, a bucket at a time, whatever its size. That is
     /// what lets a scan's cursor outlive any growing and shrinking.
     #[inline]
