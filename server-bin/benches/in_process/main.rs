@@ -1,0 +1,58 @@
+//! What is measured without a socket: `cargo bench -p server-bin -- [FILTER]`.
+//!
+//! It lives beside the server so that it runs on the server's allocator.
+
+mod pauses;
+mod scaling;
+
+use std::sync::Arc;
+
+use engine::settings::Settings;
+use engine::{Engine, Next, Peer, Session};
+use mimalloc::MiMalloc;
+use server_bin::allocator::Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting<MiMalloc> = Counting(MiMalloc);
+
+fn main() {
+    let filter = std::env::args().skip(1).find(|arg| !arg.starts_with("--")).unwrap_or_default();
+    let is_chosen = |name: &str| name.to_lowercase().contains(&filter.to_lowercase());
+    scaling::run(is_chosen);
+    pauses::run(is_chosen);
+}
+
+fn start(threads: usize) -> Arc<Engine> {
+    let mut settings = Settings::default();
+    settings.threads = threads;
+    Engine::new(settings)
+}
+
+fn connect(engine: &Arc<Engine>) -> Session {
+    engine.connect(Peer::in_process()).expect("there are few clients")
+}
+
+/// Appends a command, with `index` as ten digits in place of each `{}`, and unpadded for `{#}`.
+fn render(out: &mut Vec<u8>, template: &str, mut index: impl FnMut() -> usize) {
+    let fill = |word: &str| match word.contains("{#}") {
+        true => word.replace("{#}", &index().to_string()),
+        false if word.contains("{}") => word.replace("{}", &format!("{:010}", index())),
+        false => word.to_owned(),
+    };
+    resp_proto::write_command(out, &template.split(' ').map(fill).collect::<Vec<_>>());
+}
+
+/// Runs `input` as a connection would, and drops the replies.
+fn serve(session: &mut Session, mut input: &[u8]) {
+    while !input.is_empty() {
+        let progress = session.serve(input);
+        input = &input[progress.consumed..];
+        if let Next::Wait(wait) = progress.next {
+            wait.block();
+        }
+        let replies = session.replies();
+        assert!(!bytes::Buf::chunk(replies).starts_with(b"-"), "{:?}", replies.drain());
+        let unsent = replies.len();
+        session.note_sent(unsent);
+    }
+}
