@@ -20,7 +20,7 @@ pub const LINES: &[Line] = &[
     line("COMMAND COUNT").by(Shape),
     line("COMMAND INFO GET {mset | object | nothing}").by(CommandInfo),
     line("COMMAND DOCS (GET | nothing)").by(Shape),
-    line("COMMAND LIST FILTERBY (PATTERN (*etrange | INCR*) | ACLCAT STRING | MODULE none)")
+    line("COMMAND LIST FILTERBY (PATTERN (?etrange | INCR*) | ACLCAT STRING | MODULE none)")
         .by(Unordered),
     line("COMMAND GETKEYS <command>"),
     line("COMMAND GETKEYSANDFLAGS <command>"),

@@ -16,6 +16,9 @@ fn info_gives_arity_flags_keys_and_categories() {
         a> COMMAND INFO MGET             | *1 *10 $4 mget :-2 *2 +readonly +fast :1 :-1 :1 *3 +@read +@string +@fast *1 $26 request_policy:multi_shard *1 *6 $5 flags *2 +RO +access $12 begin_search *4 $4 type $5 index $4 spec *2 $5 index :1 $9 find_keys *4 $4 type $5 range $4 spec *6 $7 lastkey :-1 $7 keystep :1 $5 limit :0 *0
         a> COMMAND INFO Command|Help     | *1 *10 $12 command|help :2 *2 +loading +stale :0 :0 :0 *2 +@slow +@connection *0 *0 *0
         a> COMMAND INFO shutdown         | *1 *10 $8 shutdown :-1 *6 +admin +noscript +loading +stale +no_multi +allow_busy :0 :0 :0 *3 +@admin +@slow +@dangerous *0 *0 *0
+        a> HELLO 3                       | %7 ...
+        a> COMMAND INFO time nothing     | *2 *10 $4 time :1 ~3 +loading +stale +fast :0 :0 :0 ~1 +@fast ~1 $23 nondeterministic_output ~0 ~0 _
+        a> COMMAND INFO object           | *1 *10 $6 object :-2 ~0 :0 :0 :0 ~1 +@slow ~0 ~0 *5 ... $11 object|help :2 ~2 +loading +stale :0 :0 :0 ~2 +@keyspace +@slow ~0 ~0 ~0
         ",
     );
 }
@@ -84,6 +87,7 @@ fn docs_and_help_come_from_the_specs() {
     check(
         r"
         a> COMMAND DOCS nothing  | *0
+        a> COMMAND DOCS ttl      | *2 $3 ttl *8 $7 summary ...
         a> COMMAND DOCS MGET     | *2 $4 mget *8 $7 summary ... $5 since $5 1.0.0 $5 group $6 string $9 arguments *1 *10 $4 name $3 key $4 type $3 key $12 display_text $3 key $14 key_spec_index :0 $5 flags *1 +multiple
         a> COMMAND DOCS command  | *2 $7 command *8 ... $11 subcommands *14 $13 command|count *6 ...
         a> COMMAND HELP          | *15 +COMMAND <subcommand> ... +COUNT +    Counts ... +DOCS [command-name...] ... +HELP +    Lists the subcommands.
