@@ -1,0 +1,5 @@
+//! What must hold when several threads work in one engine, checked through the public API.
+
+mod atomicity;
+mod replay;
+mod support;
