@@ -90,9 +90,9 @@ pub(crate) struct Activity {
 #[derive(Debug, Default)]
 pub(crate) struct Status {
     pub activity: Activity,
-    pub name: String,
-    pub library_name: String,
-    pub library_version: String,
+    pub name: Vec<u8>,
+    pub library_name: Vec<u8>,
+    pub library_version: Vec<u8>,
     pub over_soft_limit_since: Option<Millis>,
 }
 

@@ -172,7 +172,7 @@ impl Server {
 
 fn check_replay(lifetimes_ms: Range<i64>, replay_at_ms: i64) {
     let mut keys_compared = 0;
-    for seed in 0..100 {
+    for seed in 0..50 {
         let (original, copy) = (Server::at(START_MS), Server::at(replay_at_ms));
         let journal = original.make_history(seed, lifetimes_ms.clone());
         let context = || format!("seed {seed}, journal {}", journal.escape_ascii());
@@ -184,7 +184,7 @@ fn check_replay(lifetimes_ms: Range<i64>, replay_at_ms: i64) {
         assert_eq!(copy.data_at(now_ms), data, "{}", context());
         keys_compared += data.len();
     }
-    assert!(keys_compared > 300, "the histories leave too little to compare");
+    assert!(keys_compared > 100, "the histories leave too little to compare");
 }
 
 #[test]

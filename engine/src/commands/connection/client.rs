@@ -4,6 +4,7 @@ use super::{kill, listing};
 use crate::client::ReplyMode;
 use crate::commands::help;
 use crate::commands::prelude::*;
+use crate::error::until_nul;
 
 pub const COMMANDS: &[Spec] = &[CLIENT];
 
@@ -64,17 +65,18 @@ fn setname(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<()
     Ok(())
 }
 
-pub(super) fn read_name(args: &mut Args<'_>) -> Result<String, CmdError> {
+pub(super) fn read_name(args: &mut Args<'_>) -> Result<Vec<u8>, CmdError> {
     label(b"Client names", args.bytes()?)
 }
 
 /// Checks a text for `CLIENT LIST`, where a space or a line break would forge a field or a client.
-fn label(subject: &[u8], text: &[u8]) -> Result<String, CmdError> {
-    if !text.iter().all(u8::is_ascii_graphic) {
+/// As in Redis, what follows a NUL is kept, but neither checked nor listed.
+fn label(subject: &[u8], text: &[u8]) -> Result<Vec<u8>, CmdError> {
+    if !until_nul(text).iter().all(u8::is_ascii_graphic) {
         let complaint = " cannot contain spaces, newlines or special characters.";
         return Err(CmdError::quoting("ERR ", subject, complaint));
     }
-    Ok(String::from_utf8_lossy(text).into_owned())
+    Ok(text.to_vec())
 }
 
 const SETINFO: Spec = Spec::new("setinfo", setinfo).arity(4).flags(FLAGS).tips(FOR_EVERY_NODE).doc(
@@ -156,6 +158,9 @@ mod tests {
             a> CLIENT SETNAME "a\nid=9"       | -ERR Client names cannot ...
             a> CLIENT SETNAME "caf\xc3\xa9"   | -ERR Client names cannot ...
             a> CLIENT GETNAME                 | $3 web
+            a> CLIENT SETNAME "a\x00 b=c"     | +OK
+            a> CLIENT GETNAME                 | $6 a\x00 b=c
+            a> CLIENT INFO                    | $... name=a age=0 ...
             a> CLIENT SETNAME ""              | +OK
             a> CLIENT GETNAME                 | $-1
             a> CLIENT SETINFO lib-VER "1 2"   | -ERR lib-VER cannot contain spaces, newlines or special characters.

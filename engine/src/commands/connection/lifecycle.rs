@@ -31,7 +31,7 @@ fn reset(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdErro
     cx.client.is_authenticated = cx.settings().requirepass.is_none();
     let client = &mut *cx.client;
     (client.activity.db, client.activity.no_touch, client.activity.no_evict) = (0, false, false);
-    client.handle.status.lock().name = String::new();
+    client.handle.status.lock().name = Vec::new();
     // A `CLIENT REPLY SKIP` just before applies to this reply too.
     if client.reply_mode == ReplyMode::Off {
         client.reply_mode = ReplyMode::On;

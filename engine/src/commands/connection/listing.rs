@@ -7,6 +7,7 @@ use super::client::FLAGS;
 use super::login::DEFAULT_USER;
 use crate::client::{ClientHandle, reply_limit};
 use crate::commands::prelude::*;
+use crate::error::until_nul;
 
 pub const INFO: Spec = Spec::new("info", info)
     .arity(2)
@@ -102,6 +103,7 @@ fn describe(cx: &Cx<'_>, client: &ClientHandle) -> String {
     let (peer, activity) = (&client.peer, &status.activity);
     let letters = [(peer.is_unix, 'U'), (activity.no_evict, 'e'), (activity.no_touch, 'T')];
     let flags: String = letters.iter().filter(|(is_set, _)| *is_set).map(|(_, c)| c).collect();
+    let shown = |label| String::from_utf8_lossy(until_nul(label));
     let commands = cx.engine.commands.all();
     format!(
         "id={id} addr={addr} laddr={laddr} fd={fd} name={name} age={age} idle={idle} \
@@ -115,7 +117,7 @@ fn describe(cx: &Cx<'_>, client: &ClientHandle) -> String {
         addr = peer.address,
         laddr = peer.local_address,
         fd = peer.fd,
-        name = status.name,
+        name = shown(&status.name),
         age = seconds_between(client.connected_at, cx.now()),
         idle = seconds_between(activity.last_active, cx.now()),
         flags = if flags.is_empty() { "N" } else { &flags },
@@ -126,8 +128,8 @@ fn describe(cx: &Cx<'_>, client: &ClientHandle) -> String {
         events = if activity.unsent_bytes > 0 { "rw" } else { "r" },
         cmd = activity.last_command.map_or("NULL", |id| &commands[id].full_name),
         resp = activity.protocol as u8,
-        lib_name = status.library_name,
-        lib_ver = status.library_version,
+        lib_name = shown(&status.library_name),
+        lib_ver = shown(&status.library_version),
         net_in = activity.input_bytes + activity.unread_bytes as u64,
         net_out = activity.output_bytes,
         cmds = activity.commands,

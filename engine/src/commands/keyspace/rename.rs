@@ -1,9 +1,10 @@
 //! Giving a value another name or another database. Its deadline goes with it.
 
-use store_core::DbIndex;
+use store_core::{DbIndex, Entry, Slot};
 
 use super::read_db;
 use crate::commands::prelude::*;
+use crate::commands::string;
 
 pub const COMMANDS: &[Spec] = &[RENAME, RENAMENX, COPY, MOVE];
 
@@ -56,7 +57,18 @@ fn change_name(cx: &mut Cx<'_>, from: Key<'_>, to: Key<'_>) {
 
 fn transfer(cx: &mut Cx<'_>, from: Key<'_>, db: DbIndex, to: Key<'_>) {
     let entry = cx.slot(from).take().expect("the caller found the key, and time stands still");
-    cx.slot_in(db, to).put(entry);
+    store(cx.slot_in(db, to), entry);
+}
+
+/// A string that was too long to embed beside its old name stays `raw` beside a shorter one.
+fn store(mut slot: Slot<'_>, entry: Entry) {
+    let is_raw =
+        |entry: &Entry| entry.string().is_ok_and(|value| string::encoding(entry, value) == "raw");
+    let was_raw = is_raw(&entry);
+    slot.put(entry);
+    if was_raw && !slot.entry().is_some_and(is_raw) {
+        slot.edit_string(0).expect("only a string is raw");
+    }
 }
 
 const MOVE: Spec = Spec::new("move", move_key)
@@ -109,7 +121,7 @@ fn copy(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
     let can_copy = cx.read(from).is_some() && (may_replace || !cx.slot_in(db, to).exists());
     if can_copy {
         let entry = cx.peek(from).expect("the key was just read").clone();
-        cx.slot_in(db, to).put(entry);
+        store(cx.slot_in(db, to), entry);
         cx.changed(to, Event::CopyTo);
     }
     out.int(can_copy.into());
@@ -150,6 +162,20 @@ mod tests {
             a> RENAMENX k k | :0
             a> GET k        | $1 v
             journal         | SELECT 0; SET k v
+            ",
+        );
+    }
+
+    #[test]
+    fn a_shorter_name_does_not_make_a_raw_string_embedded() {
+        check(
+            r"
+            a> SET a-name-that-is-this-long a-value-that-is-as-long | +OK
+            a> COPY a-name-that-is-this-long j                      | :1
+            a> RENAME a-name-that-is-this-long k                    | +OK
+            a> OBJECT ENCODING j                                    | $3 raw
+            a> OBJECT ENCODING k                                    | $3 raw
+            a> GET k                                                | $23 a-value-that-is-as-long
             ",
         );
     }
