@@ -24,6 +24,7 @@
 
 mod entry;
 mod keyspace;
+mod list;
 mod pack;
 mod prefetch;
 mod records;
@@ -37,6 +38,7 @@ pub use entry::Entry;
 pub use keyspace::{
     Access, Cursor, DbIndex, DbSize, Flushed, Key, Keyspace, Reclaimer, ShardId, Slot,
 };
+pub use list::{ChunkedList, End, List, ListIter, ListLimits, ListMut};
 pub use pack::{Element, Elements};
 pub use records::{Place, Record, RecordTable};
 pub use string::Str;

@@ -65,6 +65,7 @@ impl Entry {
                 bytes,
             ) => bytes,
             Value::Object(Object::String(bytes)) => bytes,
+            _ => return Err(WrongType),
         };
         Ok(Str { bytes, value })
     }

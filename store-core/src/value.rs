@@ -13,6 +13,8 @@ pub struct WrongType;
 pub enum Type {
     /// Bytes.
     String,
+    /// Elements in a row.
+    List,
 }
 
 /// What packed bytes mean.
@@ -24,11 +26,14 @@ pub enum Packing {
     EditedString,
     /// A printed float, which Redis never reports as an integer.
     FloatString,
+    /// A small list.
+    List,
 }
 
 impl Packing {
     /// In the order of declaration: an entry stores the index.
-    pub(crate) const ALL: &[Self] = &[Self::String, Self::EditedString, Self::FloatString];
+    pub(crate) const ALL: &[Self] =
+        &[Self::String, Self::EditedString, Self::FloatString, Self::List];
 }
 
 /// A value that lives outside its entry.
@@ -36,6 +41,8 @@ impl Packing {
 pub enum Object {
     /// Shared with copies of the key and with unsent replies; a write copies it if need be.
     String(Arc<Vec<u8>>),
+    /// A large list.
+    List(crate::ChunkedList),
 }
 
 impl Object {
@@ -43,6 +50,7 @@ impl Object {
     pub(crate) fn is_heavy(&self) -> bool {
         match self {
             Self::String(bytes) => bytes.len() > 1 << 20,
+            Self::List(list) => list.is_heavy(),
         }
     }
 }
@@ -71,6 +79,7 @@ impl Value<'_> {
         match self {
             Self::Packed(Packing::String | Packing::EditedString | Packing::FloatString, _)
             | Self::Object(Object::String(_)) => Type::String,
+            Self::Packed(Packing::List, _) | Self::Object(Object::List(_)) => Type::List,
         }
     }
 }

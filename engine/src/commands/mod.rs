@@ -6,6 +6,7 @@ mod connection;
 mod deadline;
 mod help;
 mod keyspace;
+mod list;
 mod server;
 mod string;
 
@@ -21,7 +22,7 @@ mod prelude {
 }
 
 pub fn all() -> impl Iterator<Item = (Group, &'static [Spec])> {
-    [string::FILES, keyspace::FILES, connection::FILES, server::FILES]
+    [string::FILES, list::FILES, keyspace::FILES, connection::FILES, server::FILES]
         .into_iter()
         .flatten()
         .copied()

@@ -18,4 +18,13 @@ pub enum Event {
     Append,
     IncrBy,
     IncrByFloat,
+    // Lists.
+    LPush,
+    RPush,
+    LPop,
+    RPop,
+    LSet,
+    LInsert,
+    LRem,
+    LTrim,
 }

@@ -69,6 +69,7 @@ proptest! {
             match entry.value() {
                 Value::Packed(packing, bytes) => prop_assert!((Some(packing), bytes) == (packed_as, &value[..])),
                 Value::Object(Object::String(bytes)) => prop_assert!(packed_as.is_none() && **bytes == value),
+                Value::Object(_) => prop_assert!(false, "only strings were stored"),
             }
         }
     }

@@ -141,6 +141,10 @@ impl<'a> Slot<'a> {
         Some(self.table.get_mut(self.place?).value_mut())
     }
 
+    pub(crate) fn reclaimer(&self) -> &'a super::Reclaimer {
+        self.keyspace.reclaimer()
+    }
+
     fn store(&mut self, entry: Entry) {
         self.announce(entry.deadline());
         match self.place {

@@ -12,7 +12,18 @@ pub use index::index_range;
 pub use integers::{at_least, key_count, negatable, pop_count};
 pub use multi_pop::MultiPop;
 use resp_proto::ReplyBuf;
-use store_core::Element;
+use store_core::{Element, Key};
+
+use crate::{Cx, Event};
+
+/// Records that elements were removed from `key`, which went with them if it `is_emptied`.
+#[inline]
+pub fn shrank(cx: &mut Cx<'_>, key: Key<'_>, event: Event, is_emptied: bool) {
+    cx.changed(key, event);
+    if is_emptied {
+        cx.changed(key, Event::Del);
+    }
+}
 
 /// Replies with a stored element, as a string.
 #[inline(always)]

@@ -3,7 +3,7 @@
 use store_core::{Entry, Type};
 
 use crate::commands::prelude::*;
-use crate::commands::{help, string};
+use crate::commands::{help, list, string};
 
 pub const COMMANDS: &[Spec] = &[EXISTS, TOUCH, TYPE, OBJECT];
 
@@ -11,6 +11,7 @@ pub const COMMANDS: &[Spec] = &[EXISTS, TOUCH, TYPE, OBJECT];
 pub(super) fn type_name(entry: &Entry) -> &'static str {
     match entry.value().value_type() {
         Type::String => "string",
+        Type::List => "list",
     }
 }
 
@@ -18,6 +19,7 @@ pub(super) fn type_name(entry: &Entry) -> &'static str {
 fn encoding_name(entry: &Entry) -> Result<&'static str, CmdError> {
     Ok(match entry.value().value_type() {
         Type::String => string::encoding(entry, entry.string()?),
+        Type::List => list::encoding(entry.list()?),
     })
 }
 

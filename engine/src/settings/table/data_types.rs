@@ -18,8 +18,6 @@ table! {
     int("zset-max-listpack-entries", 0, LONG_MAX, "128").alias("zset-max-ziplist-entries");
     /// The longest member of a packed sorted set.
     size("zset-max-listpack-value", 0, "64").alias("zset-max-ziplist-value");
-    /// The most elements in a chunk of a list; -1 to -5 mean 4 to 64 KB.
-    int("list-max-listpack-size", INT_MIN, INT_MAX, "-2").alias("list-max-ziplist-size");
     /// Chunks left uncompressed at each end of a list; 0 compresses none.
     int("list-compress-depth", 0, INT_MAX, "0");
     /// Retired.

@@ -83,6 +83,9 @@ fields! {
     /// Memory use above which commands that add data are refused; 0 for no limit.
     maxmemory: usize = unsigned_size("maxmemory", "0");
 
+    /// The most elements in a list that is reported as a `listpack`; -1 to -5 mean 4 to 64 KB.
+    list_max_listpack_size: i32 = int("list-max-listpack-size", INT_MIN, INT_MAX, "-2").alias("list-max-ziplist-size");
+
     /// How much to log.
     loglevel: LogLevel = choice("loglevel", LogLevel::WORDS, "notice");
     /// The file that the log is added to; empty for standard output.
