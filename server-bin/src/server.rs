@@ -98,6 +98,7 @@ async fn tick(engine: Arc<Engine>) {
     loop {
         sleep(TICK_PERIOD).await;
         engine.tick();
+        allocator::release_free_memory();
     }
 }
 

@@ -1,4 +1,4 @@
-//! What is measured without a socket: `cargo bench -p server-bin -- [FILTER]`.
+//! What is measured without a socket: `cargo run --release --example in_process -- [FILTER]`.
 //!
 //! It lives beside the server so that it runs on the server's allocator.
 
@@ -9,14 +9,13 @@ use std::sync::Arc;
 
 use engine::settings::Settings;
 use engine::{Engine, Next, Peer, Session};
-use mimalloc::MiMalloc;
-use server_bin::allocator::Counting;
+use server_bin::allocator::{Counting, Mimalloc};
 
 #[global_allocator]
-static ALLOCATOR: Counting<MiMalloc> = Counting(MiMalloc);
+static ALLOCATOR: Counting<Mimalloc> = Counting(Mimalloc);
 
 fn main() {
-    let filter = std::env::args().skip(1).find(|arg| !arg.starts_with("--")).unwrap_or_default();
+    let filter = std::env::args().nth(1).unwrap_or_default();
     let is_chosen = |name: &str| name.to_lowercase().contains(&filter.to_lowercase());
     scaling::run(is_chosen);
     pauses::run(is_chosen);

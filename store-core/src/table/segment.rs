@@ -35,11 +35,8 @@ pub struct Segment {
 impl Segment {
     /// A segment for `entries`, whose positions agree in their first `depth` bits.
     pub fn build(depth: u32, entries: Vec<(Hash, Entry)>) -> Self {
-        // A little slack, so that a rebuilt segment is not rebuilt again at once.
-        let room = entries.len() + entries.len() / 16 + 1;
-        let bytes = size_class(room.div_ceil(FULL_LOAD) * size_of::<Bucket>());
         let mut segment = Self {
-            buckets: (0..bytes / size_of::<Bucket>()).map(|_| Bucket::default()).collect(),
+            buckets: (0..buckets_for(entries.len())).map(|_| Bucket::default()).collect(),
             len: 0,
             width: POSITION_BITS - depth,
             earliest: Box::default(),
@@ -248,4 +245,12 @@ impl Segment {
     fn after(&self, index: usize) -> usize {
         if index + 1 == self.buckets.len() { 0 } else { index + 1 }
     }
+}
+
+fn buckets_for(entries: usize) -> usize {
+    // A little slack, so that a rebuilt segment is not rebuilt again at once.
+    let wanted = (entries + entries / 16 + 1).div_ceil(FULL_LOAD);
+    // To align a block, an allocator may add a bucket's worth, which must fit the same size class.
+    let padding = usize::from(wanted > 2);
+    size_class((wanted + padding) * size_of::<Bucket>()) / size_of::<Bucket>() - padding
 }

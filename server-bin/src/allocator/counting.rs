@@ -1,7 +1,5 @@
 //! Counts the bytes that are allocated, for `maxmemory` and `INFO`.
 
-#![allow(unsafe_code)]
-
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicIsize, Ordering};

@@ -1,0 +1,92 @@
+//! mimalloc as a Rust allocator.
+//!
+//! The `mimalloc` crate sends every request to `mi_malloc_aligned`, which pads any size that is not
+//! a power of two: an entry of 48 bytes often takes 64. Plain `mi_malloc` is aligned enough.
+
+use std::alloc::{GlobalAlloc, Layout};
+
+use libmimalloc_sys as mi;
+
+/// The allocator.
+pub struct Mimalloc;
+
+/// Gives back to the system the memory that has been free for a second or so. mimalloc does that
+/// by itself only while it is in use, so an idle server would keep what its last command freed.
+pub fn release_free_memory() {
+    // SAFETY: it may be called at any time, on any thread.
+    unsafe { mi::mi_collect(false) }
+}
+
+/// What C asks of any `malloc`.
+#[inline]
+fn is_aligned_anyway(size: usize, align: usize) -> bool {
+    align <= 16 && align <= size
+}
+
+// SAFETY: each block has the size and alignment asked for, and any of them can go to `mi_free`.
+unsafe impl GlobalAlloc for Mimalloc {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        let (size, align) = (layout.size(), layout.align());
+        // SAFETY: any size will do, and a layout's alignment is a power of two.
+        unsafe {
+            if is_aligned_anyway(size, align) {
+                mi::mi_malloc(size)
+            } else {
+                mi::mi_malloc_aligned(size, align)
+            }
+            .cast()
+        }
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        let (size, align) = (layout.size(), layout.align());
+        // SAFETY: as for `alloc`.
+        unsafe {
+            if is_aligned_anyway(size, align) {
+                mi::mi_zalloc(size)
+            } else {
+                mi::mi_zalloc_aligned(size, align)
+            }
+            .cast()
+        }
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller promises that the block is ours and live.
+        unsafe {
+            match is_aligned_anyway(size, layout.align()) {
+                true => mi::mi_realloc(block.cast(), size).cast(),
+                false => mi::mi_realloc_aligned(block.cast(), size, layout.align()).cast(),
+            }
+        }
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, _: Layout) {
+        // SAFETY: the caller promises that the block is ours and live.
+        unsafe { mi::mi_free(block.cast()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_block_is_aligned_as_asked() {
+        for (size, align) in (1..300).flat_map(|size| [1, 8, 16, 64].map(|align| (size, align))) {
+            let layout = Layout::from_size_align(size, align).unwrap();
+            // SAFETY: no size is zero, and each block is freed once.
+            unsafe {
+                let moved = Mimalloc.realloc(Mimalloc.alloc(layout), layout, size);
+                for block in [moved, Mimalloc.alloc(layout), Mimalloc.alloc_zeroed(layout)] {
+                    assert_eq!(block.addr() % align, 0, "{layout:?}");
+                    Mimalloc.dealloc(block, layout);
+                }
+            }
+        }
+    }
+}
