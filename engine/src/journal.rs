@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use resp_proto::{write_array_header, write_bulk, write_command};
-use store_core::{DbIndex, Key, Millis};
+use store_core::{DbIndex, Element, Key, Millis};
 
 /// Where the journal goes.
 pub trait JournalSink: Send {
@@ -110,6 +110,15 @@ impl<'a> From<&'a str> for EffectWord<'a> {
 impl<'a> From<Key<'a>> for EffectWord<'a> {
     fn from(key: Key<'a>) -> Self {
         Self::Bytes(key.name())
+    }
+}
+
+impl<'a> From<Element<'a>> for EffectWord<'a> {
+    fn from(element: Element<'a>) -> Self {
+        match element {
+            Element::Bytes(bytes) => Self::Bytes(bytes),
+            Element::Int(value) => Self::Int(value),
+        }
     }
 }
 

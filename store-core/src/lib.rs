@@ -28,6 +28,7 @@ mod list;
 mod pack;
 mod prefetch;
 mod records;
+mod set;
 mod size_class;
 mod string;
 mod table;
@@ -41,6 +42,7 @@ pub use keyspace::{
 pub use list::{ChunkedList, End, List, ListIter, ListLimits, ListMut};
 pub use pack::{Element, Elements};
 pub use records::{Place, Record, RecordTable};
+pub use set::{Combination, NewSet, Set, SetEncoding, SetLimits, SetMut};
 pub use string::Str;
 pub use time::{Millis, Stamp};
 pub use value::{Object, Packing, Type, Value, ValueMut, WrongType};

@@ -123,8 +123,7 @@ impl<'a> Element<'a> {
             },
             Self::Int(value @ 0..=53) => (TINY_ZERO + value as u8, 0, 0),
             Self::Int(value) => {
-                let bits_with_sign = 65 - (value ^ (value >> 63)).leading_zeros();
-                let len = bits_with_sign.div_ceil(8) as u8;
+                let len = int_width(value);
                 (INT_OF_1 + len - 1, value as u64, len.into())
             }
         };
@@ -140,6 +139,12 @@ impl<'a> Element<'a> {
             Self::Int(_) => &[],
         }
     }
+}
+
+/// The fewest bytes that hold `value` with its sign.
+#[inline]
+pub(crate) fn int_width(value: i64) -> u8 {
+    (65 - (value ^ (value >> 63)).leading_zeros()).div_ceil(8) as u8
 }
 
 #[inline]

@@ -15,6 +15,8 @@ pub enum Type {
     String,
     /// Elements in a row.
     List,
+    /// Distinct members.
+    Set,
 }
 
 /// What packed bytes mean.
@@ -28,12 +30,16 @@ pub enum Packing {
     FloatString,
     /// A small list.
     List,
+    /// A small set of integers.
+    IntSet,
+    /// Any other small set.
+    Set,
 }
 
 impl Packing {
     /// In the order of declaration: an entry stores the index.
     pub(crate) const ALL: &[Self] =
-        &[Self::String, Self::EditedString, Self::FloatString, Self::List];
+        &[Self::String, Self::EditedString, Self::FloatString, Self::List, Self::IntSet, Self::Set];
 }
 
 /// A value that lives outside its entry.
@@ -43,6 +49,8 @@ pub enum Object {
     String(Arc<Vec<u8>>),
     /// A large list.
     List(crate::ChunkedList),
+    /// A large set.
+    Set(crate::RecordTable),
 }
 
 impl Object {
@@ -51,6 +59,7 @@ impl Object {
         match self {
             Self::String(bytes) => bytes.len() > 1 << 20,
             Self::List(list) => list.is_heavy(),
+            Self::Set(table) => table.is_heavy(),
         }
     }
 }
@@ -80,6 +89,9 @@ impl Value<'_> {
             Self::Packed(Packing::String | Packing::EditedString | Packing::FloatString, _)
             | Self::Object(Object::String(_)) => Type::String,
             Self::Packed(Packing::List, _) | Self::Object(Object::List(_)) => Type::List,
+            Self::Packed(Packing::IntSet | Packing::Set, _) | Self::Object(Object::Set(_)) => {
+                Type::Set
+            }
         }
     }
 }

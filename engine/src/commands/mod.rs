@@ -8,6 +8,7 @@ mod help;
 mod keyspace;
 mod list;
 mod server;
+mod set;
 mod string;
 
 use crate::{Group, Spec};
@@ -22,7 +23,7 @@ mod prelude {
 }
 
 pub fn all() -> impl Iterator<Item = (Group, &'static [Spec])> {
-    [string::FILES, list::FILES, keyspace::FILES, connection::FILES, server::FILES]
+    [string::FILES, list::FILES, set::FILES, keyspace::FILES, connection::FILES, server::FILES]
         .into_iter()
         .flatten()
         .copied()

@@ -27,4 +27,11 @@ pub enum Event {
     LInsert,
     LRem,
     LTrim,
+    // Sets.
+    SAdd,
+    SRem,
+    SPop,
+    SInterStore,
+    SUnionStore,
+    SDiffStore,
 }

@@ -25,6 +25,8 @@ impl KeyUse {
     pub const INSERT: Self = Self(&["RW", "insert"]);
     /// Shows what it removes.
     pub const TAKE: Self = Self(&["RW", "access", "delete"]);
+    /// Removes part of the value without showing it.
+    pub const REMOVE: Self = Self(&["RW", "delete"]);
     /// Replaces the value without reading it.
     pub const OVERWRITE: Self = Self(&["OW", "update"]);
     /// Writes a key only if it is missing.

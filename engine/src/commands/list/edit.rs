@@ -9,7 +9,6 @@ use crate::commands::prelude::*;
 pub const COMMANDS: &[Spec] = &[LSET, LINSERT, LREM, LTRIM];
 
 const BAD_INDEX: CmdError = CmdError::new("ERR index out of range");
-const REMOVE: KeyUse = KeyUse(&["RW", "delete"]);
 
 const LSET: Spec = Spec::new("lset", lset)
     .arity(4)
@@ -55,11 +54,12 @@ fn linsert(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<()
     Ok(())
 }
 
-const LREM: Spec = Spec::new("lrem", lrem).arity(4).flags(&[Flag::Write]).key_at(1, REMOVE).doc(
-    "1.0.0",
-    "key count:int element",
-    "Removes copies of an element from a list: the first, the last or all.",
-);
+const LREM: Spec =
+    Spec::new("lrem", lrem).arity(4).flags(&[Flag::Write]).key_at(1, KeyUse::REMOVE).doc(
+        "1.0.0",
+        "key count:int element",
+        "Removes copies of an element from a list: the first, the last or all.",
+    );
 
 fn lrem(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let (key, count, text) = (args.key()?, negatable(&mut args)?, args.bytes()?);
@@ -74,11 +74,12 @@ fn lrem(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
     Ok(())
 }
 
-const LTRIM: Spec = Spec::new("ltrim", ltrim).arity(4).flags(&[Flag::Write]).key_at(1, REMOVE).doc(
-    "1.0.0",
-    "key start:int stop:int",
-    "Keeps only a list's elements from one index through another.",
-);
+const LTRIM: Spec =
+    Spec::new("ltrim", ltrim).arity(4).flags(&[Flag::Write]).key_at(1, KeyUse::REMOVE).doc(
+        "1.0.0",
+        "key start:int stop:int",
+        "Keeps only a list's elements from one index through another.",
+    );
 
 fn ltrim(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let (key, first, last) = (args.key()?, args.int()?, args.int()?);

@@ -8,12 +8,6 @@ table! {
     int("hash-max-listpack-entries", 0, LONG_MAX, "512").alias("hash-max-ziplist-entries");
     /// The longest field or value in a packed hash.
     size("hash-max-listpack-value", 0, "64").alias("hash-max-ziplist-value");
-    /// The most members in a packed set of integers.
-    int("set-max-intset-entries", 0, LONG_MAX, "512");
-    /// The most members in any other packed set.
-    int("set-max-listpack-entries", 0, LONG_MAX, "128");
-    /// The longest member of a packed set.
-    int("set-max-listpack-value", 0, LONG_MAX, "64");
     /// The most members in a packed sorted set.
     int("zset-max-listpack-entries", 0, LONG_MAX, "128").alias("zset-max-ziplist-entries");
     /// The longest member of a packed sorted set.

@@ -85,6 +85,12 @@ fields! {
 
     /// The most elements in a list that is reported as a `listpack`; -1 to -5 mean 4 to 64 KB.
     list_max_listpack_size: i32 = int("list-max-listpack-size", INT_MIN, INT_MAX, "-2").alias("list-max-ziplist-size");
+    /// The most members in a packed set of integers.
+    set_max_intset_entries: usize = int("set-max-intset-entries", 0, LONG_MAX, "512");
+    /// The most members in any other packed set.
+    set_max_listpack_entries: usize = int("set-max-listpack-entries", 0, LONG_MAX, "128");
+    /// The longest member of a packed set.
+    set_max_listpack_value: usize = int("set-max-listpack-value", 0, LONG_MAX, "64");
 
     /// How much to log.
     loglevel: LogLevel = choice("loglevel", LogLevel::WORDS, "notice");
