@@ -19,6 +19,8 @@ pub enum Count {
     Changes,
     ExpiredKeys,
     ExpiredKeysActive,
+    ExpiredFields,
+    ExpiredFieldsActive,
     ConnectionsReceived,
     ConnectionsRejected,
     InputBytes,

@@ -13,8 +13,8 @@ const EXPIRY_SLICE: Duration = Duration::from_micros(500);
 const STUCK_SECONDS: u32 = 5;
 
 impl Engine {
-    /// Removes keys that are due, for half a millisecond at most. Says whether it ran out of time,
-    /// and so should be called again soon. Several threads may call it at once.
+    /// Removes keys and fields that are due, for half a millisecond at most. Says whether it ran out
+    /// of time, and so should be called again soon. Several threads may call it at once.
     pub fn expire_due(&self) -> bool {
         let (started, keyspace) = (self.host.now(), &self.keyspace);
         let now = self.clock.advance(started);
@@ -33,6 +33,7 @@ impl Engine {
             }
         }
         recorder.counts[Count::ExpiredKeysActive] = recorder.counts[Count::ExpiredKeys];
+        recorder.counts[Count::ExpiredFieldsActive] = recorder.counts[Count::ExpiredFields];
         self.stats.local().counts.add(&recorder.counts);
         is_behind
     }

@@ -13,6 +13,7 @@
 
 use std::alloc::{self, Layout};
 use std::num::NonZeroU64;
+use std::ops::Range;
 use std::{fmt, ptr, slice};
 
 use crate::prefetch;
@@ -179,6 +180,14 @@ impl Entry {
         self.0.get() & HAS_DEADLINE != 0
     }
 
+    /// Whether the value is an object or has this `packing`. Answers without touching the allocation.
+    #[inline(always)]
+    pub(crate) fn is_object_or(&self, packing: Packing) -> bool {
+        let word = self.0.get() as usize;
+        let kind = (word >> PAYLOAD_SHIFT) & (WIDE - 1);
+        (word >> KEY_SHIFT) & LONG == LONG && (kind == OBJECT || kind == packing as usize)
+    }
+
     /// When the key was last used.
     #[inline]
     pub fn stamp(&self) -> Stamp {
@@ -254,6 +263,33 @@ impl Entry {
             }
             slice::from_raw_parts_mut(self.base().add(new.payload_at()), len)
         }
+    }
+
+    /// Makes `range` of a packed value `len` bytes long, and gives those bytes to be written.
+    #[inline]
+    pub(crate) fn splice_packed(
+        &mut self,
+        packing: Packing,
+        range: Range<usize>,
+        len: usize,
+    ) -> &mut [u8] {
+        let ValueMut::Packed(old_packing, bytes) = self.value_mut() else {
+            panic!("only a packed value is spliced");
+        };
+        if len != range.len() || packing != old_packing {
+            let old_len = bytes.len();
+            if len < range.len() {
+                bytes.copy_within(range.end.., range.start + len);
+            }
+            let bytes = self.resize_packed(packing, old_len - range.len() + len);
+            if len > range.len() {
+                bytes.copy_within(range.end..old_len, range.start + len);
+            }
+        }
+        let ValueMut::Packed(_, bytes) = self.value_mut() else {
+            unreachable!("it is still packed")
+        };
+        &mut bytes[range.start..][..len]
     }
 
     /// Starts to load the key and the start of the value.

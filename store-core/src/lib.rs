@@ -23,6 +23,7 @@
 #![warn(missing_docs)]
 
 mod entry;
+mod hash;
 mod keyspace;
 mod list;
 mod pack;
@@ -36,6 +37,9 @@ mod time;
 mod value;
 
 pub use entry::Entry;
+pub use hash::{
+    ExpiredFields, Field, FieldDeadline, HashLimits, HashMut, HashRef, HashStage, Reach,
+};
 pub use keyspace::{
     Access, Cursor, DbIndex, DbSize, Flushed, Key, Keyspace, Reclaimer, ShardId, Slot,
 };
@@ -44,5 +48,6 @@ pub use pack::{Element, Elements};
 pub use records::{Place, Record, RecordTable};
 pub use set::{Combination, NewSet, Set, SetEncoding, SetLimits, SetMut};
 pub use string::Str;
+pub use table::Expired;
 pub use time::{Millis, Stamp};
 pub use value::{Object, Packing, Type, Value, ValueMut, WrongType};

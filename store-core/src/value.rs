@@ -13,6 +13,8 @@ pub struct WrongType;
 pub enum Type {
     /// Bytes.
     String,
+    /// Values by name.
+    Hash,
     /// Elements in a row.
     List,
     /// Distinct members.
@@ -28,6 +30,10 @@ pub enum Packing {
     EditedString,
     /// A printed float, which Redis never reports as an integer.
     FloatString,
+    /// A small hash.
+    Hash,
+    /// A small hash whose fields may have deadlines.
+    HashWithDeadlines,
     /// A small list.
     List,
     /// A small set of integers.
@@ -38,8 +44,16 @@ pub enum Packing {
 
 impl Packing {
     /// In the order of declaration: an entry stores the index.
-    pub(crate) const ALL: &[Self] =
-        &[Self::String, Self::EditedString, Self::FloatString, Self::List, Self::IntSet, Self::Set];
+    pub(crate) const ALL: &[Self] = &[
+        Self::String,
+        Self::EditedString,
+        Self::FloatString,
+        Self::Hash,
+        Self::HashWithDeadlines,
+        Self::List,
+        Self::IntSet,
+        Self::Set,
+    ];
 }
 
 /// A value that lives outside its entry.
@@ -47,6 +61,8 @@ impl Packing {
 pub enum Object {
     /// Shared with copies of the key and with unsent replies; a write copies it if need be.
     String(Arc<Vec<u8>>),
+    /// A large hash.
+    Hash(crate::RecordTable),
     /// A large list.
     List(crate::ChunkedList),
     /// A large set.
@@ -58,6 +74,7 @@ impl Object {
     pub(crate) fn is_heavy(&self) -> bool {
         match self {
             Self::String(bytes) => bytes.len() > 1 << 20,
+            Self::Hash(table) => table.is_heavy(),
             Self::List(list) => list.is_heavy(),
             Self::Set(table) => table.is_heavy(),
         }
@@ -88,6 +105,8 @@ impl Value<'_> {
         match self {
             Self::Packed(Packing::String | Packing::EditedString | Packing::FloatString, _)
             | Self::Object(Object::String(_)) => Type::String,
+            Self::Packed(Packing::Hash | Packing::HashWithDeadlines, _)
+            | Self::Object(Object::Hash(_)) => Type::Hash,
             Self::Packed(Packing::List, _) | Self::Object(Object::List(_)) => Type::List,
             Self::Packed(Packing::IntSet | Packing::Set, _) | Self::Object(Object::Set(_)) => {
                 Type::Set

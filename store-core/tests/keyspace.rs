@@ -88,7 +88,9 @@ fn acts_like_a_map_of_expiring_strings() {
                         access.expire_some(shard);
                     }
                 }
-                assert!(access.take_expired().all(|(_, entry)| entry.is_due(now)));
+                let is_due =
+                    |due| matches!(due, store_core::Expired::Key(entry) if entry.is_due(now));
+                assert!(access.take_expired().all(|(_, due)| is_due(due)));
                 assert!(scan_all(&mut access) == model, "step {step}");
             }
         }

@@ -18,6 +18,14 @@ pub enum TimeForm {
 }
 
 impl TimeForm {
+    /// The options that name each form.
+    pub const WORDS: &[(&str, Self)] = &[
+        ("EX", Self::Seconds),
+        ("PX", Self::Millis),
+        ("EXAT", Self::UnixSeconds),
+        ("PXAT", Self::UnixMillis),
+    ];
+
     /// The deadline that `number` states, which may have passed. `args` names the command in the
     /// error for a time that does not fit.
     #[inline]
@@ -37,7 +45,7 @@ impl TimeForm {
 
     /// Both in milliseconds.
     #[inline]
-    fn unit_and_origin(self, now: Millis) -> (i64, i64) {
+    pub fn unit_and_origin(self, now: Millis) -> (i64, i64) {
         match self {
             Self::Seconds => (1000, now.0),
             Self::Millis => (1, now.0),
@@ -48,7 +56,7 @@ impl TimeForm {
 }
 
 #[cold]
-fn invalid_time(args: &Args<'_>) -> CmdError {
+pub fn invalid_time(args: &Args<'_>) -> CmdError {
     format!("ERR invalid expire time in '{}' command", args.command_name()).into()
 }
 
@@ -65,13 +73,7 @@ impl<'a> Expiry<'a> {
     /// `untimed` is the one that this command has.
     #[inline]
     pub fn take(args: &mut Args<'a>, untimed: Self) -> Result<Option<Self>, CmdError> {
-        const FORMS: &[(&str, TimeForm)] = &[
-            ("EX", TimeForm::Seconds),
-            ("PX", TimeForm::Millis),
-            ("EXAT", TimeForm::UnixSeconds),
-            ("PXAT", TimeForm::UnixMillis),
-        ];
-        if let Some(form) = args.one_of(FORMS) {
+        if let Some(form) = args.one_of(TimeForm::WORDS) {
             return Ok(Some(Self::Time(form, args.bytes()?)));
         }
         let word = if untimed == Self::KeepTtl { "KEEPTTL" } else { "PERSIST" };

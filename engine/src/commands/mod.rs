@@ -4,6 +4,7 @@
 mod collection;
 mod connection;
 mod deadline;
+mod hash;
 mod help;
 mod keyspace;
 mod list;
@@ -23,8 +24,16 @@ mod prelude {
 }
 
 pub fn all() -> impl Iterator<Item = (Group, &'static [Spec])> {
-    [string::FILES, list::FILES, set::FILES, keyspace::FILES, connection::FILES, server::FILES]
-        .into_iter()
-        .flatten()
-        .copied()
+    [
+        string::FILES,
+        hash::FILES,
+        list::FILES,
+        set::FILES,
+        keyspace::FILES,
+        connection::FILES,
+        server::FILES,
+    ]
+    .into_iter()
+    .flatten()
+    .copied()
 }

@@ -60,6 +60,12 @@ impl<'a> Args<'a> {
         self.rest.split_off_first().copied().ok_or(CmdError::SYNTAX)
     }
 
+    /// The next `count` arguments, if there are so many.
+    #[inline]
+    pub fn take(&mut self, count: usize) -> Option<&'a [&'a [u8]]> {
+        self.rest.split_off(..count)
+    }
+
     #[inline]
     pub fn key(&mut self) -> Result<Key<'a>, CmdError> {
         let name = self.bytes()?;

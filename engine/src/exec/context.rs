@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use store_core::{Access, DbIndex, Entry, Key, Millis, ShardId, Slot};
+use store_core::{Access, DbIndex, Entry, Key, Millis, Reach, ShardId, Slot};
 
 use super::{Event, Recorder};
 use crate::client::Client;
@@ -74,7 +74,7 @@ impl<'a> Cx<'a> {
     /// Looks a key up to say something about it. That is a hit or a miss, but not a use.
     #[inline]
     pub fn inspect<'s>(&'s mut self, key: Key<'s>) -> Option<&'s Entry> {
-        self.look_up(self.db(), key, false, true).into_entry()
+        self.look_up(self.db(), key, None, false, true).into_entry()
     }
 
     /// Looks a key up to write it. That is a use, and neither a hit nor a miss.
@@ -86,13 +86,25 @@ impl<'a> Cx<'a> {
     /// Like [`Self::slot`], in another database.
     #[inline(always)]
     pub fn slot_in<'s>(&'s mut self, db: DbIndex, key: Key<'s>) -> Slot<'s> {
-        self.look_up(db, key, true, false)
+        self.look_up(db, key, None, true, false)
     }
 
     /// Like [`Self::read`], for a command that may write the key as well.
     #[inline(always)]
     pub fn slot_to_read<'s>(&'s mut self, key: Key<'s>) -> Slot<'s> {
-        self.look_up(self.db(), key, true, true)
+        self.look_up(self.db(), key, None, true, true)
+    }
+
+    /// Like [`Self::read`]. If the key holds a hash, no field within `reach` is due.
+    #[inline(always)]
+    pub fn read_hash<'s>(&'s mut self, key: Key<'s>, reach: Reach<'_>) -> Option<&'s Entry> {
+        self.look_up(self.db(), key, Some(reach), true, true).into_entry()
+    }
+
+    /// Like [`Self::slot`]. If the key holds a hash, no field within `reach` is due.
+    #[inline(always)]
+    pub fn hash_slot<'s>(&'s mut self, key: Key<'s>, reach: Reach<'_>) -> Slot<'s> {
+        self.look_up(self.db(), key, Some(reach), true, false)
     }
 
     /// A key that this command has already looked up, for using several entries at once.
@@ -124,10 +136,14 @@ impl<'a> Cx<'a> {
         &'s mut self,
         db: DbIndex,
         key: Key<'s>,
+        reach: Option<Reach<'_>>,
         is_use: bool,
         is_read: bool,
     ) -> Slot<'s> {
-        let mut slot = self.access.slot(db, key);
+        let mut slot = match reach {
+            Some(reach) => self.access.hash_slot(db, key, reach),
+            None => self.access.slot(db, key),
+        };
         if is_use && !self.client.activity.no_touch {
             slot.touch();
         }

@@ -18,6 +18,13 @@ pub enum Event {
     Append,
     IncrBy,
     IncrByFloat,
+    // Hashes.
+    HSet,
+    HDel,
+    HIncrBy,
+    HIncrByFloat,
+    HExpire,
+    HPersist,
     // Lists.
     LPush,
     RPush,

@@ -1,7 +1,7 @@
 //! The one place where a write is recorded: counted, and turned into an effect for the journal.
 
 use resp_proto::write_command;
-use store_core::{Access, DbIndex};
+use store_core::{Access, DbIndex, Expired};
 
 use crate::Engine;
 use crate::journal::{EffectWord, Effects, write_effect};
@@ -29,7 +29,7 @@ impl Recorder {
         write_effect(&mut self.stated_effect, words);
     }
 
-    /// Ends a command: keys that it found expired go before what it did itself.
+    /// Ends a command: keys and fields that it found expired go before what it did itself.
     #[inline]
     pub fn end_command(
         &mut self,
@@ -63,12 +63,24 @@ impl Recorder {
     }
 
     fn record_expired(&mut self, engine: &Engine, access: &mut Access<'_>) {
-        for (db, entry) in access.take_expired() {
-            self.counts[Count::ExpiredKeys] += 1;
-            if engine.journal.is_on() {
-                write_command(self.effects.in_db(db), &[b"DEL", entry.key()]);
+        for (db, expired) in access.take_expired() {
+            let out = engine.journal.is_on().then(|| self.effects.in_db(db));
+            match expired {
+                Expired::Key(entry) => {
+                    self.counts[Count::ExpiredKeys] += 1;
+                    if let Some(out) = out {
+                        write_command(out, &[b"DEL", entry.key()]);
+                    }
+                    engine.keyspace.dispose(entry);
+                }
+                Expired::Fields(fields) => {
+                    self.counts[Count::ExpiredFields] += fields.names().count() as u64;
+                    if let Some(out) = out {
+                        let start = crate::effect!["HDEL", fields.key()].into_iter();
+                        write_effect(out, start.chain(fields.names().map(EffectWord::from)));
+                    }
+                }
             }
-            engine.keyspace.dispose(entry);
         }
     }
 }

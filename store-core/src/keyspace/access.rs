@@ -6,7 +6,7 @@ use parking_lot::MutexGuard;
 
 use super::shard::Shard;
 use super::{DbIndex, Key, Keyspace, ShardId, Slot};
-use crate::{Entry, Millis, Stamp};
+use crate::{Entry, Expired, Millis, Reach, Stamp};
 
 /// Holds shard locks, and reaches the keys behind them.
 ///
@@ -19,7 +19,7 @@ pub struct Access<'k> {
     on_demand: bool,
     pub(super) now: Millis,
     stamp: Stamp,
-    pub(super) expired: Vec<(DbIndex, Entry)>,
+    pub(super) expired: Vec<(DbIndex, Expired)>,
 }
 
 /// Locking.
@@ -140,10 +140,34 @@ impl Access<'_> {
     /// [`Self::take_expired`].
     #[inline(always)]
     pub fn slot<'a>(&'a mut self, db: DbIndex, key: Key<'a>) -> Slot<'a> {
+        self.slot_reaching(db, key, None)
+    }
+
+    /// Like [`Self::slot`]. If the key holds a hash, does the same for the fields within `reach`.
+    #[inline(always)]
+    pub fn hash_slot<'a>(&'a mut self, db: DbIndex, key: Key<'a>, reach: Reach<'_>) -> Slot<'a> {
+        self.slot_reaching(db, key, Some(reach))
+    }
+
+    #[inline(always)]
+    fn slot_reaching<'a>(
+        &'a mut self,
+        db: DbIndex,
+        key: Key<'a>,
+        reach: Option<Reach<'_>>,
+    ) -> Slot<'a> {
         let index = self.ensure_held(self.keyspace.shard_of(key));
         let mut slot = Slot::find(self.keyspace, self.held[index].1.table_mut(db), key, self.stamp);
         if slot.entry().is_some_and(|entry| entry.is_due(self.now)) {
-            self.expired.extend(slot.take().map(|entry| (db, entry)));
+            self.expired.extend(slot.take().map(|entry| (db, Expired::Key(entry))));
+        } else if let Some(reach) = reach
+            && slot.entry().is_some_and(|entry| entry.has_due_fields(self.now))
+        {
+            let fields = slot.update(|entry| entry.expire_fields_in(reach, self.now));
+            self.expired.extend(fields.flatten().map(|fields| (db, Expired::Fields(fields))));
+            if slot.entry().is_some_and(Entry::is_empty_hash) {
+                slot.delete();
+            }
         }
         slot
     }
@@ -174,8 +198,8 @@ impl Access<'_> {
         !self.expired.is_empty()
     }
 
-    /// The keys that were removed for being due since the last call, oldest first.
-    pub fn take_expired(&mut self) -> impl Iterator<Item = (DbIndex, Entry)> {
+    /// The keys and fields that were removed for being due since the last call, oldest first.
+    pub fn take_expired(&mut self) -> impl Iterator<Item = (DbIndex, Expired)> {
         self.expired.drain(..)
     }
 }

@@ -104,11 +104,7 @@ impl<'a> Slot<'a> {
 
     /// Cuts a packed value, or pads it with zeros, to `len` bytes. A missing one starts empty.
     pub(crate) fn resize_packed(&mut self, packing: Packing, len: usize) -> &mut [u8] {
-        if !self.exists() {
-            self.set_packed(packing, &[], None);
-        }
-        let place = self.place.expect("the key was just stored");
-        self.table.get_mut(place).resize_packed(packing, len)
+        self.packed_entry(packing).resize_packed(packing, len)
     }
 
     /// Makes `range` of a packed value `len` bytes long, and gives those bytes to be written.
@@ -120,20 +116,16 @@ impl<'a> Slot<'a> {
         range: Range<usize>,
         len: usize,
     ) -> &mut [u8] {
-        let old_len = match self.value_mut() {
-            Some(ValueMut::Packed(_, bytes)) => {
-                if len < range.len() {
-                    bytes.copy_within(range.end.., range.start + len);
-                }
-                bytes.len()
-            }
-            _ => 0,
-        };
-        let bytes = self.resize_packed(packing, old_len - range.len() + len);
-        if len > range.len() {
-            bytes.copy_within(range.end..old_len, range.start + len);
-        }
-        &mut bytes[range.start..][..len]
+        self.packed_entry(packing).splice_packed(packing, range, len)
+    }
+
+    /// Changes the entry, if there is one, in a way that may change the deadlines of its fields.
+    #[inline(always)]
+    pub(crate) fn update<R>(&mut self, change: impl FnOnce(&mut Entry) -> R) -> Option<R> {
+        let (result, deadline) =
+            self.table.update(self.place?, |entry| (change(entry), entry.field_deadline()));
+        self.announce(deadline);
+        Some(result)
     }
 
     #[inline]
@@ -145,8 +137,17 @@ impl<'a> Slot<'a> {
         self.keyspace.reclaimer()
     }
 
+    #[inline]
+    fn packed_entry(&mut self, packing: Packing) -> &mut Entry {
+        if !self.exists() {
+            self.set_packed(packing, &[], None);
+        }
+        self.table.get_mut(self.place.expect("the key was just stored"))
+    }
+
     fn store(&mut self, entry: Entry) {
         self.announce(entry.deadline());
+        self.announce(entry.field_deadline());
         match self.place {
             Some(place) => {
                 let old = self.table.update(place, |old| std::mem::replace(old, entry));

@@ -40,6 +40,8 @@ pub struct DbSize {
     pub expiring: usize,
     /// The sum of the time that those have left.
     pub remaining_ms: i128,
+    /// The hashes in which a field has a deadline.
+    pub with_expiring_fields: usize,
 }
 
 impl std::ops::AddAssign for DbSize {
@@ -47,6 +49,7 @@ impl std::ops::AddAssign for DbSize {
         self.keys += other.keys;
         self.expiring += other.expiring;
         self.remaining_ms += other.remaining_ms;
+        self.with_expiring_fields += other.with_expiring_fields;
     }
 }
 
@@ -94,18 +97,19 @@ impl Access<'_> {
         let tables = self.shard_mut(shard).tables_mut().filter(|(_, table)| table.len() > 0);
         tables.map(move |(db, table)| {
             let (expiring, remaining_ms) = table.expiring(now);
-            (db, DbSize { keys: table.len(), expiring, remaining_ms: remaining_ms.into() })
+            let (keys, with_expiring_fields) = (table.len(), table.with_expiring_fields());
+            (db, DbSize { keys, expiring, remaining_ms: remaining_ms.into(), with_expiring_fields })
         })
     }
 
-    /// Removes the due keys of one segment of `shard`, a thousand or so at most, and keeps them for
-    /// [`Self::take_expired`]. Repeat while [`Keyspace::may_have_due_keys`].
+    /// Removes what is due in one segment of `shard`, a thousand keys and a few thousand fields at
+    /// most, and keeps it for [`Self::take_expired`]. Repeat while [`Keyspace::may_have_due_keys`].
     pub fn expire_some(&mut self, id: ShardId) {
         let (keyspace, now, mut expired) =
             (self.keyspace, self.now, std::mem::take(&mut self.expired));
         let shard = self.shard_mut(id);
         if let Some((db, table)) = shard.tables_mut().min_by_key(|(_, table)| table.earliest()) {
-            table.remove_some_due(now, &keyspace.hasher, |entry| expired.push((db, entry)));
+            table.remove_some_due(now, &keyspace.hasher, |due| expired.push((db, due)));
         }
         let earliest = shard.tables_mut().map(|(_, table)| table.earliest()).min();
         keyspace.earliest[id.0].store(earliest.unwrap_or(Millis::NEVER).0, Ordering::Relaxed);

@@ -14,12 +14,23 @@ use deadline_tree::DeadlineTree;
 pub use hash::{Hash, Hasher, POSITION_BITS, SHARD_BITS};
 use segment::Segment;
 
-use crate::{Entry, Millis};
+use crate::{Entry, ExpiredFields, Millis};
 
 /// The mean length of a segment above which one splits, and below which two merge.
 /// Tests use small segments, so that short runs split and merge often.
 const SPLIT_LEN: usize = if cfg!(test) { 24 } else { 768 };
 const MERGE_LEN: usize = SPLIT_LEN / 3;
+/// The fields of hashes that one step of expiry looks at.
+const EXPIRY_STEP_FIELDS: usize = 2048;
+
+/// Something that was removed for being due.
+#[derive(Debug)]
+pub enum Expired {
+    /// A key, with its value.
+    Key(Entry),
+    /// Fields of a hash.
+    Fields(ExpiredFields),
+}
 
 /// Where an entry is, until the next insert or removal.
 #[derive(Debug, Clone, Copy)]
@@ -36,6 +47,7 @@ pub struct Table {
     len: usize,
     deadlines: DeadlineTotals,
     earliest: DeadlineTree,
+    with_expiring_fields: usize,
 }
 
 /// How many keys have a deadline, and enough to work out the mean of those deadlines.
@@ -68,6 +80,11 @@ impl Table {
         (count, wrapping_sum.wrapping_sub(now.0.wrapping_mul(count as i64)))
     }
 
+    /// How many hashes have a field with a deadline.
+    pub fn with_expiring_fields(&self) -> usize {
+        self.with_expiring_fields
+    }
+
     #[inline]
     pub fn find(&self, hash: Hash, key: &[u8]) -> Option<Place> {
         let segment = self.segment_of(hash.position());
@@ -79,7 +96,7 @@ impl Table {
         self.segments[place.segment].get(place.within)
     }
 
-    /// For changes to anything but the deadline, which go through [`Self::update`].
+    /// For changes to anything but deadlines, which go through [`Self::update`].
     #[inline]
     pub fn get_mut(&mut self, place: Place) -> &mut Entry {
         self.segments[place.segment].get_mut(place.within)
@@ -89,10 +106,11 @@ impl Table {
     #[inline]
     pub fn update<R>(&mut self, place: Place, change: impl FnOnce(&mut Entry) -> R) -> R {
         let entry = self.get_mut(place);
-        let old = entry.deadline();
+        let (old, old_field) = (entry.deadline(), entry.field_deadline());
         let result = change(entry);
-        let new = entry.deadline();
+        let (new, new_field) = (entry.deadline(), entry.field_deadline());
         self.note_deadline(place, old, new);
+        self.note_field_deadline(place, old_field, new_field);
         result
     }
 
@@ -106,18 +124,17 @@ impl Table {
         if self.segments[segment].is_full() {
             self.resize(segment, hasher);
         }
-        let deadline = entry.deadline();
+        let (deadline, field_deadline) = (entry.deadline(), entry.field_deadline());
         let place = Place { segment, within: self.segments[segment].insert(hash, entry) };
         self.len += 1;
         self.note_deadline(place, None, deadline);
+        self.note_field_deadline(place, None, field_deadline);
         place
     }
 
     #[inline]
     pub fn remove(&mut self, hash: Hash, place: Place, hasher: &Hasher) -> Entry {
-        let entry = self.segments[place.segment].remove(hash, place.within);
-        self.len -= 1;
-        self.deadlines.replace(entry.deadline(), None);
+        let entry = self.take(hash, place);
         self.shrink(place.segment, hasher);
         entry
     }
@@ -144,19 +161,30 @@ impl Table {
         self.earliest.earliest()
     }
 
-    /// Removes the due entries of the segment that has the earliest.
+    /// Removes the due entries, and some due fields, of the segment that has the earliest.
     pub fn remove_some_due(
         &mut self,
         now: Millis,
         hasher: &Hasher,
-        mut removed: impl FnMut(Entry),
+        mut removed: impl FnMut(Expired),
     ) {
         let Some(segment) = self.earliest.first_due(now) else { return };
-        self.segments[segment].remove_due(now, hasher, |entry| {
-            self.len -= 1;
-            self.deadlines.replace(entry.deadline(), None);
-            removed(entry);
-        });
+        let mut budget = EXPIRY_STEP_FIELDS;
+        for within in self.segments[segment].find_due(now) {
+            let place = Place { segment, within };
+            let is_key_due = self.get(place).is_due(now);
+            if !is_key_due && budget > 0 {
+                let fields = self.update(place, |entry| entry.expire_fields(now, &mut budget));
+                fields.map(Expired::Fields).into_iter().for_each(&mut removed);
+            }
+            let entry = self.get(place);
+            if is_key_due || entry.is_empty_hash() {
+                let entry = self.take(hasher.hash(entry.key()), place);
+                is_key_due.then(|| removed(Expired::Key(entry)));
+            } else if let Some(next) = entry.next_deadline() {
+                self.segments[segment].note_deadline(within, next);
+            }
+        }
         self.earliest.set(segment, self.segments[segment].earliest());
         self.shrink(segment, hasher);
     }
@@ -175,13 +203,37 @@ impl Table {
         }
     }
 
+    /// Removes an entry, and leaves the others in their places.
+    #[inline]
+    fn take(&mut self, hash: Hash, place: Place) -> Entry {
+        let entry = self.segments[place.segment].remove(hash, place.within);
+        self.len -= 1;
+        self.deadlines.replace(entry.deadline(), None);
+        self.note_field_deadline(place, entry.field_deadline(), None);
+        entry
+    }
+
     #[inline]
     fn note_deadline(&mut self, place: Place, old: Option<Millis>, new: Option<Millis>) {
         if old == new {
             return;
         }
         self.deadlines.replace(old, new);
-        // The recorded times are only lower bounds, so putting a deadline off needs no change.
+        self.lower_earliest(place, old, new);
+    }
+
+    #[inline]
+    fn note_field_deadline(&mut self, place: Place, old: Option<Millis>, new: Option<Millis>) {
+        if old != new {
+            self.with_expiring_fields += usize::from(new.is_some());
+            self.with_expiring_fields -= usize::from(old.is_some());
+            self.lower_earliest(place, old, new);
+        }
+    }
+
+    /// The recorded times are only lower bounds, so putting a deadline off needs no change.
+    #[inline]
+    fn lower_earliest(&mut self, place: Place, old: Option<Millis>, new: Option<Millis>) {
         if let Some(new) = new.filter(|&new| old.is_none_or(|old| new < old)) {
             self.segments[place.segment].note_deadline(place.within, new);
             self.earliest.lower(place.segment, new);

@@ -42,7 +42,7 @@ impl Segment {
             earliest: Box::default(),
         };
         for (hash, entry) in entries {
-            let deadline = entry.deadline();
+            let deadline = entry.next_deadline();
             let place = segment.insert(hash, entry);
             if let Some(deadline) = deadline {
                 segment.note_deadline(place, deadline);
@@ -180,8 +180,10 @@ impl Segment {
         self.earliest.iter().copied().min().unwrap_or(Millis::NEVER)
     }
 
-    /// Removes every entry that is due, looking only in the groups that may hold one.
-    pub fn remove_due(&mut self, now: Millis, hasher: &Hasher, mut removed: impl FnMut(Entry)) {
+    /// Finds every entry that is due or has a field that is, looking only in the groups that may
+    /// hold one. It forgets their deadlines, so the caller must note those of any that it keeps.
+    pub fn find_due(&mut self, now: Millis) -> Vec<Place> {
+        let mut due = Vec::new();
         for group in 0..self.earliest.len() {
             if !self.earliest[group].is_due(now) {
                 continue;
@@ -189,21 +191,22 @@ impl Segment {
             let buckets =
                 group * GROUP_BUCKETS..self.buckets.len().min((group + 1) * GROUP_BUCKETS);
             let entries = self.buckets[buckets.clone()].iter().flat_map(Bucket::entries);
-            entries.filter(|entry| entry.has_deadline()).for_each(Entry::prefetch);
+            entries
+                .filter(|entry| entry.has_deadline() || entry.may_have_field_deadline())
+                .for_each(Entry::prefetch);
             let mut earliest = Millis::NEVER;
             for place in
                 buckets.flat_map(|bucket| (0..SLOTS).map(move |slot| Place { bucket, slot }))
             {
-                match self.buckets[place.bucket].get(place.slot).and_then(Entry::deadline) {
-                    Some(deadline) if deadline.is_due(now) => {
-                        removed(self.remove(hasher.hash(self.get(place).key()), place));
-                    }
+                match self.buckets[place.bucket].get(place.slot).and_then(Entry::next_deadline) {
+                    Some(deadline) if deadline.is_due(now) => due.push(place),
                     Some(deadline) => earliest = earliest.min(deadline),
                     None => {}
                 }
             }
             self.earliest[group] = earliest;
         }
+        due
     }
 
     /// Starts to load the bucket where a search for `hash` begins, and the one it may run on to.

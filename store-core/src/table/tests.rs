@@ -55,7 +55,8 @@ impl Pair {
 
     fn expire(&mut self, now: Millis) {
         while self.table.earliest().is_due(now) {
-            self.table.remove_some_due(now, &self.hasher, |entry| {
+            self.table.remove_some_due(now, &self.hasher, |expired| {
+                let Expired::Key(entry) = expired else { panic!("strings have no fields") };
                 assert!(self.model.remove(entry.key()).flatten().is_some_and(|at| at.is_due(now)));
             });
         }

@@ -6,12 +6,14 @@ mod draw;
 mod index;
 mod integers;
 mod multi_pop;
+mod scan;
 
 pub use draw::Draw;
 pub use index::index_range;
 pub use integers::{at_least, key_count, negatable, pop_count};
 pub use multi_pop::MultiPop;
 use resp_proto::ReplyBuf;
+pub use scan::{ScanOptions, empty_scan, read_cursor, reply_scan};
 use store_core::{Element, Key};
 
 use crate::{Cx, Event};

@@ -3,7 +3,7 @@
 use store_core::{Entry, Type};
 
 use crate::commands::prelude::*;
-use crate::commands::{help, list, set, string};
+use crate::commands::{hash, help, list, set, string};
 
 pub const COMMANDS: &[Spec] = &[EXISTS, TOUCH, TYPE, OBJECT];
 
@@ -11,6 +11,7 @@ pub const COMMANDS: &[Spec] = &[EXISTS, TOUCH, TYPE, OBJECT];
 pub(super) fn type_name(entry: &Entry) -> &'static str {
     match entry.value().value_type() {
         Type::String => "string",
+        Type::Hash => "hash",
         Type::List => "list",
         Type::Set => "set",
     }
@@ -20,6 +21,7 @@ pub(super) fn type_name(entry: &Entry) -> &'static str {
 fn encoding_name(entry: &Entry) -> Result<&'static str, CmdError> {
     Ok(match entry.value().value_type() {
         Type::String => string::encoding(entry, entry.string()?),
+        Type::Hash => hash::encoding(entry.hash()?),
         Type::List => list::encoding(entry.list()?),
         Type::Set => set::encoding(entry.set()?),
     })

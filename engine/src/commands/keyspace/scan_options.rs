@@ -48,6 +48,10 @@ impl<'a> ScanOptions<'a> {
         Ok(options)
     }
 
+    pub fn matches_all(&self) -> bool {
+        self.pattern == b"*"
+    }
+
     pub fn matches(&self, name: &[u8]) -> bool {
         glob::matches(self.pattern, name)
     }

@@ -10,10 +10,10 @@ use crate::long_double::LongDouble;
 
 pub const COMMANDS: &[Spec] = &[INCR, DECR, INCRBY, DECRBY, INCRBYFLOAT];
 
-const OVERFLOW: CmdError = CmdError::new("ERR increment or decrement would overflow");
+pub const OVERFLOW: CmdError = CmdError::new("ERR increment or decrement would overflow");
 const STEP_OVERFLOW: CmdError = CmdError::new("ERR decrement would overflow");
-const NOT_FINITE: CmdError = CmdError::new("ERR increment would produce NaN or Infinity");
-const NOT_FLOAT: CmdError = CmdError::new("ERR value is not a valid float");
+pub const NOT_FINITE: CmdError = CmdError::new("ERR increment would produce NaN or Infinity");
+pub const NOT_FLOAT: CmdError = CmdError::new("ERR value is not a valid float");
 
 /// The integer that a key holds, or 0 if it is missing.
 #[inline]

@@ -11,6 +11,7 @@ mod set;
 mod subsequence;
 mod write;
 
+pub use counter::{NOT_FINITE, NOT_FLOAT, OVERFLOW};
 use resp_proto::{ReplyBuf, parse_int};
 use store_core::{Entry, Str};
 

@@ -4,10 +4,6 @@ use super::*;
 use crate::settings::forms;
 
 table! {
-    /// The most fields in a packed hash.
-    int("hash-max-listpack-entries", 0, LONG_MAX, "512").alias("hash-max-ziplist-entries");
-    /// The longest field or value in a packed hash.
-    size("hash-max-listpack-value", 0, "64").alias("hash-max-ziplist-value");
     /// The most members in a packed sorted set.
     int("zset-max-listpack-entries", 0, LONG_MAX, "128").alias("zset-max-ziplist-entries");
     /// The longest member of a packed sorted set.

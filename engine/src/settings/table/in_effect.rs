@@ -83,6 +83,10 @@ fields! {
     /// Memory use above which commands that add data are refused; 0 for no limit.
     maxmemory: usize = unsigned_size("maxmemory", "0");
 
+    /// The most fields in a packed hash; above 32,767 it acts as that.
+    hash_max_listpack_entries: usize = int("hash-max-listpack-entries", 0, LONG_MAX, "512").alias("hash-max-ziplist-entries");
+    /// The longest name or value in a hash that is reported as a `listpack`.
+    hash_max_listpack_value: usize = size("hash-max-listpack-value", 0, "64").alias("hash-max-ziplist-value");
     /// The most elements in a list that is reported as a `listpack`; -1 to -5 mean 4 to 64 KB.
     list_max_listpack_size: i32 = int("list-max-listpack-size", INT_MIN, INT_MAX, "-2").alias("list-max-ziplist-size");
     /// The most members in a packed set of integers.

@@ -42,7 +42,9 @@ pub fn stats(cx: &mut Cx<'_>, report: &mut Report) {
     report.field("instantaneous_input_kbps", kilobytes(rates.input_bytes));
     report.field("instantaneous_output_kbps", kilobytes(rates.output_bytes));
     report.field("rejected_connections", counts[Count::ConnectionsRejected]);
-    report.zeros(&["sync_full", "sync_partial_ok", "sync_partial_err", "expired_subkeys"]);
+    report.zeros(&["sync_full", "sync_partial_ok", "sync_partial_err"]);
+    report.field("expired_subkeys", counts[Count::ExpiredFields]);
+    report.field("expired_subkeys_active", counts[Count::ExpiredFieldsActive]);
     report.field("expired_keys", counts[Count::ExpiredKeys]);
     report.field("expired_keys_active", counts[Count::ExpiredKeysActive]);
     report.zeros(&["evicted_keys", "evicted_clients"]);

@@ -50,11 +50,11 @@ pub fn keyspace(cx: &mut Cx<'_>, report: &mut Report) {
             access.sizes(shard).for_each(|(db, size)| *sizes.entry(db).or_default() += size);
         });
     }
-    for (db, DbSize { keys, expiring, remaining_ms }) in sizes {
+    for (db, DbSize { keys, expiring, remaining_ms, with_expiring_fields: hashes }) in sizes {
         let average_ms = remaining_ms.max(0) / expiring.max(1) as i128;
         report.field(
             &format!("db{db}"),
-            format_args!("keys={keys},expires={expiring},avg_ttl={average_ms},subexpiry=0"),
+            format_args!("keys={keys},expires={expiring},avg_ttl={average_ms},subexpiry={hashes}"),
         );
     }
 }
