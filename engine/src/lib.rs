@@ -34,6 +34,7 @@ mod glob;
 mod host;
 mod journal;
 mod long_double;
+mod number;
 pub mod settings;
 mod stats;
 mod table;

@@ -31,6 +31,7 @@ mod prefetch;
 mod records;
 mod set;
 mod size_class;
+mod sorted_set;
 mod string;
 mod table;
 mod time;
@@ -47,6 +48,10 @@ pub use list::{ChunkedList, End, List, ListIter, ListLimits, ListMut};
 pub use pack::{Element, Elements};
 pub use records::{Place, Record, RecordTable};
 pub use set::{Combination, NewSet, Set, SetEncoding, SetLimits, SetMut};
+pub use sorted_set::{
+    LargeSortedSet, NewSortedSet, Scored, SortedSet, SortedSetIter, SortedSetLimits, SortedSetMut,
+    sort_scored,
+};
 pub use string::Str;
 pub use table::Expired;
 pub use time::{Millis, Stamp};

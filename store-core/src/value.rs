@@ -19,6 +19,8 @@ pub enum Type {
     List,
     /// Distinct members.
     Set,
+    /// Members in order of score.
+    SortedSet,
 }
 
 /// What packed bytes mean.
@@ -40,6 +42,8 @@ pub enum Packing {
     IntSet,
     /// Any other small set.
     Set,
+    /// A small sorted set.
+    SortedSet,
 }
 
 impl Packing {
@@ -53,6 +57,7 @@ impl Packing {
         Self::List,
         Self::IntSet,
         Self::Set,
+        Self::SortedSet,
     ];
 }
 
@@ -67,6 +72,8 @@ pub enum Object {
     List(crate::ChunkedList),
     /// A large set.
     Set(crate::RecordTable),
+    /// A large sorted set.
+    SortedSet(Box<crate::LargeSortedSet>),
 }
 
 impl Object {
@@ -76,6 +83,7 @@ impl Object {
             Self::String(bytes) => bytes.len() > 1 << 20,
             Self::Hash(table) => table.is_heavy(),
             Self::List(list) => list.is_heavy(),
+            Self::SortedSet(set) => set.is_heavy(),
             Self::Set(table) => table.is_heavy(),
         }
     }
@@ -108,6 +116,9 @@ impl Value<'_> {
             Self::Packed(Packing::Hash | Packing::HashWithDeadlines, _)
             | Self::Object(Object::Hash(_)) => Type::Hash,
             Self::Packed(Packing::List, _) | Self::Object(Object::List(_)) => Type::List,
+            Self::Packed(Packing::SortedSet, _) | Self::Object(Object::SortedSet(_)) => {
+                Type::SortedSet
+            }
             Self::Packed(Packing::IntSet | Packing::Set, _) | Self::Object(Object::Set(_)) => {
                 Type::Set
             }

@@ -10,6 +10,7 @@ mod keyspace;
 mod list;
 mod server;
 mod set;
+mod sorted_set;
 mod string;
 
 use crate::{Group, Spec};
@@ -29,6 +30,7 @@ pub fn all() -> impl Iterator<Item = (Group, &'static [Spec])> {
         hash::FILES,
         list::FILES,
         set::FILES,
+        sorted_set::FILES,
         keyspace::FILES,
         connection::FILES,
         server::FILES,

@@ -13,7 +13,7 @@ pub use group::Group;
 use hashbrown::HashTable;
 pub(crate) use keys::{Extent, KeyRange};
 pub use keys::{KeySpec, KeyUse};
-pub use spec::{Flag, Scope, Spec};
+pub use spec::{Flag, Handler, Scope, Spec};
 
 /// Works something out from a command's words, its name included, before anything is locked. Their
 /// number suits the command's arity; nothing else has been checked.

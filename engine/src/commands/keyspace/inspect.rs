@@ -3,7 +3,7 @@
 use store_core::{Entry, Type};
 
 use crate::commands::prelude::*;
-use crate::commands::{hash, help, list, set, string};
+use crate::commands::{hash, help, list, set, sorted_set, string};
 
 pub const COMMANDS: &[Spec] = &[EXISTS, TOUCH, TYPE, OBJECT];
 
@@ -13,6 +13,7 @@ pub(super) fn type_name(entry: &Entry) -> &'static str {
         Type::String => "string",
         Type::Hash => "hash",
         Type::List => "list",
+        Type::SortedSet => "zset",
         Type::Set => "set",
     }
 }
@@ -23,6 +24,7 @@ fn encoding_name(entry: &Entry) -> Result<&'static str, CmdError> {
         Type::String => string::encoding(entry, entry.string()?),
         Type::Hash => hash::encoding(entry.hash()?),
         Type::List => list::encoding(entry.list()?),
+        Type::SortedSet => sorted_set::encoding(entry.sorted_set()?),
         Type::Set => set::encoding(entry.set()?),
     })
 }

@@ -4,10 +4,6 @@ use super::*;
 use crate::settings::forms;
 
 table! {
-    /// The most members in a packed sorted set.
-    int("zset-max-listpack-entries", 0, LONG_MAX, "128").alias("zset-max-ziplist-entries");
-    /// The longest member of a packed sorted set.
-    size("zset-max-listpack-value", 0, "64").alias("zset-max-ziplist-value");
     /// Chunks left uncompressed at each end of a list; 0 compresses none.
     int("list-compress-depth", 0, INT_MAX, "0");
     /// Retired.

@@ -96,6 +96,11 @@ fields! {
     /// The longest member of a packed set.
     set_max_listpack_value: usize = int("set-max-listpack-value", 0, LONG_MAX, "64");
 
+    /// The most members in a packed sorted set.
+    zset_max_listpack_entries: usize = int("zset-max-listpack-entries", 0, LONG_MAX, "128").alias("zset-max-ziplist-entries");
+    /// The longest member of a packed sorted set.
+    zset_max_listpack_value: usize = size("zset-max-listpack-value", 0, "64").alias("zset-max-ziplist-value");
+
     /// How much to log.
     loglevel: LogLevel = choice("loglevel", LogLevel::WORDS, "notice");
     /// The file that the log is added to; empty for standard output.

@@ -1,0 +1,130 @@
+//! Unions, intersections and differences, with the same floating-point results as Redis: scores
+//! are combined from the smallest input to the largest.
+
+use std::collections::{HashMap, HashSet};
+
+use ahash::RandomState;
+use store_core::{Element, Entry, Scored, SortedSet, WrongType, sort_scored};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Operation {
+    Union,
+    Intersection,
+    Difference,
+}
+
+/// How the scores of one member in several inputs become one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Aggregate {
+    Sum,
+    Min,
+    Max,
+    /// The sum of the weights alone.
+    Count,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Input<'a> {
+    members: SortedSet<'a>,
+    pub weight: f64,
+}
+
+impl<'a> Input<'a> {
+    /// A missing key is an empty input.
+    pub fn new(entry: Option<&'a Entry>) -> Result<Self, WrongType> {
+        Ok(Self {
+            members: entry.map(Entry::sorted_set).transpose()?.unwrap_or_default(),
+            weight: 1.0,
+        })
+    }
+
+    fn len(&self) -> usize {
+        self.members.len()
+    }
+
+    #[inline]
+    fn score(&self, member: Element<'_>) -> Option<f64> {
+        self.members.score(member)
+    }
+
+    fn iter(&self) -> impl Iterator<Item = Scored<'a>> + use<'a> {
+        self.members.iter()
+    }
+}
+
+impl Aggregate {
+    #[inline]
+    fn weigh(self, input: &Input<'_>, score: f64) -> f64 {
+        if self == Self::Count { input.weight } else { input.weight * score }
+    }
+
+    /// `next` may be a NaN, which makes a sum 0 and loses every comparison.
+    #[inline]
+    fn join(self, so_far: f64, next: f64) -> f64 {
+        match self {
+            Self::Sum | Self::Count => nan_to_zero(so_far + next),
+            Self::Min if next < so_far => next,
+            Self::Max if next > so_far => next,
+            Self::Min | Self::Max => so_far,
+        }
+    }
+}
+
+impl Operation {
+    /// The result of one or more `inputs`, in order.
+    pub fn apply<'a>(self, inputs: &mut [Input<'a>], aggregate: Aggregate) -> Vec<Scored<'a>> {
+        let mut members = match self {
+            Self::Union => union(inputs, aggregate),
+            Self::Intersection => intersection(inputs, aggregate).collect(),
+            Self::Difference => difference(&inputs[0], &inputs[1..]),
+        };
+        sort_scored(&mut members);
+        members
+    }
+}
+
+fn union<'a>(inputs: &mut [Input<'a>], aggregate: Aggregate) -> Vec<Scored<'a>> {
+    inputs.sort_by_key(Input::len);
+    let expected = inputs.iter().rev().take(2).map(Input::len).sum();
+    let mut scores = HashMap::with_capacity_and_hasher(expected, RandomState::new());
+    for input in &*inputs {
+        for (member, score) in input.iter() {
+            let score = nan_to_zero(aggregate.weigh(input, score));
+            scores.entry(member).and_modify(|it| *it = aggregate.join(*it, score)).or_insert(score);
+        }
+    }
+    scores.into_iter().collect()
+}
+
+/// The members that all of one or more `inputs` have, in no order.
+pub fn intersection<'a>(
+    inputs: &mut [Input<'a>],
+    aggregate: Aggregate,
+) -> impl Iterator<Item = Scored<'a>> {
+    inputs.sort_by_key(Input::len);
+    let (smallest, others) = (&inputs[0], &inputs[1..]);
+    smallest.iter().filter_map(move |(member, score)| {
+        let first = nan_to_zero(aggregate.weigh(smallest, score));
+        let score = others.iter().try_fold(first, |so_far, input| {
+            Some(aggregate.join(so_far, aggregate.weigh(input, input.score(member)?)))
+        });
+        Some((member, score?))
+    })
+}
+
+/// Each of `others` costs no more than its own size or that of `first`, whichever is less.
+fn difference<'a>(first: &Input<'a>, others: &[Input<'a>]) -> Vec<Scored<'a>> {
+    let (small, large): (Vec<_>, Vec<_>) =
+        others.iter().partition(|input| input.len() <= first.len());
+    let unwanted: HashSet<_, RandomState> =
+        small.into_iter().flat_map(Input::iter).map(|(member, _)| member).collect();
+    let is_unwanted = |member| {
+        unwanted.contains(&member) || large.iter().any(|input| input.score(member).is_some())
+    };
+    first.iter().filter(|&(member, _)| !is_unwanted(member)).collect()
+}
+
+#[inline]
+fn nan_to_zero(score: f64) -> f64 {
+    if score.is_nan() { 0.0 } else { score }
+}

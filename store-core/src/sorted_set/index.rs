@@ -1,0 +1,257 @@
+//! Which leaf holds a member, by 32 bits of the member's hash. The member itself is stored only in
+//! its leaf, so the index costs the same whatever its length, and what it gives are candidates.
+//!
+//! Each segment covers a range of hashes. They split and merge one at a time, in a fixed order
+//! (linear hashing), so their number alone says which one holds a hash.
+
+use std::hash::{BuildHasher, Hasher};
+
+use super::leaves::LeafId;
+use crate::size_class::size_class;
+use crate::{Element, prefetch};
+
+/// The mean size of a segment above which one is split, and below which two are merged.
+const SPLIT_ABOVE: usize = if cfg!(test) { 32 } else { 1024 };
+const MERGE_BELOW: usize = SPLIT_ABOVE / 4;
+/// Slots past the last home, for the links that are pushed there.
+const OVERFLOW_SLOTS: usize = 8;
+
+/// A hash above a leaf's number, so that links sort by hash.
+type Link = u64;
+const FREE: Link = Link::MAX;
+
+#[inline]
+fn link(hash: u32, leaf: LeafId) -> Link {
+    Link::from(hash) << 32 | Link::from(leaf)
+}
+
+#[inline]
+fn hash_of(link: Link) -> u32 {
+    (link >> 32) as u32
+}
+
+#[derive(Debug, Clone)]
+pub struct Index {
+    /// Seeded at random, so that nobody can prepare members that collide.
+    hasher: ahash::RandomState,
+    segments: Vec<Segment>,
+    len: usize,
+}
+
+impl Index {
+    /// An index that is sized for `expected` members.
+    pub fn new(expected: usize) -> Self {
+        let count = expected.div_ceil(SPLIT_ABOVE).max(1);
+        let segment = |number| {
+            let depth = depth_of(number, count);
+            Segment::new(std::iter::empty(), expected >> depth, depth)
+        };
+        Self { hasher: Default::default(), segments: (0..count).map(segment).collect(), len: 0 }
+    }
+
+    #[inline]
+    pub fn hash(&self, member: Element<'_>) -> u32 {
+        let mut hasher = self.hasher.build_hasher();
+        match member {
+            Element::Bytes(bytes) => hasher.write(bytes),
+            Element::Int(value) => hasher.write_i64(value),
+        }
+        (hasher.finish() >> 32) as u32
+    }
+
+    #[inline]
+    pub fn prefetch(&self, hash: u32) {
+        let segment = &self.segments[self.segment_of(hash)];
+        prefetch::for_read(segment.slots.as_ptr().wrapping_add(segment.home(hash)));
+    }
+
+    /// The leaves that hold a member with this hash.
+    #[inline]
+    pub fn candidates(&self, hash: u32) -> impl Iterator<Item = LeafId> {
+        let segment = &self.segments[self.segment_of(hash)];
+        let links = segment.slots[segment.seek(link(hash, 0))..].iter();
+        links.take_while(move |&&it| hash_of(it) == hash && it != FREE).map(|&it| it as LeafId)
+    }
+
+    /// The hashes from `start` on, in order, each with its leaf.
+    pub fn links_from(&self, start: u32) -> impl Iterator<Item = (u32, LeafId)> {
+        let segment_at = |hash| (hash, &self.segments[self.segment_of(hash)]);
+        std::iter::successors(Some(segment_at(start)), move |(hash, segment)| {
+            (hash | u32::MAX >> segment.depth).checked_add(1).map(segment_at)
+        })
+        .flat_map(|(hash, segment)| &segment.slots[segment.seek(link(hash, 0))..])
+        .filter(|&&it| it != FREE)
+        .map(|&it| (hash_of(it), it as LeafId))
+    }
+
+    #[inline]
+    pub fn insert(&mut self, hash: u32, leaf: LeafId) {
+        self.segment_mut(hash).insert(link(hash, leaf));
+        self.len += 1;
+        if self.len > self.segments.len() * SPLIT_ABOVE {
+            self.split();
+        }
+    }
+
+    #[inline]
+    pub fn remove(&mut self, hash: u32, leaf: LeafId) {
+        self.segment_mut(hash).remove(link(hash, leaf));
+        self.len -= 1;
+        if self.len < (self.segments.len() - 1) * MERGE_BELOW {
+            self.merge();
+        }
+    }
+
+    /// Notes that a member has moved.
+    #[inline]
+    pub fn relink(&mut self, hash: u32, from: LeafId, to: LeafId) {
+        let segment = self.segment_mut(hash);
+        let at = segment.position(link(hash, from));
+        segment.slots[at] = link(hash, to);
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        let slots: usize = self.segments.iter().map(|segment| segment.slots.capacity()).sum();
+        slots * size_of::<Link>() + self.segments.capacity() * size_of::<Segment>()
+    }
+
+    /// A segment's number is the leading bits of its hashes, backwards.
+    #[inline]
+    fn segment_of(&self, hash: u32) -> usize {
+        let span = self.segments.len().next_power_of_two();
+        let number = hash.reverse_bits() as usize & (span - 1);
+        if number < self.segments.len() { number } else { number - span / 2 }
+    }
+
+    #[inline]
+    fn segment_mut(&mut self, hash: u32) -> &mut Segment {
+        let number = self.segment_of(hash);
+        &mut self.segments[number]
+    }
+
+    /// The segment that the next one to be added comes out of.
+    fn next_to_split(&mut self) -> &mut Segment {
+        let count = self.segments.len();
+        &mut self.segments[count - (1 << count.ilog2())]
+    }
+
+    #[cold]
+    fn split(&mut self) {
+        let old = self.next_to_split();
+        let [low, high] = [0, 1].map(|bit| {
+            let links = old.links().filter(|&it| hash_of(it) << old.depth >> 31 == bit);
+            Segment::new(links.clone(), links.count(), old.depth + 1)
+        });
+        *old = low;
+        self.segments.push(high);
+    }
+
+    #[cold]
+    fn merge(&mut self) {
+        let high = self.segments.pop().expect("there are two segments to merge");
+        let low = self.next_to_split();
+        *low = Segment::new(low.links().chain(high.links()), low.len + high.len, low.depth - 1);
+        if self.segments.len() * 4 < self.segments.capacity() {
+            self.segments.shrink_to(self.segments.len() * 2);
+        }
+    }
+}
+
+/// How many leading bits the hashes of segment `number` share, when there are `count` segments.
+fn depth_of(number: usize, count: usize) -> u32 {
+    let (depth, span) = (count.ilog2(), 1 << count.ilog2());
+    depth + u32::from(number >= span || number + span < count)
+}
+
+/// Links in order of hash, with gaps. Each is at its home or, with no gap between, after it.
+#[derive(Debug, Clone)]
+struct Segment {
+    /// The last one is always free, which ends every search.
+    slots: Vec<Link>,
+    len: usize,
+    homes: u32,
+    depth: u32,
+}
+
+impl Segment {
+    /// A segment of `links`, which are in order, that `expected` links fill to about two thirds.
+    fn new(links: impl Iterator<Item = Link>, expected: usize, depth: u32) -> Self {
+        let wanted = expected * 4 / 3 + 2 * OVERFLOW_SLOTS;
+        let slots = vec![FREE; size_class(wanted * size_of::<Link>()) / size_of::<Link>()];
+        let mut segment =
+            Self { homes: (slots.len() - OVERFLOW_SLOTS) as u32, slots, len: 0, depth };
+        let mut next = 0;
+        for link in links {
+            let at = segment.home(hash_of(link)).max(next);
+            segment.occupy(at);
+            (segment.slots[at], next) = (link, at + 1);
+        }
+        segment
+    }
+
+    fn links(&self) -> impl Iterator<Item = Link> + Clone {
+        self.slots.iter().copied().filter(|&link| link != FREE)
+    }
+
+    #[inline]
+    fn home(&self, hash: u32) -> usize {
+        ((u64::from(hash << self.depth) * u64::from(self.homes)) >> 32) as usize
+    }
+
+    /// The first slot from the home of `link` on that is free or holds no lower link.
+    #[inline]
+    fn seek(&self, link: Link) -> usize {
+        let home = self.home(hash_of(link));
+        home + self.slots[home..].iter().take_while(|&&other| other < link).count()
+    }
+
+    #[inline]
+    fn position(&self, link: Link) -> usize {
+        let home = self.home(hash_of(link));
+        let found = self.slots[home..].iter().position(|&other| other == link);
+        home + found.expect("every member is in the index")
+    }
+
+    /// Counts a free slot as used.
+    #[inline]
+    fn occupy(&mut self, at: usize) {
+        self.len += 1;
+        if at + 1 == self.slots.len() {
+            self.slots.reserve_exact(OVERFLOW_SLOTS);
+            self.slots.extend([FREE; OVERFLOW_SLOTS]);
+        }
+    }
+
+    #[inline]
+    fn insert(&mut self, mut carried: Link) {
+        if self.len * 7 > self.homes as usize * 6 {
+            self.refit();
+        }
+        let mut at = self.seek(link(hash_of(carried), 0));
+        while self.slots[at] != FREE {
+            std::mem::swap(&mut self.slots[at], &mut carried);
+            at += 1;
+        }
+        self.slots[at] = carried;
+        self.occupy(at);
+    }
+
+    #[inline]
+    fn remove(&mut self, link: Link) {
+        let mut at = self.position(link);
+        while self.slots[at + 1] != FREE && self.home(hash_of(self.slots[at + 1])) <= at {
+            self.slots[at] = self.slots[at + 1];
+            at += 1;
+        }
+        self.slots[at] = FREE;
+        self.len -= 1;
+        if (self.len + 2 * OVERFLOW_SLOTS) * 3 < self.homes as usize {
+            self.refit();
+        }
+    }
+
+    #[cold]
+    fn refit(&mut self) {
+        *self = Self::new(self.links(), self.len, self.depth);
+    }
+}
