@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::limits;
 use crate::commands::prelude::*;
+use crate::commands::string::NOT_FLOAT;
 use crate::number::{parse_double, reply_double};
 
 pub const COMMANDS: &[Spec] = &[ZADD, ZINCRBY];
@@ -101,7 +102,7 @@ fn zadd(
     }
     let mut members = SmallVec::<[_; 16]>::new();
     for &[score, member] in pairs {
-        members.push((member, parse_double(score).ok_or(CmdError::NOT_FLOAT)?));
+        members.push((member, parse_double(score).ok_or(NOT_FLOAT)?));
     }
     add_members(cx, key, options, &members, out)
 }
