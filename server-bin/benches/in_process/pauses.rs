@@ -22,13 +22,36 @@ struct Case {
     drop: &'static str,
 }
 
-const CASES: &[Case] = &[Case {
-    name: "20M keys",
-    count: 20_000_000,
-    add: "SET key:{} 0123456789abcdefghijklmnopqrstuv",
-    remove: "DEL key:{}",
-    drop: "FLUSHALL ASYNC",
-}];
+const CASES: &[Case] = &[
+    Case {
+        name: "list of 10M",
+        count: 10_000_000,
+        add: "LPUSH list e:{}",
+        remove: "RPOP list",
+        drop: "UNLINK list",
+    },
+    Case {
+        name: "list of 10M, trimmed",
+        count: 10_000_000,
+        add: "RPUSH list e:{}",
+        remove: "LPOP list",
+        drop: "LTRIM list 5000000 5001000",
+    },
+    Case {
+        name: "set of 10M",
+        count: 10_000_000,
+        add: "SADD set m{}",
+        remove: "SREM set m{}",
+        drop: "UNLINK set",
+    },
+    Case {
+        name: "20M keys",
+        count: 20_000_000,
+        add: "SET key:{} 0123456789abcdefghijklmnopqrstuv",
+        remove: "DEL key:{}",
+        drop: "FLUSHALL ASYNC",
+    },
+];
 
 pub fn run(is_chosen: impl Fn(&str) -> bool) {
     let chosen = CASES.iter().filter(|case| is_chosen(&format!("pauses {}", case.name)));

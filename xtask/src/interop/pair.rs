@@ -145,7 +145,7 @@ impl Exchange<'_> {
                     .expect("READERS has every type that a line can store");
                 read(&[reader], arguments, rule)?;
                 read(&["PEXPIRETIME"], &[], Rule::Clock { unit_ms: 1 })?;
-                read(&["OBJECT", "ENCODING"], &[], Rule::Exact)?;
+                read(&["OBJECT", "ENCODING"], &[], Rule::Encoding)?;
             }
         }
         Ok(())

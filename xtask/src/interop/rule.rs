@@ -37,6 +37,12 @@ pub enum Rule {
     },
     /// Exact, once a scan has removed the keys that are past their deadline.
     AfterExpiry,
+    /// Exact, but a list that has shrunk may be a listpack while Redis has it in several nodes.
+    Encoding,
+    /// The same members of a set, and in the same order unless it is a hash table.
+    SetOrder,
+    /// As many members, all from the set, with as many left. The set is then put back as it was.
+    SetDraw,
     /// The same [`CLIENT_FIELDS`].
     ClientFields,
     /// Exact, but for subcommands and the notes of key specifications.
@@ -52,6 +58,8 @@ impl Rule {
                 scan(client, ["SCAN", "0", "COUNT", "1000"].map(Word::from).into(), 1)?;
                 client.call(command)
             }
+            Self::SetOrder => set_order(client, command),
+            Self::SetDraw => set_draw(client, command),
             _ => client.call(command),
         }
     }
@@ -66,6 +74,9 @@ impl Rule {
                 let slack_ms = (elapsed + CLOCK_SLACK).as_millis() as u64;
                 a.abs_diff(b) <= slack_ms.div_ceil(unit_ms as u64)
             }
+            (Self::Encoding, Frame::Bulk(a), Frame::Bulk(b)) if b == "quicklist" => {
+                a == b || a == "listpack"
+            }
             _ => self.view(ours) == self.view(redis),
         }
     }
@@ -79,7 +90,9 @@ impl Rule {
             items
         };
         let items = match (self, frame) {
-            (Self::Exact | Self::AfterExpiry | Self::Clock { .. }, _) | (_, Frame::Error(_)) => {
+            (Self::Exact | Self::AfterExpiry | Self::Clock { .. }, _)
+            | (Self::Encoding | Self::SetOrder | Self::SetDraw, _)
+            | (_, Frame::Error(_)) => {
                 return reply.bytes.escape_ascii().to_string();
             }
             (Self::Shape, _) => {
@@ -134,6 +147,33 @@ fn scan(client: &mut Client, mut command: Vec<Word>, cursor_at: usize) -> Result
         *argument = cursor.to_vec();
     }
     bail!("the cursor did not return to 0 in {MAX_SCAN_CALLS} calls")
+}
+
+fn set_order(client: &mut Client, command: &[Word]) -> Result<Reply> {
+    let reply = client.call(command)?;
+    let Some(key) = command.get(1) else { return Ok(reply) };
+    let encoding = client.call(&[&b"OBJECT"[..], b"ENCODING", key])?.frame;
+    if encoding.as_bytes() != Some(b"hashtable") {
+        return Ok(reply);
+    }
+    Ok(Reply { bytes: Rule::Unordered.view(&reply).into(), ..reply })
+}
+
+/// Gives, as the bytes of the reply, only what chance has no part in.
+fn set_draw(client: &mut Client, command: &[Word]) -> Result<Reply> {
+    const COPY: &[u8] = b"the set before the draw";
+    let key = command.get(1).map_or(&[][..], |key| key);
+    if !matches!(client.call(&[b"SCARD", key])?.frame, Frame::Int(1..)) {
+        return client.call(command);
+    }
+    client.call(&[b"COPY", key, COPY])?;
+    let reply = client.call(command)?;
+    let drawn = children(&reply.frame).into_iter().chain([&reply.frame]).flat_map(Frame::as_bytes);
+    let were_members: Vec<&[u8]> = [b"SMISMEMBER", COPY].into_iter().chain(drawn).collect();
+    let (were_members, left) = (client.call(&were_members)?, client.call(&[b"SCARD", key])?);
+    client.call(&[b"RENAME", COPY, key])?;
+    let bytes = [Rule::Shape.view(&reply).into(), were_members.bytes, left.bytes].concat();
+    Ok(Reply { bytes, ..reply })
 }
 
 /// One entry of `COMMAND INFO`.
@@ -209,6 +249,8 @@ mod tests {
             (Except(&["id"]), "%2 +id :1 +db :2", "%2 +id :7 +db :2", "%2 +id :1 +db :3"),
             (Shape, "*2 +a +b", "*1 +c", "*1 :1"),
             (Shape, "-ERR", "-ERR", "-NOAUTH"),
+            (Encoding, "$9 quicklist", "$8 listpack", "$9 hashtable"),
+            (Encoding, "$8 listpack", "$8 listpack", "$9 quicklist"),
             (ms, ":1000", ":1050", ":1051"),
             (ms, ":-1", ":-1", ":-2"),
             (Clock { unit_ms: 1000 }, ":7258118401", ":7258118401", ":7258118400"),

@@ -1,10 +1,12 @@
 //! What the benchmark measures: one file of tables for each family of commands.
 //! [`super::template`] explains the placeholders.
 
+mod lists;
+mod sets;
 mod strings;
 
-pub const WORKLOADS: &[&[Workload]] = &[strings::WORKLOADS];
-pub const FOOTPRINTS: &[&[Footprint]] = &[strings::FOOTPRINTS];
+pub const WORKLOADS: &[&[Workload]] = &[strings::WORKLOADS, lists::WORKLOADS, sets::WORKLOADS];
+pub const FOOTPRINTS: &[&[Footprint]] = &[strings::FOOTPRINTS, lists::FOOTPRINTS, sets::FOOTPRINTS];
 
 /// Reads and writes of every type but strings.
 pub const COLLECTIONS: Group = Group {

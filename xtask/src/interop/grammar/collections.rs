@@ -2,8 +2,4 @@
 
 use super::{Line, line};
 
-pub const LINES: &[Line] = &[
-    line("RPUSH <key> <value>...").stores_data(),
-    line("HSET <key> (<value> <value>)...").stores_data(),
-    line("SADD <key> <value>...").stores_data(),
-];
+pub const LINES: &[Line] = &[line("HSET <key> (<value> <value>)...").stores_data()];

@@ -1,6 +1,6 @@
 //! Commands for keys of any type, and for whole databases.
 
-use super::Rule::{AfterExpiry, Clock, Scan, Shape, Unordered};
+use super::Rule::{AfterExpiry, Clock, Encoding, Scan, Shape, Unordered};
 use super::{Line, line};
 
 pub const LINES: &[Line] = &[
@@ -27,7 +27,7 @@ pub const LINES: &[Line] = &[
         .by(Scan { cursor_at: 1 }),
     line("RANDOMKEY").by(Shape),
     line("OBJECT <junk> <key>"),
-    line("OBJECT ENCODING <key>"),
+    line("OBJECT ENCODING <key>").by(Encoding),
     line("OBJECT FREQ <key>"),
     line("OBJECT IDLETIME <key>").by(Clock { unit_ms: 1000 }),
     line("OBJECT REFCOUNT <key>"),

@@ -4,7 +4,9 @@
 mod collections;
 mod connection;
 mod keys;
+mod lists;
 mod server;
+mod sets;
 mod strings;
 
 use super::rule::Rule;
@@ -12,6 +14,8 @@ use super::rule::Rule;
 pub const FAMILIES: &[(&str, &[Line])] = &[
     ("strings", strings::LINES),
     ("keys", keys::LINES),
+    ("lists", lists::LINES),
+    ("sets", sets::LINES),
     ("collections", collections::LINES),
     ("connection", connection::LINES),
     ("server", server::LINES),
@@ -40,6 +44,10 @@ pub const CLEAN_UP: &[&[&str]] = &[
     &["CONFIG", "SET", "client-query-buffer-limit", "1gb"],
     &["CONFIG", "SET", "protected-mode", "yes"],
     &["CONFIG", "SET", "loglevel", "notice"],
+    &["CONFIG", "SET", "list-max-listpack-size", "-2"],
+    &["CONFIG", "SET", "set-max-intset-entries", "512"],
+    &["CONFIG", "SET", "set-max-listpack-entries", "128"],
+    &["CONFIG", "SET", "set-max-listpack-value", "64"],
 ];
 
 /// How to read a whole value of each type: the command, and its arguments after the key.
