@@ -22,14 +22,18 @@
 
 #![warn(missing_docs)]
 
+pub mod bitmap;
 mod entry;
 mod hash;
+pub mod hyperloglog;
 mod keyspace;
 mod list;
+mod murmur;
 mod pack;
 mod prefetch;
 mod records;
 mod set;
+mod simd;
 mod size_class;
 mod sorted_set;
 mod string;

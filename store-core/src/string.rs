@@ -1,5 +1,6 @@
 //! Strings: packed into their entry while small, shared behind a reference count once large.
 
+use std::borrow::Cow;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -18,7 +19,13 @@ pub struct Str<'a> {
     value: Value<'a>,
 }
 
-impl Str<'_> {
+impl<'a> Str<'a> {
+    /// The bytes, for as long as the entry is borrowed.
+    #[inline]
+    pub fn bytes(self) -> &'a [u8] {
+        self.bytes
+    }
+
     /// Whether the string is packed, and has not been changed in place since it was stored.
     pub fn is_compact(&self) -> bool {
         matches!(self.value, Value::Packed(Packing::String | Packing::FloatString, _))
@@ -89,13 +96,35 @@ impl Slot<'_> {
         self.set_string_as(Packing::FloatString, bytes, deadline);
     }
 
+    /// Like [`Self::set_string`], for a string that counts as changed in place. A large buffer is
+    /// kept rather than copied.
+    pub fn set_edited_string<'b>(
+        &mut self,
+        bytes: impl Into<Cow<'b, [u8]>>,
+        deadline: Option<Millis>,
+    ) {
+        self.set_string_as(Packing::EditedString, bytes.into(), deadline);
+    }
+
     #[inline(always)]
-    fn set_string_as(&mut self, packing: Packing, bytes: &[u8], deadline: Option<Millis>) {
-        if bytes.len() <= PACKED_MAX_BYTES {
-            self.set_packed(packing, bytes, deadline);
+    fn set_string_as(
+        &mut self,
+        packing: Packing,
+        bytes: impl AsRef<[u8]> + Into<Vec<u8>>,
+        deadline: Option<Millis>,
+    ) {
+        if bytes.as_ref().len() <= PACKED_MAX_BYTES {
+            self.set_packed(packing, bytes.as_ref(), deadline);
         } else {
-            self.set_object(Object::String(Arc::new(bytes.to_vec())), deadline);
+            self.set_object(Object::String(Arc::new(bytes.into())), deadline);
         }
+    }
+
+    /// Empties a large string that is about to be replaced by another of the same `len`, and gives
+    /// its buffer to build that in, unless something else shares it.
+    pub fn take_string_room(&mut self, len: usize) -> Option<Vec<u8>> {
+        let ValueMut::Object(Object::String(bytes)) = self.value_mut()? else { return None };
+        Arc::get_mut(bytes).filter(|bytes| bytes.len() == len).map(std::mem::take)
     }
 
     /// The string, to change in place, after padding it with zeros to at least `min_len` bytes.

@@ -1,11 +1,13 @@
 //! The handlers, a folder for each subject. Each spec stands beside its handler, and each file
 //! lists its own in `COMMANDS`.
 
+mod bitmap;
 mod collection;
 mod connection;
 mod deadline;
 mod hash;
 mod help;
+mod hyperloglog;
 mod keyspace;
 mod list;
 mod server;
@@ -31,6 +33,8 @@ pub fn all() -> impl Iterator<Item = (Group, &'static [Spec])> {
         list::FILES,
         set::FILES,
         sorted_set::FILES,
+        bitmap::FILES,
+        hyperloglog::FILES,
         keyspace::FILES,
         connection::FILES,
         server::FILES,

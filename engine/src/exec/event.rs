@@ -12,7 +12,11 @@ pub enum Event {
     MoveFrom,
     MoveTo,
     CopyTo,
+    /// Only the way a value is stored changed, of which Redis notifies no one.
+    Unannounced,
     // Strings.
+    SetBit,
+    PfAdd,
     Set,
     SetRange,
     Append,

@@ -75,6 +75,7 @@ impl Words {
             "<count>" => Self::count,
             // Small, or too large to be allocated.
             "<offset>" => |w| w.usually("0|1|2|5|44|300", "-1|536870912|9223372036854775807|1.0"),
+            "<bit-offset>" => |w| w.usually("0|1|7|8|13|63|100|40000", "-1|4294967296|#1|1.0"),
             "<db>" => |w| w.usually("0|0|1|1|15", "16|-1|2147483648|9223372036854775808|00|"),
             "<seconds>" => |w| w.span(1000),
             "<ms>" => |w| w.span(1),

@@ -15,6 +15,7 @@ pub use counter::{NOT_FINITE, NOT_FLOAT, OVERFLOW};
 use resp_proto::{ReplyBuf, parse_int};
 use store_core::{Entry, Str};
 
+pub(super) use self::range::{byte_range, clamped_range};
 use crate::{Group, Spec};
 
 pub const FILES: &[(Group, &[Spec])] = &[

@@ -51,11 +51,13 @@ fn getrange(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(
     Ok(())
 }
 
+/// Like [`clamped_range`], but empty if both offsets count from the end and are out of order.
+pub fn byte_range(first: i64, last: i64, len: usize) -> Range<usize> {
+    if last < first && first < 0 { 0..0 } else { clamped_range(first, last, len) }
+}
+
 /// Negative offsets count from the end. One before the start means the first byte, even as `last`.
-fn byte_range(first: i64, last: i64, len: usize) -> Range<usize> {
-    if last < first && first < 0 {
-        return 0..0;
-    }
+pub fn clamped_range(first: i64, last: i64, len: usize) -> Range<usize> {
     let place = |offset: i64| if offset < 0 { (offset + len as i64).max(0) } else { offset };
     let end = place(last).saturating_add(1).min(len as i64);
     place(first).min(end) as usize..end as usize

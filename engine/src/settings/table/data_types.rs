@@ -10,8 +10,6 @@ table! {
     retired("list-max-ziplist-entries");
     /// Retired.
     retired("list-max-ziplist-value");
-    /// The largest sparse HyperLogLog.
-    size("hll-sparse-max-bytes", 0, "3000");
     /// The largest block of a stream.
     size("stream-node-max-bytes", 0, "4096");
     /// The most entries in a block of a stream.

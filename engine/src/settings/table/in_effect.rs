@@ -75,6 +75,8 @@ fields! {
     );
     /// The longest argument of a command, and the longest string.
     proto_max_bulk_len: usize = size("proto-max-bulk-len", 1 << 20, "536870912");
+    /// The largest sparse HyperLogLog.
+    hll_sparse_max_bytes: usize = size("hll-sparse-max-bytes", 0, "3000");
 
     /// How many threads execute commands.
     threads: usize = int("threads", 1, MAX_THREADS as i64, "one per available core").computed(available_cores).immutable();

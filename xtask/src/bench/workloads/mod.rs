@@ -1,12 +1,15 @@
 //! What the benchmark measures: one file of tables for each family of commands.
 //! [`super::template`] explains the placeholders.
 
+mod bitmaps;
 mod lists;
 mod sets;
 mod strings;
 
-pub const WORKLOADS: &[&[Workload]] = &[strings::WORKLOADS, lists::WORKLOADS, sets::WORKLOADS];
-pub const FOOTPRINTS: &[&[Footprint]] = &[strings::FOOTPRINTS, lists::FOOTPRINTS, sets::FOOTPRINTS];
+pub const WORKLOADS: &[&[Workload]] =
+    &[strings::WORKLOADS, lists::WORKLOADS, sets::WORKLOADS, bitmaps::WORKLOADS];
+pub const FOOTPRINTS: &[&[Footprint]] =
+    &[strings::FOOTPRINTS, lists::FOOTPRINTS, sets::FOOTPRINTS, bitmaps::FOOTPRINTS];
 
 /// Reads and writes of every type but strings.
 pub const COLLECTIONS: Group = Group {

@@ -1,6 +1,7 @@
 //! The commands to compare: one file for each family, one line for each form of a command.
 //! [`super::pattern`] explains the notation.
 
+mod bitmaps;
 mod collections;
 mod connection;
 mod keys;
@@ -13,6 +14,7 @@ use super::rule::Rule;
 
 pub const FAMILIES: &[(&str, &[Line])] = &[
     ("strings", strings::LINES),
+    ("bitmaps", bitmaps::LINES),
     ("keys", keys::LINES),
     ("lists", lists::LINES),
     ("sets", sets::LINES),
@@ -24,12 +26,18 @@ pub const FAMILIES: &[(&str, &[Line])] = &[
 /// Placeholders that stand for a pattern which several lines share.
 pub const PHRASES: &[(&str, &str)] = &[
     ("<expiry>", "(EX <seconds> | PX <ms> | EXAT <unix-seconds> | PXAT <unix-ms>)"),
+    (
+        "<bitfield>",
+        "(u1 | i1 | u4 | i5 | u8 | i8 | u31 | u63 | i63 | i64 | u64) (<bit-offset> | #1)",
+    ),
+    ("<overflow>", "OVERFLOW (WRAP | SAT | FAIL)"),
     ("<condition>", "(IFEQ <value> | IFNE <value> | IFDEQ <digest> | IFDNE <digest>)"),
 ];
 
 /// Commands that need no line, and why.
 pub const EXEMPT: &[(&str, &str)] = &[
     ("client|reply", "it withholds replies, so the raw cases cover it"),
+    ("pfselftest", "it takes Redis seconds, and its only reply is OK"),
     ("quit", "it closes the connection, so the raw cases cover it"),
     ("shutdown", "it ends the server"),
 ];
@@ -38,6 +46,7 @@ pub const EXEMPT: &[(&str, &str)] = &[
 pub const CLEAN_UP: &[&[&str]] = &[
     &["FLUSHALL"],
     &["CONFIG", "SET", "requirepass", ""],
+    &["CONFIG", "SET", "hll-sparse-max-bytes", "3000"],
     &["CONFIG", "SET", "timeout", "0"],
     &["CONFIG", "SET", "tcp-keepalive", "300"],
     &["CONFIG", "SET", "proto-max-bulk-len", "512mb"],

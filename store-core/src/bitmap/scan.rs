@@ -1,0 +1,123 @@
+//! Counting and finding bits in a range.
+
+use std::ops::Range;
+
+use crate::simd::vectorised;
+
+/// How many of `bits`, which must be within `bytes`, are set.
+#[inline]
+pub fn count(bytes: &[u8], bits: Range<usize>) -> usize {
+    if bits.is_empty() {
+        return 0;
+    }
+    let bytes = &bytes[bits.start / 8..bits.end.div_ceil(8)];
+    let before = bytes[0] & !from_bit(bits.start);
+    let after = bytes[bytes.len() - 1] & from_bit(bits.end - 1) >> 1;
+    count_ones(bytes) - u16::from_ne_bytes([before, after]).count_ones() as usize
+}
+
+/// The first of `bits`, which must be within `bytes`, that equals `bit`.
+#[inline]
+pub fn position(bytes: &[u8], bits: Range<usize>, bit: bool) -> Option<usize> {
+    if bits.is_empty() {
+        return None;
+    }
+    let other = if bit { 0 } else { u8::MAX };
+    let mut at = bits.start / 8;
+    let mut matches = (bytes[at] ^ other) & from_bit(bits.start);
+    if matches == 0 {
+        at += 1 + first_unlike(&bytes[at + 1..bits.end.div_ceil(8)], other)?;
+        matches = bytes[at] ^ other;
+    }
+    Some(at * 8 + matches.leading_zeros() as usize).filter(|&found| found < bits.end)
+}
+
+/// Selects the bit at `offset` and the later ones of its byte.
+#[inline]
+fn from_bit(offset: usize) -> u8 {
+    u8::MAX >> (offset % 8)
+}
+
+vectorised! {
+    fn first_unlike(bytes: &[u8], usual: u8) -> Option<usize> {
+        let at = usual_prefix::<256>(bytes, usual);
+        let at = at + usual_prefix::<16>(&bytes[at..], usual);
+        Some(at + bytes[at..].iter().position(|&byte| byte != usual)?)
+    }
+}
+
+/// The length of the leading blocks that hold only `usual`.
+#[inline(always)]
+fn usual_prefix<const BLOCK: usize>(bytes: &[u8], usual: u8) -> usize {
+    let mut len = 0;
+    for block in bytes.as_chunks::<BLOCK>().0 {
+        let mut differences = 0;
+        for byte in block {
+            differences |= byte ^ usual;
+        }
+        if differences != 0 {
+            break;
+        }
+        len += BLOCK;
+    }
+    len
+}
+
+/// The words that are added side by side: one vector's worth.
+const LANES: usize = 4;
+type Word = [u8; 8];
+
+vectorised! {
+    /// The Harley-Seal method: adding words bit by bit is cheaper than counting them, and leaves
+    /// one word of carries to count for every sixteen.
+    fn count_ones(bytes: &[u8]) -> usize {
+        let (words, last_bytes) = bytes.as_chunks::<8>();
+        let (blocks, last_words) = words.as_chunks::<{ 16 * LANES }>();
+        let mut total = 0;
+        if !blocks.is_empty() {
+            total = count_blocks(blocks);
+        }
+        for word in last_words {
+            total += u64::from(u64::from_ne_bytes(*word).count_ones());
+        }
+        for byte in last_bytes {
+            total += u64::from(byte.count_ones());
+        }
+        total as usize
+    }
+}
+
+#[inline(always)]
+fn count_blocks(blocks: &[[Word; 16 * LANES]]) -> u64 {
+    let [mut ones, mut twos, mut fours, mut eights, mut sixteens] = [[0; LANES]; 5];
+    for block in blocks {
+        for lane in 0..LANES {
+            let word = |row: usize| u64::from_ne_bytes(block[row * LANES + lane]);
+            let mut add_four = |row| {
+                let low = add(&mut ones[lane], word(row), word(row + 1));
+                let high = add(&mut ones[lane], word(row + 2), word(row + 3));
+                add(&mut twos[lane], low, high)
+            };
+            let low = add(&mut fours[lane], add_four(0), add_four(4));
+            let high = add(&mut fours[lane], add_four(8), add_four(12));
+            sixteens[lane] += u64::from(add(&mut eights[lane], low, high).count_ones());
+        }
+    }
+    let mut total = sixteens.iter().sum();
+    for digit in [eights, fours, twos, ones] {
+        total *= 2;
+        for lane in digit {
+            total += u64::from(lane.count_ones());
+        }
+    }
+    total
+}
+
+/// Adds `a` and `b` to `sum` at each bit, and gives the carries.
+#[inline(always)]
+fn add(sum: &mut u64, a: u64, b: u64) -> u64 {
+    let odd = a ^ b;
+    let carries = a & b | odd & *sum;
+    *sum ^= odd;
+    carries
+}
