@@ -5,34 +5,21 @@
 /// Every accepted text is what printing its value gives back.
 #[inline]
 pub fn parse_int(text: &[u8]) -> Option<i64> {
-    leading_int(text).and_then(|(value, len)| (len == text.len()).then_some(value))
-}
-
-/// Reads the canonical integer that `text` starts with, and gives its length too.
-#[inline(always)]
-pub(crate) fn leading_int(text: &[u8]) -> Option<(i64, usize)> {
     /// No more digits than this fit an `i64`, and this many cannot overflow a `u64`.
     const MAX_DIGITS: usize = 19;
 
-    let (start, mut magnitude) = match *text {
-        [first @ b'1'..=b'9', ..] => (0, u64::from(first - b'0')),
-        [b'0', ..] => return Some((0, 1)),
-        [b'-', first @ b'1'..=b'9', ..] => (1, u64::from(first - b'0')),
+    let (is_negative, digits) = match text {
+        [b'1'..=b'9', ..] | [b'0'] => (false, text),
+        [b'-', b'1'..=b'9', ..] => (true, &text[1..]),
         _ => return None,
     };
-    let mut end = start + 1;
-    while let Some(digit @ b'0'..=b'9') = text.get(end) {
-        if end - start == MAX_DIGITS {
-            return None;
-        }
-        magnitude = magnitude * 10 + u64::from(digit - b'0');
-        end += 1;
+    if digits.len() > MAX_DIGITS {
+        return None;
     }
-    let value = match start {
-        0 => i64::try_from(magnitude).ok(),
-        _ => 0i64.checked_sub_unsigned(magnitude),
-    };
-    Some((value?, end))
+    let add_digit =
+        |sum: u64, digit: &u8| digit.is_ascii_digit().then(|| sum * 10 + u64::from(digit - b'0'));
+    let magnitude = digits.iter().try_fold(0, add_digit)?;
+    if is_negative { 0i64.checked_sub_unsigned(magnitude) } else { magnitude.try_into().ok() }
 }
 
 #[cfg(test)]

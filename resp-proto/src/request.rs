@@ -3,7 +3,7 @@
 use bumpalo::Bump;
 
 use crate::inline::for_each_word;
-use crate::integer::leading_int;
+use crate::integer::parse_int;
 
 /// The longest inline command or length line.
 const MAX_LINE_BYTES: usize = 64 * 1024;
@@ -76,7 +76,7 @@ pub struct RequestParser {
     pub limits: Limits,
     /// Where the next word of an unfinished array starts, and how many words are left.
     unfinished: Option<(usize, usize)>,
-    /// How far the search for the end of an unfinished line has come.
+    /// Where in the input the search for the end of an unfinished line stopped.
     searched: usize,
 }
 
@@ -136,7 +136,7 @@ impl RequestParser {
         if count > UNAUTHENTICATED_WORDS && self.limits.unauthenticated {
             return Err(Stop::Invalid(RequestError::UnauthenticatedWordCount));
         }
-        self.words(input, at, count, each)
+        self.words(input, at, count, each).inspect(|_| self.searched = 0)
     }
 
     #[inline]
@@ -184,18 +184,24 @@ impl RequestParser {
         at: usize,
         too_long: RequestError,
     ) -> Result<(Option<i64>, usize), Stop> {
-        if let Some([kind, line @ ..]) = input.get(at..)
-            && let Some((value, len)) = leading_int(line)
-            && let Some([b'\r', _, ..]) = line.get(len..)
-            && *kind != b'\r'
-        {
-            self.searched = 0;
-            return Ok((Some(value), at + len + 3));
+        let digit = |byte: u8| i64::from(byte - b'0');
+        // Nearly every length has one or two digits.
+        match input.get(at..at + 5) {
+            Some(&[b'$' | b'*', ones @ b'0'..=b'9', b'\r', _, _]) => {
+                Ok((Some(digit(ones)), at + 4))
+            }
+            Some(&[b'$' | b'*', tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'\r', _]) => {
+                Ok((Some(digit(tens) * 10 + digit(ones)), at + 5))
+            }
+            _ => {
+                let end = self.find(input, at, b'\r', too_long)?;
+                input.get(end + 1).ok_or(Stop::NeedInput)?;
+                Ok((input.get(at + 1..end).and_then(parse_int), end + 2))
+            }
         }
-        let end = self.find(input, at, b'\r', too_long)? + 2;
-        if end <= input.len() { Ok((None, end)) } else { Err(Stop::NeedInput) }
     }
 
+    #[inline(never)]
     fn inline<'a>(
         &mut self,
         input: &'a [u8],
@@ -222,12 +228,12 @@ impl RequestParser {
     ) -> Result<usize, Stop> {
         let line = input.get(at..).ok_or(Stop::NeedInput)?;
         let line = &line[..line.len().min(MAX_LINE_BYTES + 1)];
-        let from = std::mem::take(&mut self.searched).min(line.len());
+        let from = std::mem::take(&mut self.searched).saturating_sub(at).min(line.len());
         match memchr::memchr(ending, &line[from..]) {
             Some(found) => Ok(at + from + found),
             None if line.len() > MAX_LINE_BYTES => Err(Stop::Invalid(too_long)),
             None => {
-                self.searched = line.len();
+                self.searched = at + line.len();
                 Err(Stop::NeedInput)
             }
         }

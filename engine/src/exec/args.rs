@@ -66,7 +66,7 @@ impl<'a> Args<'a> {
         self.rest.split_off(..count)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn key(&mut self) -> Result<Key<'a>, CmdError> {
         let name = self.bytes()?;
         match self.planned {
@@ -74,8 +74,13 @@ impl<'a> Args<'a> {
                 self.planned = later;
                 Ok(*key)
             }
-            _ => Ok(self.keyspace.key(name)),
+            _ => Ok(self.unplanned_key(name)),
         }
+    }
+
+    #[inline(never)]
+    fn unplanned_key(&self, name: &'a [u8]) -> Key<'a> {
+        self.keyspace.key(name)
     }
 
     /// All that is left, as keys.
@@ -90,13 +95,13 @@ impl<'a> Args<'a> {
     }
 
     /// Takes the next argument if it is `word`, in any case.
-    #[inline]
+    #[inline(always)]
     pub fn flag(&mut self, word: &str) -> bool {
         self.one_of(&[(word, ())]).is_some()
     }
 
     /// Takes the next argument if it is one of the words, in any case, and gives its meaning.
-    #[inline]
+    #[inline(always)]
     pub fn one_of<T: Copy>(&mut self, choices: &[(&str, T)]) -> Option<T> {
         let (next, rest) = self.rest.split_first()?;
         let (_, meaning) =

@@ -79,7 +79,7 @@ impl<'a> Batch<'a> {
         self.plan(first_word, 0);
     }
 
-    #[inline]
+    #[inline(always)]
     fn plan(&mut self, first_word: usize, end: usize) {
         let Engine { commands, keyspace, .. } = self.engine;
         let words = &self.words[first_word..];
@@ -90,10 +90,13 @@ impl<'a> Batch<'a> {
         let spec = command.map(|command| &command.spec).filter(|spec| spec.accepts(words.len()));
         let first_key = self.keys.len();
         for key_spec in spec.map_or(&[][..], |spec| spec.key_specs()) {
-            for position in key_spec.positions(words).unwrap_or((0..0).step_by(1)) {
+            // A plain loop: setting up `step_by` takes a division.
+            let Range { start: mut position, end } = key_spec.span(words).unwrap_or_default();
+            while position < end {
                 let key = keyspace.key(words[position]);
                 keyspace.prefetch_lock(key);
                 self.keys.push(key);
+                position += key_spec.step;
             }
         }
         self.calls.push(Call {

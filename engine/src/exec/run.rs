@@ -89,7 +89,7 @@ impl Cx<'_> {
         let last = joining.by_ref().take_while(can_join).count();
         let keys = &batch.keys[calls[0].keys.start..calls[last].keys.end];
         if keys.len() > 1 {
-            self.access.prefetch(self.db(), keys.iter().take(MAX_PREFETCHED_KEYS).copied());
+            self.access.prefetch(self.db(), &keys[..keys.len().min(MAX_PREFETCHED_KEYS)]);
         }
         &calls[..=last]
     }

@@ -112,14 +112,19 @@ impl KeySpec {
 
     /// The indexes of the keys, or `None` if the words are malformed, in which case the handler
     /// must fail before it uses a key.
-    #[inline]
     pub(crate) fn positions(&self, words: &[&[u8]]) -> Option<StepBy<Range<usize>>> {
+        Some(self.span(words)?.step_by(self.step))
+    }
+
+    /// The words among which [`Self::positions`] steps.
+    #[inline]
+    pub(crate) fn span(&self, words: &[&[u8]]) -> Option<Range<usize>> {
         let keys = match self.extent {
             Extent::Through(last @ 0..) => self.start..self.start + last as usize + 1,
             Extent::Through(last) => self.start..words.len().checked_add_signed(last + 1)?,
             _ => self.search(words)?,
         };
-        (keys.end <= words.len()).then(|| keys.step_by(self.step))
+        (keys.end <= words.len()).then_some(keys)
     }
 
     /// The keys of a spec that has to read the words. It is kept out of the common commands' way.

@@ -2,6 +2,7 @@
 
 mod group;
 mod keys;
+mod name_key;
 #[cfg(test)]
 mod reference;
 mod spec;
@@ -13,6 +14,7 @@ pub use group::Group;
 use hashbrown::HashTable;
 pub(crate) use keys::{Extent, KeyRange};
 pub use keys::{KeySpec, KeyUse};
+use name_key::NameKey;
 pub use spec::{Flag, Handler, Scope, Spec};
 
 /// Works something out from a command's words, its name included, before anything is locked. Their
@@ -35,7 +37,7 @@ pub(crate) struct Command {
 #[derive(Default)]
 pub struct CommandTable {
     commands: Vec<Command>,
-    by_name: HashTable<usize>,
+    by_name: HashTable<(NameKey, usize)>,
 }
 
 impl CommandTable {
@@ -74,17 +76,19 @@ impl CommandTable {
                 is_subcommand: true,
                 subcommands: 0..0,
             }));
-            let hash = |&id: &usize| hash_name(self.commands[id].spec.name.as_bytes());
-            self.by_name.insert_unique(hash(&id), id, hash);
+            let key = NameKey::of(spec.name.as_bytes());
+            self.by_name.insert_unique(key.hash(), (key, id), |(key, _)| key.hash());
         }
     }
 
     /// A command, not a subcommand, by its name in any case.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find(&self, name: &[u8]) -> Option<&Command> {
+        let key = NameKey::of(name);
+        let is_same = |id: usize| self.commands[id].spec.name.as_bytes().eq_ignore_ascii_case(name);
         let is_named =
-            |&id: &usize| self.commands[id].spec.name.as_bytes().eq_ignore_ascii_case(name);
-        Some(&self.commands[*self.by_name.find(hash_name(name), is_named)?])
+            |&(other, id): &(NameKey, usize)| other == key && (key.is_whole() || is_same(id));
+        Some(&self.commands[self.by_name.find(key.hash(), is_named)?.1])
     }
 
     /// The command or subcommand that `words` call.
@@ -127,13 +131,4 @@ impl CommandTable {
     pub(crate) fn len(&self) -> usize {
         self.commands.len()
     }
-}
-
-/// Ignores letter case. Clients add no names, so it need not resist collisions.
-#[inline]
-fn hash_name(name: &[u8]) -> u64 {
-    let packed =
-        name.iter().take(16).fold(0u64, |packed, &b| packed.rotate_left(5) ^ u64::from(b & 31));
-    let product = packed.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    product ^ product >> 32
 }

@@ -6,6 +6,7 @@ use parking_lot::MutexGuard;
 
 use super::shard::Shard;
 use super::{DbIndex, Key, Keyspace, ShardId, Slot};
+use crate::table::Probe;
 use crate::{Entry, Expired, Millis, Reach, Stamp};
 
 /// Holds shard locks, and reaches the keys behind them.
@@ -51,7 +52,7 @@ impl<'k> Access<'k> {
     }
 
     /// Adds the shards of `keys` to those held, without waiting. On failure it may have added some.
-    #[inline]
+    #[inline(always)]
     pub fn try_lock<'a>(&mut self, keys: impl IntoIterator<Item = Key<'a>>) -> bool {
         let keyspace = self.keyspace;
         keys.into_iter().map(|key| keyspace.shard_of(key)).all(|id| {
@@ -183,13 +184,23 @@ impl Access<'_> {
 
     /// Starts to load the buckets of `keys`, and then their entries, so that the cache misses of
     /// many keys overlap. Keys whose shards are not held are passed over.
-    #[inline]
-    pub fn prefetch<'a>(&self, db: DbIndex, keys: impl Iterator<Item = Key<'a>> + Clone) {
-        let tables = keys.filter_map(|key| {
-            Some((self.shard(self.keyspace.shard_of(key))?.table(db)?, key.hash))
-        });
-        tables.clone().for_each(|(table, hash)| table.prefetch_bucket(hash));
-        tables.for_each(|(table, hash)| table.prefetch_entry(hash));
+    pub fn prefetch(&self, db: DbIndex, keys: &[Key<'_>]) {
+        const AT_ONCE: usize = 32;
+        for keys in keys.chunks(AT_ONCE) {
+            // A prefetch that misses the TLB holds up what follows it. So first work out every
+            // address, and then issue them back to back, where their page walks overlap.
+            let mut probes = [Probe::default(); AT_ONCE];
+            for (probe, &key) in probes.iter_mut().zip(keys) {
+                let table =
+                    self.shard(self.keyspace.shard_of(key)).and_then(|shard| shard.table(db));
+                *probe = table.and_then(|table| table.probe(key.hash)).unwrap_or_default();
+            }
+            let probes = &probes[..keys.len()];
+            probes.iter().for_each(|probe| probe.prefetch_buckets());
+            let mut entries = [None; AT_ONCE];
+            entries.iter_mut().zip(probes).for_each(|(entry, probe)| *entry = probe.likely_entry());
+            entries[..keys.len()].iter().flatten().for_each(|entry| entry.prefetch());
+        }
     }
 
     /// Whether [`Self::take_expired`] has anything to give.

@@ -12,6 +12,7 @@ mod segment;
 
 use deadline_tree::DeadlineTree;
 pub use hash::{Hash, Hasher, POSITION_BITS, SHARD_BITS};
+pub use segment::Probe;
 use segment::Segment;
 
 use crate::{Entry, ExpiredFields, Millis};
@@ -190,17 +191,8 @@ impl Table {
     }
 
     #[inline]
-    pub fn prefetch_bucket(&self, hash: Hash) {
-        if let Some(segment) = self.segments.get(self.segment_of(hash.position())) {
-            segment.prefetch_bucket(hash);
-        }
-    }
-
-    #[inline]
-    pub fn prefetch_entry(&self, hash: Hash) {
-        if let Some(segment) = self.segments.get(self.segment_of(hash.position())) {
-            segment.prefetch_entry(hash);
-        }
+    pub fn probe(&self, hash: Hash) -> Option<Probe<'_>> {
+        Some(self.segments.get(self.segment_of(hash.position()))?.probe(hash))
     }
 
     /// Removes an entry, and leaves the others in their places.

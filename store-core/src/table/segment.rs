@@ -23,6 +23,36 @@ pub struct Place {
     slot: usize,
 }
 
+/// The path of a search that is still to come, for loading it ahead of time.
+#[derive(Clone, Copy, Default)]
+pub struct Probe<'a> {
+    buckets: &'a [Bucket],
+    tag: u8,
+}
+
+impl Probe<'_> {
+    /// Starts to load the first bucket, and the one that the search may run on to.
+    #[inline]
+    pub fn prefetch_buckets(self) {
+        prefetch::for_read(self.buckets.as_ptr());
+        prefetch::for_read(self.buckets.as_ptr().wrapping_add(1));
+    }
+
+    /// The entry that the search will most likely find.
+    #[inline]
+    pub fn likely_entry(&self) -> Option<&Entry> {
+        for bucket in self.buckets.iter().take(4) {
+            if let Some(slot) = bucket.tagged(self.tag).next() {
+                return bucket.get(slot);
+            }
+            if !bucket.has_overflowed() {
+                break;
+            }
+        }
+        None
+    }
+}
+
 pub struct Segment {
     buckets: Box<[Bucket]>,
     len: u32,
@@ -77,13 +107,13 @@ impl Segment {
         (self.len as usize) < (self.buckets.len() - 1) * SPARSE_LOAD
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, hash: Hash, key: &[u8]) -> Option<Place> {
         let mut index = self.home(hash.position());
         for _ in 0..self.buckets.len() {
             let bucket = &self.buckets[index];
             for slot in bucket.tagged(hash.tag()) {
-                if bucket.get(slot).is_some_and(|entry| entry.key() == key) {
+                if bucket.get(slot).is_some_and(|entry| same_bytes(entry.key(), key)) {
                     return Some(Place { bucket: index, slot });
                 }
             }
@@ -209,26 +239,10 @@ impl Segment {
         due
     }
 
-    /// Starts to load the bucket where a search for `hash` begins, and the one it may run on to.
+    /// The buckets in which a search for `hash` will look, in order, short of wrapping around.
     #[inline]
-    pub fn prefetch_bucket(&self, hash: Hash) {
-        let home = self.buckets.as_ptr().wrapping_add(self.home(hash.position()));
-        prefetch::for_read(home);
-        prefetch::for_read(home.wrapping_add(1));
-    }
-
-    /// Starts to load the entry that most likely has `hash`.
-    #[inline]
-    pub fn prefetch_entry(&self, hash: Hash) {
-        for bucket in self.buckets[self.home(hash.position())..].iter().take(3) {
-            if let Some(entry) = bucket.tagged(hash.tag()).next().and_then(|slot| bucket.get(slot))
-            {
-                return entry.prefetch();
-            }
-            if !bucket.has_overflowed() {
-                return;
-            }
-        }
+    pub fn probe(&self, hash: Hash) -> Probe<'_> {
+        Probe { buckets: &self.buckets[self.home(hash.position())..], tag: hash.tag() }
     }
 
     fn prefetch_ahead_of(&self, index: usize) {
@@ -256,4 +270,19 @@ fn buckets_for(entries: usize) -> usize {
     // To align a block, an allocator may add a bucket's worth, which must fit the same size class.
     let padding = usize::from(wanted > 2);
     size_class((wanted + padding) * size_of::<Bucket>()) / size_of::<Bucket>() - padding
+}
+
+/// `a == b`, without a call for the lengths that most keys have.
+#[inline(always)]
+fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+    match a.len() {
+        len if len != b.len() => false,
+        8..=16 => {
+            (a.first_chunk::<8>() == b.first_chunk()) & (a.last_chunk::<8>() == b.last_chunk())
+        }
+        17..=32 => {
+            (a.first_chunk::<16>() == b.first_chunk()) & (a.last_chunk::<16>() == b.last_chunk())
+        }
+        _ => a == b,
+    }
 }
