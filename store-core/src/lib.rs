@@ -54,7 +54,7 @@ pub use records::{Place, Record, RecordTable};
 pub use set::{Combination, NewSet, Set, SetEncoding, SetLimits, SetMut};
 pub use sorted_set::{
     LargeSortedSet, NewSortedSet, Scored, SortedSet, SortedSetIter, SortedSetLimits, SortedSetMut,
-    sort_scored,
+    compare_scored, sort_scored,
 };
 pub use string::Str;
 pub use table::Expired;

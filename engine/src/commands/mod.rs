@@ -12,6 +12,7 @@ mod keyspace;
 mod list;
 mod server;
 mod set;
+mod sort;
 mod sorted_set;
 mod string;
 
@@ -33,6 +34,7 @@ pub fn all() -> impl Iterator<Item = (Group, &'static [Spec])> {
         list::FILES,
         set::FILES,
         sorted_set::FILES,
+        sort::FILES,
         bitmap::FILES,
         hyperloglog::FILES,
         keyspace::FILES,

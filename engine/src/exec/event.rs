@@ -38,6 +38,7 @@ pub enum Event {
     LInsert,
     LRem,
     LTrim,
+    SortStore,
     // Sorted sets.
     ZAdd,
     ZIncr,

@@ -4,5 +4,4 @@ mod parse;
 mod print;
 
 pub use parse::{parse_double, parse_double_leniently};
-#[expect(unused_imports)]
 pub use print::{print_17_digits, print_double, reply_double};

@@ -51,6 +51,13 @@ const CASES: &[Case] = &[
         remove: "DEL key:{}",
         drop: "FLUSHALL ASYNC",
     },
+    Case {
+        name: "sorted set of 10M",
+        count: 10_000_000,
+        add: "ZADD big {#} m{}",
+        remove: "ZREM big m{}",
+        drop: "UNLINK big",
+    },
 ];
 
 pub fn run(is_chosen: impl Fn(&str) -> bool) {

@@ -252,12 +252,19 @@ impl<'a> Iterator for SortedSetIter<'a> {
 
 impl ExactSizeIterator for SortedSetIter<'_> {}
 
+/// The order that a sorted set has.
+#[inline]
+pub fn compare_scored(&(a, a_score): &Scored<'_>, &(b, b_score): &Scored<'_>) -> Ordering {
+    match a_score.partial_cmp(&b_score) {
+        Some(order) if order.is_ne() => order,
+        _ if a == b => Ordering::Equal,
+        _ => b.with_text(|b| compare_text(a, b)),
+    }
+}
+
 /// Puts members in the order that a sorted set has.
 pub fn sort_scored(members: &mut [Scored<'_>]) {
-    members.sort_unstable_by(|&(a, a_score), &(b, b_score)| match a_score.partial_cmp(&b_score) {
-        Some(Ordering::Equal) | None => b.with_text(|b| compare_text(a, b)),
-        Some(order) => order,
-    });
+    members.sort_unstable_by(compare_scored);
 }
 
 #[inline]

@@ -104,8 +104,8 @@ impl SortedSetMut<'_, '_> {
     /// packed in vain. If the set is missing, a member must then be added.
     #[inline]
     pub fn expect(&mut self, count: usize, limits: SortedSetLimits) {
-        if !limits.allow_count(count) && self.large().is_none() {
-            self.unpack();
+        if !limits.allow_count(count) {
+            self.outgrow();
         }
     }
 
@@ -139,7 +139,8 @@ impl SortedSetMut<'_, '_> {
                 && limits.allow_member(member)
                 && block.size_bytes() + member.packed_len() < PACKED_MAX_BYTES => {}
             None => {
-                let set = self.unpack();
+                self.outgrow();
+                let set = self.large().expect("the set has outgrown its entry");
                 return set.insert(set.hash(member), member, score);
             }
         }
@@ -185,11 +186,13 @@ impl SortedSetMut<'_, '_> {
         }
     }
 
+    /// Leaves the packed form, if it has not yet. If the set is missing, a member must then be added.
     #[cold]
-    fn unpack(&mut self) -> &mut LargeSortedSet {
-        let set = LargeSortedSet::of(&self.view().iter().collect::<Vec<_>>());
-        self.0.0.set_object(Object::SortedSet(Box::new(set)), self.0.0.deadline());
-        self.large().expect("the set was just stored")
+    pub fn outgrow(&mut self) {
+        if self.large().is_none() {
+            let set = LargeSortedSet::of(&self.view().iter().collect::<Vec<_>>());
+            self.0.0.set_object(Object::SortedSet(Box::new(set)), self.0.0.deadline());
+        }
     }
 }
 

@@ -83,6 +83,14 @@ impl Words {
             "<unix-ms>" => |w| w.date(1),
             "<glob>" => |w| w.one_of(GLOBS),
             "<name>" => |w| w.usually("app|worker-1|a=b", "|two words|line\nbreak|é|\x7f"),
+            // These two are always valid, for commands of many arguments.
+            "<small>" => |w| w.rng.u8(..6).to_string().into(),
+            "<number>" => |w| (f64::from(w.rng.i16(-400..400)) / 8.0).to_string().into(),
+            "<score-bound>" => Self::score_bound,
+            "<lex-bound>" => Self::lex_bound,
+            "<lex-key>" => |_| "equal scores".into(),
+            "<short-key>" => |_| "short list".into(),
+            "<pattern>" => |w| w.usually("w*|h*->f", "*|w*->|w*->f|h*|h*->g|w*\0|h*->f*|**"),
             "<junk>" => Self::junk,
             _ => bail!("there is no kind of word called {placeholder}"),
         })
@@ -186,6 +194,19 @@ impl Words {
             0 => self.integer(),
             1 => format!("{}e{}", self.rng.f64() - 0.5, self.rng.i32(-20..20)).into(),
             _ => self.usually(FLOATS, ODD_FLOATS),
+        }
+    }
+
+    fn score_bound(&mut self) -> Word {
+        let score = if self.one_in(3) { self.one_of("-inf|+inf") } else { self.float() };
+        [self.usually("||(", "((|[| "), score].concat()
+    }
+
+    fn lex_bound(&mut self) -> Word {
+        match self.rng.u32(..4) {
+            0 => self.usually("-|+", "+\0x|-a|"),
+            1 => [self.one_of("(|["), self.integer()].concat(),
+            _ => [self.usually("(|[", "|+"), self.value()].concat(),
         }
     }
 

@@ -198,6 +198,20 @@ mod tests {
     }
 
     #[test]
+    fn members_of_plain_sets_score_one() {
+        check(
+            r"
+            a> ZADD z 5 x 7 3              | :2
+            a> SADD s 3 4                  | :2
+            a> ZINTER 2 z s WITHSCORES     | *2 $1 3 $1 8
+            a> ZDIFF 2 s z WITHSCORES      | *2 $1 4 $1 1
+            a> ZUNIONSTORE s 1 s WEIGHTS 2 | :2
+            a> ZSCORE s 4                  | $1 2
+            ",
+        );
+    }
+
+    #[test]
     fn sums_start_from_the_smallest_set() {
         check(
             r"

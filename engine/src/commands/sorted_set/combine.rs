@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use ahash::RandomState;
-use store_core::{Element, Entry, Scored, SortedSet, WrongType, sort_scored};
+use store_core::{Element, Entry, Scored, Set, SortedSet, WrongType, sort_scored};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Operation {
@@ -23,32 +23,39 @@ pub enum Aggregate {
     Count,
 }
 
-#[derive(Debug, Clone, Copy)]
+/// A sorted set, or a plain one whose members all score 1. The other of the two is empty.
+#[derive(Clone, Copy)]
 pub struct Input<'a> {
-    members: SortedSet<'a>,
+    sorted: SortedSet<'a>,
+    plain: Set<'a>,
     pub weight: f64,
 }
 
 impl<'a> Input<'a> {
     /// A missing key is an empty input.
     pub fn new(entry: Option<&'a Entry>) -> Result<Self, WrongType> {
-        Ok(Self {
-            members: entry.map(Entry::sorted_set).transpose()?.unwrap_or_default(),
-            weight: 1.0,
+        let empty = Self { sorted: SortedSet::default(), plain: Set::default(), weight: 1.0 };
+        let Some(entry) = entry else { return Ok(empty) };
+        Ok(match entry.sorted_set() {
+            Ok(sorted) => Self { sorted, ..empty },
+            Err(WrongType) => Self { plain: entry.set()?, ..empty },
         })
     }
 
     fn len(&self) -> usize {
-        self.members.len()
+        self.sorted.len() + self.plain.len()
     }
 
     #[inline]
     fn score(&self, member: Element<'_>) -> Option<f64> {
-        self.members.score(member)
+        if self.sorted.is_empty() {
+            return self.plain.contains(member).then_some(1.0);
+        }
+        self.sorted.score(member)
     }
 
     fn iter(&self) -> impl Iterator<Item = Scored<'a>> + use<'a> {
-        self.members.iter()
+        self.sorted.iter().chain(self.plain.iter().map(|member| (member, 1.0)))
     }
 }
 

@@ -12,6 +12,7 @@ mod sample;
 
 #[expect(unused_imports)]
 pub use add::{AddOptions, add_members};
+pub use bounds::part_of;
 use resp_proto::Protocol;
 use store_core::{Element, Entry, NewSortedSet, SortedSet, SortedSetLimits, SortedSetMut};
 

@@ -1,10 +1,13 @@
 //! Members in no promised order: at random, or by a scan.
 
 use super::{Listing, read};
-use crate::commands::collection::{Draw, reply_element_or_null};
+use crate::commands::collection::{
+    Draw, ScanOptions, empty_scan, read_cursor, reply_element, reply_element_or_null, reply_scan,
+};
 use crate::commands::prelude::*;
+use crate::number::{print_17_digits, print_double};
 
-pub const COMMANDS: &[Spec] = &[ZRANDMEMBER];
+pub const COMMANDS: &[Spec] = &[ZRANDMEMBER, ZSCAN];
 
 const fn sampling(spec: Spec) -> Spec {
     spec.flags(&[Flag::ReadOnly]).key_at(1, KeyUse::READ).tips(&["nondeterministic_output"])
@@ -41,9 +44,52 @@ fn zrandmember(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Resul
     Ok(())
 }
 
+const ZSCAN: Spec = sampling(Spec::new("zscan", zscan)).arity(-3).doc(
+    "2.8.0",
+    "key cursor:int [MATCH glob:pattern] [COUNT count:int]",
+    "Walks the members of a sorted set, with their scores, a few at a time.",
+);
+
+fn zscan(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    let (key, cursor) = (args.key()?, read_cursor(&mut args)?);
+    let set = read(cx, key)?;
+    if set.is_empty() {
+        empty_scan(out);
+        return Ok(());
+    }
+    let options = ScanOptions::read(args, |_| Ok(false))?;
+    // Here alone, Redis prints the scores of a large set in another way.
+    let print = if set.is_packed() { print_double } else { print_17_digits };
+    reply_scan(
+        out,
+        &options,
+        2,
+        |count, visit| set.scan(cursor, count, visit),
+        |out, member, score| {
+            reply_element(out, member);
+            out.bulk(print(score));
+        },
+    );
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use crate::transcript::check;
+
+    #[test]
+    fn a_scan_prints_the_scores_of_a_large_set_with_17_digits() {
+        check(
+            r"
+            a> ZSCAN z 0 junk       | *2 $1 0 *0
+            a> ZADD z 1.1 a 2 b     | :2
+            a> ZSCAN z 7 COUNT 1    | *2 $1 0 *4 $1 a $3 1.1 $1 b $1 2
+            a> CONFIG SET zset-max-listpack-entries 2 | +OK
+            a> ZADD z 3 c           | :1
+            a> ZSCAN z 0 MATCH a    | *2 $1 0 *2 $1 a $18 1.1000000000000001
+            ",
+        );
+    }
 
     #[test]
     fn only_a_negative_count_repeats_members() {

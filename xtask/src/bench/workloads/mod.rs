@@ -4,12 +4,23 @@
 mod bitmaps;
 mod lists;
 mod sets;
+mod sorted_sets;
 mod strings;
 
-pub const WORKLOADS: &[&[Workload]] =
-    &[strings::WORKLOADS, lists::WORKLOADS, sets::WORKLOADS, bitmaps::WORKLOADS];
-pub const FOOTPRINTS: &[&[Footprint]] =
-    &[strings::FOOTPRINTS, lists::FOOTPRINTS, sets::FOOTPRINTS, bitmaps::FOOTPRINTS];
+pub const WORKLOADS: &[&[Workload]] = &[
+    strings::WORKLOADS,
+    sorted_sets::WORKLOADS,
+    lists::WORKLOADS,
+    sets::WORKLOADS,
+    bitmaps::WORKLOADS,
+];
+pub const FOOTPRINTS: &[&[Footprint]] = &[
+    strings::FOOTPRINTS,
+    sorted_sets::FOOTPRINTS,
+    lists::FOOTPRINTS,
+    sets::FOOTPRINTS,
+    bitmaps::FOOTPRINTS,
+];
 
 /// Reads and writes of every type but strings.
 pub const COLLECTIONS: Group = Group {

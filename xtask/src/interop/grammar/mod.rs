@@ -8,6 +8,7 @@ mod keys;
 mod lists;
 mod server;
 mod sets;
+mod sorted_sets;
 mod strings;
 
 use super::rule::Rule;
@@ -19,12 +20,16 @@ pub const FAMILIES: &[(&str, &[Line])] = &[
     ("lists", lists::LINES),
     ("sets", sets::LINES),
     ("collections", collections::LINES),
+    ("sorted-sets", sorted_sets::LINES),
+    ("sort", sorted_sets::SORT_LINES),
     ("connection", connection::LINES),
     ("server", server::LINES),
 ];
 
 /// Placeholders that stand for a pattern which several lines share.
 pub const PHRASES: &[(&str, &str)] = &[
+    ("<weights>", "(WEIGHTS <float>...)"),
+    ("<aggregate>", "(AGGREGATE (SUM | MIN | MAX | COUNT))"),
     ("<expiry>", "(EX <seconds> | PX <ms> | EXAT <unix-seconds> | PXAT <unix-ms>)"),
     (
         "<bitfield>",
@@ -53,6 +58,8 @@ pub const CLEAN_UP: &[&[&str]] = &[
     &["CONFIG", "SET", "client-query-buffer-limit", "1gb"],
     &["CONFIG", "SET", "protected-mode", "yes"],
     &["CONFIG", "SET", "loglevel", "notice"],
+    &["CONFIG", "SET", "zset-max-listpack-entries", "128"],
+    &["CONFIG", "SET", "zset-max-listpack-value", "64"],
     &["CONFIG", "SET", "list-max-listpack-size", "-2"],
     &["CONFIG", "SET", "set-max-intset-entries", "512"],
     &["CONFIG", "SET", "set-max-listpack-entries", "128"],
@@ -62,6 +69,7 @@ pub const CLEAN_UP: &[&[&str]] = &[
 /// How to read a whole value of each type: the command, and its arguments after the key.
 pub const READERS: &[(&str, &str, &[&str], Rule)] = &[
     ("string", "GET", &[], Rule::Exact),
+    ("zset", "ZRANGE", &["0", "-1", "WITHSCORES"], Rule::Exact),
     ("list", "LRANGE", &["0", "-1"], Rule::Exact),
     ("hash", "HGETALL", &[], Rule::UnorderedPairs),
     ("set", "SMEMBERS", &[], Rule::Unordered),

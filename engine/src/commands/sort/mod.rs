@@ -1,0 +1,133 @@
+//! `SORT` and `SORT_RO`, over lists, sets and sorted sets.
+
+mod options;
+mod order;
+mod pattern;
+#[cfg(test)]
+mod tests;
+
+use bumpalo::Bump;
+use options::Options;
+use store_core::{Element, End, ListLimits, Type};
+
+use super::prelude::*;
+use super::sorted_set;
+use crate::Group;
+
+pub const FILES: &[(Group, &[Spec])] = &[(Group::Generic, &[SORT, SORT_RO])];
+
+const fn sorting(spec: Spec) -> Spec {
+    spec.arity(-2)
+        .key_at(1, KeyUse::READ)
+        .keys(KeySpec::unknown(|_| 0..0, KeyUse::READ))
+        .scope_by(options::scope)
+        .categories(&["set", "sortedset", "list", "dangerous"])
+}
+
+const SORT: Spec = sorting(Spec::new("sort", |cx, args, out| sort(cx, args, true, out)))
+    .flags(&[Flag::Write, Flag::DenyOom])
+    .keys(KeySpec::unknown(options::destination, KeyUse::OVERWRITE))
+    .doc(
+        "1.0.0",
+        "key [BY by:pattern] [LIMIT offset:int count:int] [GET get:pattern]... [ASC | DESC] [ALPHA] [STORE destination:key]",
+        "Sorts a list, set or sorted set, by its elements or by values in other keys.",
+    );
+
+const SORT_RO: Spec = sorting(Spec::new("sort_ro", |cx, args, out| sort(cx, args, false, out)))
+    .flags(&[Flag::ReadOnly])
+    .doc(
+        "7.0.0",
+        "key [BY by:pattern] [LIMIT offset:int count:int] [GET get:pattern]... [ASC | DESC] [ALPHA]",
+        "Does `SORT`, but cannot store the result.",
+    );
+
+fn sort(
+    cx: &mut Cx<'_>,
+    mut args: Args<'_>,
+    may_store: bool,
+    out: &mut ReplyBuf,
+) -> Result<(), CmdError> {
+    let (key, mut options) = (args.key()?, Options::read(args, may_store)?);
+    let (arena, name) = (Bump::new(), &mut Vec::new());
+    let mut elements = gather(cx, key, &mut options, &arena)?;
+    if !options.keeps_order {
+        elements = order::sorted(cx, &elements, &options, &arena)?;
+    }
+    let wanted =
+        elements.iter().flat_map(|&element| options.gets.iter().map(move |get| (element, get)));
+
+    let Some(destination) = options.destination else {
+        out.array(elements.len() * options.gets.len());
+        for (element, get) in wanted {
+            get.follow(cx, element, name, |value| out.bulk(value)).unwrap_or_else(|| out.null());
+            if out.overflowed() {
+                break;
+            }
+        }
+        return Ok(());
+    };
+    let copy = |value: &[u8]| &*arena.alloc_slice_copy(value);
+    let values: Vec<_> = wanted
+        .map(|(element, get)| get.follow(cx, element, name, copy).unwrap_or_default())
+        .collect();
+    let limits = ListLimits::new(cx.settings().list_max_listpack_size);
+    let mut slot = cx.slot(destination);
+    let existed = slot.delete();
+    if !values.is_empty() {
+        slot.edit_list(limits)?.push(End::Tail, &values);
+        cx.changed(destination, Event::SortStore);
+    } else if existed {
+        cx.changed(destination, Event::Del);
+    }
+    out.count(values.len());
+    Ok(())
+}
+
+/// Copies the elements out of `key`, so that other keys can be looked up meanwhile. If they are
+/// not to be sorted, these are just the ones that are wanted, in the order of the result.
+fn gather<'b>(
+    cx: &mut Cx<'_>,
+    key: Key<'_>,
+    options: &mut Options<'_>,
+    arena: &'b Bump,
+) -> Result<Vec<Element<'b>>, CmdError> {
+    let mut slot = cx.slot_to_read(key);
+    if let Ok(Some(_)) = slot.sorted_set() {
+        // Redis does, and clients can tell by `OBJECT ENCODING`.
+        slot.edit_sorted_set()?.outgrow();
+    }
+    let Some(entry) = slot.entry() else { return Ok(Vec::new()) };
+    let value_type = entry.value().value_type();
+    if value_type == Type::Set && options.keeps_order && options.destination.is_some() {
+        // A set has no order of its own, and a replica must store the same list.
+        (options.keeps_order, options.is_alpha, options.by) = (false, true, None);
+    }
+
+    let places = |len| if options.keeps_order { options.places(len) } else { 0..len };
+    let is_reversed = options.keeps_order && options.is_descending;
+    let copy = |element: Element<'_>| match element {
+        Element::Bytes(bytes) => Element::Bytes(arena.alloc_slice_copy(bytes)),
+        Element::Int(int) => Element::Int(int),
+    };
+    let ranks = |len| sorted_set::part_of(0..len, places(len), is_reversed);
+    let mut elements: Vec<_> = match value_type {
+        Type::Set => {
+            let set = entry.set()?;
+            let places = places(set.len());
+            return Ok(set.iter().take(places.end).skip(places.start).map(copy).collect());
+        }
+        Type::SortedSet => {
+            let set = entry.sorted_set()?;
+            set.range(ranks(set.len())).map(|(member, _)| copy(member)).collect()
+        }
+        _ => {
+            let list = entry.list()?;
+            let ranks = ranks(list.len());
+            list.iter_from(ranks.start).take(ranks.len()).map(copy).collect()
+        }
+    };
+    if is_reversed {
+        elements.reverse();
+    }
+    Ok(elements)
+}

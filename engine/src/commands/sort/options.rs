@@ -1,0 +1,75 @@
+//! The options of `SORT`, and what they mean for locking.
+
+use std::ops::Range;
+
+use super::pattern::Pattern;
+use crate::commands::prelude::*;
+
+/// The last of a repeated option counts, but for `GET`.
+#[derive(Default)]
+pub struct Options<'a> {
+    pub by: Option<Pattern<'a>>,
+    /// Some `BY` named no keys.
+    pub keeps_order: bool,
+    pub gets: Vec<Pattern<'a>>,
+    pub is_descending: bool,
+    pub is_alpha: bool,
+    pub destination: Option<Key<'a>>,
+    offset: usize,
+    count: Option<usize>,
+}
+
+impl<'a> Options<'a> {
+    pub fn read(mut args: Args<'a>, may_store: bool) -> Result<Self, CmdError> {
+        let mut options = Self::default();
+        while !args.is_empty() {
+            if let Some(is_descending) = args.one_of(&[("ASC", false), ("DESC", true)]) {
+                options.is_descending = is_descending;
+            } else if args.flag("ALPHA") {
+                options.is_alpha = true;
+            } else if args.len() > 2 && args.flag("LIMIT") {
+                options.offset = args.int()?.try_into().unwrap_or(0);
+                options.count = args.int()?.try_into().ok();
+            } else if may_store && args.flag("STORE") {
+                options.destination = Some(args.key()?);
+            } else if args.flag("BY") {
+                options.by = Some(Pattern::new(args.bytes()?)).filter(|by| by.names_keys());
+                options.keeps_order |= options.by.is_none();
+            } else if args.flag("GET") {
+                options.gets.push(Pattern::new(args.bytes()?));
+            } else {
+                return Err(CmdError::SYNTAX);
+            }
+        }
+        if options.gets.is_empty() {
+            options.gets.push(Pattern::Itself);
+        }
+        Ok(options)
+    }
+
+    /// The places that `LIMIT` leaves of `len`.
+    pub fn places(&self, len: usize) -> Range<usize> {
+        self.offset.min(len)..self.count.map_or(len, |count| len.min(self.offset + count))
+    }
+}
+
+/// A pattern can lead to any key.
+pub fn scope(words: &[&[u8]]) -> Scope {
+    let mut patterns = values_of(words, b"BY").chain(values_of(words, b"GET"));
+    if patterns.any(|at| Pattern::new(words[at]).names_keys()) { Scope::All } else { Scope::Keys }
+}
+
+/// The word that names the destination, if one does.
+pub fn destination(words: &[&[u8]]) -> Range<usize> {
+    values_of(words, b"STORE").last().map_or(0..0, |at| at..at + 1)
+}
+
+/// Where the values of an option are, among all the words of a command that [`Options::read`] takes.
+fn values_of(words: &[&[u8]], option: &[u8]) -> impl Iterator<Item = usize> {
+    let has_value = |word: &[u8]| {
+        ["BY", "GET", "STORE"].iter().any(|it| word.eq_ignore_ascii_case(it.as_bytes()))
+    };
+    std::iter::successors(Some(2), move |&at| Some(at + 1 + usize::from(has_value(words.get(at)?))))
+        .filter(move |&at| at + 1 < words.len() && words[at].eq_ignore_ascii_case(option))
+        .map(|at| at + 1)
+}

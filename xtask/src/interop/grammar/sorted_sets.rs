@@ -1,0 +1,73 @@
+//! Sorted set commands, and `SORT`.
+
+use super::Rule::{Scan, Shape, Unordered};
+use super::{Line, line};
+
+pub const LINES: &[Line] = &[
+    line("ZADD <key> ((<int> | <float>) <value>)...").stores_data(),
+    line("ZADD <key> {NX | XX | GT | LT | CH | INCR} (<float> <value>)..."),
+    // Enough for several leaves.
+    line("ZADD <key> ((((<small> <number> <number> <small> <number> <number>)...)...)...)..."),
+    line("ZINCRBY <key> (<float> | NX) <value>"),
+    line("ZREM <key> (<value> | <small>)..."),
+    line("ZCARD <key>"),
+    line("ZSCORE <key> <value>"),
+    line("ZMSCORE <key> (<value> | <small>)..."),
+    line("ZRANK <key> (<value> | <small>) [WITHSCORE]"),
+    line("ZREVRANK <key> (<value> | <small>) [WITHSCORE]"),
+    line("ZCOUNT <key> <score-bound> <score-bound>"),
+    line("ZRANGE <key> <int> <int> {REV | WITHSCORES | LIMIT <int> <int>}"),
+    line(
+        "ZRANGE <key> <score-bound> <score-bound> BYSCORE {REV | WITHSCORES | LIMIT <int> <int> | BYLEX}",
+    ),
+    line("ZREVRANGE <key> <int> <int> {WITHSCORES | REV | LIMIT <int> <int>}"),
+    line("ZRANGEBYSCORE <key> <score-bound> <score-bound> {WITHSCORES | LIMIT <int> <int>}"),
+    line("ZREVRANGEBYSCORE <key> <score-bound> <score-bound> {WITHSCORES | LIMIT <int> <int>}"),
+    line("ZRANGESTORE <key> <key> <int> <int> {REV | WITHSCORES}"),
+    line("ZRANGESTORE <key> <key> <score-bound> <score-bound> BYSCORE {REV | LIMIT <int> <int>}"),
+    line("ZREMRANGEBYRANK <key> <int> <int>"),
+    line("ZREMRANGEBYSCORE <key> <score-bound> <score-bound>"),
+    // Ranges of strings are defined only where scores are equal, so they have a key of their own.
+    line("ZADD <lex-key> (((0) (<value> | <small> | <number>))...)...").stores_data(),
+    line("ZLEXCOUNT <lex-key> <lex-bound> <lex-bound>"),
+    line("ZRANGE <lex-key> <lex-bound> <lex-bound> BYLEX {REV | LIMIT <int> <int> | WITHSCORES}"),
+    line("ZRANGEBYLEX <lex-key> <lex-bound> <lex-bound> {LIMIT <int> <int> | WITHSCORES}"),
+    line("ZREVRANGEBYLEX <lex-key> <lex-bound> <lex-bound> {LIMIT <int> <int>}"),
+    line("ZRANGESTORE <key> <lex-key> <lex-bound> <lex-bound> BYLEX {REV | LIMIT <int> <int>}"),
+    line("ZREMRANGEBYLEX <lex-key> <lex-bound> <lex-bound>"),
+    line("ZPOPMIN <key> [<int>]"),
+    line("ZPOPMAX <key> [<int>]"),
+    line("ZMPOP <count> <key>... (MIN | MAX) {COUNT <int>}"),
+    line("ZUNION <count> <key>... {<weights> | <aggregate> | WITHSCORES}"),
+    line("ZINTER <count> <key>... {<weights> | <aggregate> | WITHSCORES}"),
+    line("ZUNION (2) <key> <key> WEIGHTS <float> <float> [<aggregate>] WITHSCORES"),
+    line("ZINTER (2) <key> <key> WEIGHTS <float> <float> [<aggregate>] WITHSCORES"),
+    line("ZDIFF <count> <key>... {WITHSCORES | <aggregate>}"),
+    line("ZUNIONSTORE <key> <count> <key>... {<weights> | <aggregate> | WITHSCORES}"),
+    line("ZINTERSTORE <key> <count> <key>... {<weights> | <aggregate>}"),
+    line("ZDIFFSTORE <key> <count> <key>... [<weights>]"),
+    line("ZINTERCARD <count> <key>... {LIMIT <int> | <aggregate>}"),
+    line("ZRANDMEMBER <key> [(0 | 1 | 2 | -1 | -20 | -9223372036854775808) [WITHSCORES]]")
+        .by(Shape),
+    line("ZRANDMEMBER <key> (5000 | 9223372036854775807) [WITHSCORES]").by(Unordered),
+    line("ZSCAN <key> (0) {MATCH <glob> | COUNT <int> | NOVALUES}").by(Scan { cursor_at: 2 }),
+    line("CONFIG SET zset-max-listpack-entries (0 | 2 | 4 | 300)"),
+    line("CONFIG SET zset-max-listpack-value (0 | 2 | 300)"),
+];
+
+/// `SORT` leaves the order of ties in `BY ... ALPHA`, and of an unsorted set, to chance. So those
+/// options meet only a list that is too short for Redis to reorder its ties.
+pub const SORT_LINES: &[Line] = &[
+    line("RPUSH <key> (<small> | <number>)..."),
+    line("SADD <key> (<small> | <number>)..."),
+    line("ZADD <key> (<float> <small>)..."),
+    line("MSET (w1 <float> | w2 <value> | w3 <int> | w1-> <int>)..."),
+    line("HSET (h1 | h2 | h3 | w4) (f) (<int> | <value>)"),
+    line("SORT <key> {ASC | DESC | LIMIT <int> <int> | BY <pattern> | GET <pattern> | GET #}"),
+    line("SORT <key> {DESC | ALPHA | LIMIT <int> <int> | BY fixed | GET <pattern>} STORE <key>"),
+    line("SORT_RO <key> {DESC | LIMIT <int> <int> | BY <pattern> | GET <pattern> | STORE <key>}"),
+    line("SORT <key> LIMIT (0 | 1) (3 | 6) {DESC | ALPHA} STORE <short-key>"),
+    line(
+        "SORT <short-key> {DESC | ALPHA | BY <pattern> | BY fixed | LIMIT <int> <int> | STORE <key>}",
+    ),
+];
