@@ -88,11 +88,7 @@ impl<'a> Element<'a> {
             ..=SHORT_MAX => (first.into(), rest),
             INT_OF_1..=INT_OF_8 => {
                 let (bytes, rest) = rest.split_at(usize::from(first - INT_OF_1) + 1);
-                let unused_bits = 64 - 8 * bytes.len();
-                return (
-                    Self::Int((little_endian(bytes) << unused_bits) as i64 >> unused_bits),
-                    rest,
-                );
+                return (Self::Int(read_int(bytes)), rest);
             }
             MEDIUM => (little_endian(&rest[..2]) as usize, &rest[2..]),
             LONG => (little_endian(&rest[..4]) as usize, &rest[4..]),
@@ -145,6 +141,13 @@ impl<'a> Element<'a> {
 #[inline]
 pub(crate) fn int_width(value: i64) -> u8 {
     (65 - (value ^ (value >> 63)).leading_zeros()).div_ceil(8) as u8
+}
+
+/// The integer in 1 to 8 little-endian `bytes`.
+#[inline(always)]
+pub(crate) fn read_int(bytes: &[u8]) -> i64 {
+    let unused_bits = 64 - 8 * bytes.len();
+    (little_endian(bytes) << unused_bits) as i64 >> unused_bits
 }
 
 #[inline]

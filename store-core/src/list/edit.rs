@@ -20,7 +20,7 @@ pub struct ListMut<'a> {
 
 impl<'a> Slot<'a> {
     /// The value, as a list to change.
-    #[inline]
+    #[inline(always)]
     pub fn edit_list(self, limits: ListLimits) -> Result<ListMut<'a>, WrongType> {
         self.list()?;
         Ok(ListMut { slot: self, limits })
@@ -29,7 +29,7 @@ impl<'a> Slot<'a> {
 
 impl ListMut<'_> {
     /// The list as it now is.
-    #[inline]
+    #[inline(always)]
     pub fn view(&self) -> List<'_> {
         self.slot.list().ok().flatten().unwrap_or_default()
     }

@@ -151,7 +151,7 @@ impl<'a> Iterator for ListIter<'a> {
 
 impl Entry {
     /// The value, as a list.
-    #[inline]
+    #[inline(always)]
     pub fn list(&self) -> Result<List<'_>, WrongType> {
         match self.value() {
             Value::Packed(Packing::List, [len, run @ ..]) => {
@@ -165,7 +165,7 @@ impl Entry {
 
 impl Slot<'_> {
     /// The value, as a list, if there is one.
-    #[inline]
+    #[inline(always)]
     pub fn list(&self) -> Result<Option<List<'_>>, WrongType> {
         self.entry().map(Entry::list).transpose()
     }

@@ -109,6 +109,23 @@ impl RecordTable {
         self.pages[self.page_of(hash)].prefetch(hash);
     }
 
+    /// Says for each of `names` whether a record has it. The lookups go in step, so that their
+    /// cache misses overlap.
+    #[inline]
+    pub fn contains_each<const N: usize>(&self, names: &[Element<'_>], answers: &mut [bool; N]) {
+        let mut places = [(0, &self.pages[0]); N];
+        let places = &mut places[..names.len()];
+        for (place, &name) in places.iter_mut().zip(names) {
+            let hash = record::hash_of(name, &self.hasher);
+            *place = (hash, &self.pages[self.page_of(hash)]);
+            place.1.prefetch_index(hash);
+        }
+        places.iter().for_each(|&(hash, page)| page.prefetch(hash));
+        for ((answer, &name), &(hash, page)) in answers.iter_mut().zip(names).zip(&*places) {
+            *answer = page.find(hash, name).is_record();
+        }
+    }
+
     /// Every record.
     pub fn iter(&self) -> impl Iterator<Item = Record<'_>> + Clone {
         self.pages.iter().flat_map(Page::records)

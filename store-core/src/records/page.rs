@@ -133,6 +133,12 @@ impl Page {
         (records, (hash | ((1 << self.shift) - 1)).wrapping_add(1))
     }
 
+    /// Starts to load what [`Self::prefetch`] has to read.
+    #[inline]
+    pub fn prefetch_index(&self, hash: u64) {
+        crate::prefetch::for_read(&self.segments[self.bucket_of(hash) / BUCKETS]);
+    }
+
     #[inline]
     pub fn prefetch(&self, hash: u64) {
         let bucket = self.bucket_of(hash);

@@ -4,12 +4,10 @@ use ahash::AHashSet;
 
 use super::limits::as_int;
 use super::{Form, NewSet, Set, SetEncoding, SetLimits};
-use crate::Element;
+use crate::{Element, Elements};
 
 /// Members are looked up this many at a time, so that their cache misses overlap.
 const BATCH: usize = 32;
-/// A table with fewer members is likely to stay in the cache.
-const PREFETCH_FROM_LEN: usize = 4096;
 /// From this many members and lookups on, indexing a packed set is quicker than searching it.
 const INDEX_FROM_LEN: usize = 16;
 
@@ -117,7 +115,13 @@ fn sift<'a: 's, 's>(
     let mut candidates = source.iter();
     let mut batch = [Element::Int(0); BATCH];
     loop {
-        let drawn = batch.iter_mut().zip(&mut candidates).map(|(to, from)| *to = from).count();
+        let mut drawn = 0;
+        while drawn < BATCH
+            && let Some(candidate) = candidates.next()
+        {
+            batch[drawn] = candidate;
+            drawn += 1;
+        }
         let mut left = drawn;
         for sieve in &mut sieves {
             if left == 0 {
@@ -142,28 +146,27 @@ struct Sieve<'a> {
 impl<'a> Sieve<'a> {
     /// Moves to the front of `batch` those whose being members `is_shared`, and says how many.
     fn keep(&mut self, batch: &mut [Element<'a>], is_shared: bool) -> usize {
+        let mut is_member = [false; BATCH];
         self.lookups += batch.len();
         match self.set.0 {
-            Form::Packed(set)
-                if self.index.is_none() && set.len.min(self.lookups) >= INDEX_FROM_LEN =>
-            {
-                let index = self.index.insert(AHashSet::with_capacity(set.len));
-                self.set.iter().for_each(|member| _ = index.insert(member));
+            Form::Integers(set) => set.contains_each(batch, &mut is_member),
+            Form::Table(table) => table.contains_each(batch, &mut is_member),
+            Form::Packed(set) if set.len.min(self.lookups) < INDEX_FROM_LEN => {
+                batch.iter().zip(&mut is_member).for_each(|(&m, is)| *is = set.find(m).is_some());
             }
-            Form::Table(table) if table.len() >= PREFETCH_FROM_LEN => {
-                batch.iter().for_each(|&member| table.prefetch(member));
+            Form::Packed(set) => {
+                let index = self.index.get_or_insert_with(|| {
+                    let mut index = AHashSet::with_capacity(set.len);
+                    index.extend(Elements(set.run));
+                    index
+                });
+                batch.iter().zip(&mut is_member).for_each(|(m, is)| *is = index.contains(m));
             }
-            _ => {}
         }
         let mut kept = 0;
         for at in 0..batch.len() {
-            let member = batch[at];
-            let is_member = match &self.index {
-                Some(index) => index.contains(&member),
-                None => self.set.contains(member),
-            };
-            batch[kept] = member;
-            kept += usize::from(is_member == is_shared);
+            batch[kept] = batch[at];
+            kept += usize::from(is_member[at] == is_shared);
         }
         kept
     }

@@ -16,7 +16,7 @@ pub struct SetMut<'a> {
 
 impl<'a> Slot<'a> {
     /// The value, as a set to change.
-    #[inline]
+    #[inline(always)]
     pub fn edit_set(self, limits: SetLimits) -> Result<SetMut<'a>, WrongType> {
         self.set()?;
         Ok(SetMut { slot: self, limits })
@@ -25,7 +25,7 @@ impl<'a> Slot<'a> {
 
 impl SetMut<'_> {
     /// The set as it now is.
-    #[inline]
+    #[inline(always)]
     pub fn view(&self) -> Set<'_> {
         self.slot.set().ok().flatten().unwrap_or_default()
     }

@@ -3,7 +3,9 @@
 
 use std::ops::Range;
 
-use crate::pack::int_width;
+use super::limits::as_int;
+use crate::Element;
+use crate::pack::{int_width, read_int};
 
 const HEADER_BYTES: usize = 1;
 
@@ -44,18 +46,33 @@ impl<'a> Integers<'a> {
 
     #[inline]
     pub fn get(self, index: usize) -> i64 {
-        with_arrays!(self, |values| read(&values[index]))
+        read_int(&self.values[index * self.width..][..self.width])
     }
 
     #[inline]
     pub fn iter(self) -> impl Iterator<Item = i64> + Clone {
-        (0..self.len()).map(move |index| self.get(index))
+        self.values.chunks_exact(self.width).map(read_int)
     }
 
     /// The index at which `value` is, or else would be.
-    #[inline]
+    #[inline(always)]
     pub fn search(self, value: i64) -> Result<usize, usize> {
-        with_arrays!(self, |values| values.binary_search_by_key(&value, read))
+        with_arrays!(self, |values| values.binary_search_by_key(&value, |bytes| read_int(bytes)))
+    }
+
+    /// Says for each of `members` whether the set has it.
+    pub fn contains_each(self, members: &[Element<'_>], answers: &mut [bool]) {
+        // Neighbours from another such set are close in value, and need only a part of this one.
+        let wanted = || members.iter().filter_map(as_int);
+        let (Some(least), Some(most)) = (wanted().min(), wanted().max()) else {
+            return answers.fill(false);
+        };
+        let (Ok(start) | Err(start)) = self.search(least);
+        let end = self.search(most).map_or_else(|after| after, |at| at + 1);
+        let part = Self { values: &self.values[start * self.width..end * self.width], ..self };
+        for (answer, member) in answers.iter_mut().zip(members) {
+            *answer = as_int(member).is_some_and(|value| part.search(value).is_ok());
+        }
     }
 
     /// Whether `value` can join without the others being widened.
@@ -92,11 +109,4 @@ pub fn pack(values: &[i64]) -> Vec<u8> {
 #[inline]
 pub fn write(value: i64, place: &mut [u8]) {
     place.copy_from_slice(&value.to_le_bytes()[..place.len()]);
-}
-
-#[inline(always)]
-fn read<const WIDTH: usize>(bytes: &[u8; WIDTH]) -> i64 {
-    let mut wide = [0; 8];
-    wide[8 - WIDTH..].copy_from_slice(bytes);
-    i64::from_le_bytes(wide) >> (64 - 8 * WIDTH)
 }

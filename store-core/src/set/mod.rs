@@ -137,7 +137,7 @@ impl<'a, I: Iterator<Item = i64>, T: Iterator<Item = Element<'a>>> Iterator for 
 
 impl Entry {
     /// The value, as a set.
-    #[inline]
+    #[inline(always)]
     pub fn set(&self) -> Result<Set<'_>, WrongType> {
         Ok(Set(match self.value() {
             Value::Packed(Packing::IntSet, bytes) => Form::Integers(Integers::new(bytes)),
@@ -150,7 +150,7 @@ impl Entry {
 
 impl Slot<'_> {
     /// The value, as a set, if there is one.
-    #[inline]
+    #[inline(always)]
     pub fn set(&self) -> Result<Option<Set<'_>>, WrongType> {
         self.entry().map(Entry::set).transpose()
     }

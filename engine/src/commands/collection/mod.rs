@@ -1,7 +1,5 @@
 //! What the commands of lists, hashes, sets and sorted sets have in common.
 
-#![allow(dead_code, unused_imports)]
-
 mod draw;
 mod index;
 mod integers;

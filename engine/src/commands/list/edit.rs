@@ -74,8 +74,11 @@ fn lrem(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
     Ok(())
 }
 
-const LTRIM: Spec =
-    Spec::new("ltrim", ltrim).arity(4).flags(&[Flag::Write]).key_at(1, KeyUse::REMOVE).doc(
+const LTRIM: Spec = Spec::new("ltrim", ltrim)
+    .arity(4)
+    .flags(&[Flag::Write, Flag::Brief])
+    .key_at(1, KeyUse::REMOVE)
+    .doc(
         "1.0.0",
         "key start:int stop:int",
         "Keeps only a list's elements from one index through another.",

@@ -1,9 +1,12 @@
 //! Reading one set.
 
-use super::{ANY_ORDER, reply_set, set};
+use super::{ANY_ORDER, ANY_OUTPUT, reply_set, set};
+use crate::commands::collection::{
+    ScanOptions, empty_scan, read_cursor, reply_element, reply_scan,
+};
 use crate::commands::prelude::*;
 
-pub const COMMANDS: &[Spec] = &[SCARD, SISMEMBER, SMISMEMBER, SMEMBERS];
+pub const COMMANDS: &[Spec] = &[SCARD, SISMEMBER, SMISMEMBER, SMEMBERS, SSCAN];
 
 const SCARD: Spec = Spec::new("scard", scard)
     .arity(2)
@@ -49,5 +52,30 @@ const SMEMBERS: Spec = Spec::new("smembers", smembers)
 
 fn smembers(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     reply_set(out, set(cx, args.key()?)?);
+    Ok(())
+}
+
+const SSCAN: Spec = Spec::new("sscan", sscan)
+    .arity(-3)
+    .flags(&[Flag::ReadOnly])
+    .key_at(1, KeyUse::READ)
+    .tips(ANY_OUTPUT)
+    .doc(
+        "2.8.0",
+        "key cursor:int [MATCH pattern:pattern] [COUNT count:int]",
+        "Goes through the members of a set, a few at a time.",
+    );
+
+fn sscan(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    let (key, cursor) = (args.key()?, read_cursor(&mut args)?);
+    let set = set(cx, key)?;
+    if set.is_empty() {
+        empty_scan(out);
+        return Ok(());
+    }
+    let options = ScanOptions::read(args, |_| Ok(false))?;
+    let scan =
+        |count, visit: &mut dyn FnMut(_, _)| set.scan(cursor, count, |member| visit(member, ()));
+    reply_scan(out, &options, 1, scan, |out, member, ()| reply_element(out, member));
     Ok(())
 }

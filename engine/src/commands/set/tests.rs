@@ -162,3 +162,29 @@ fn a_store_replaces_any_value_and_its_deadline_even_one_of_its_sources() {
         ",
     );
 }
+
+#[test]
+fn sscan_takes_a_small_set_in_one_step_and_a_large_one_in_many() {
+    let mut rig = Rig::new(Settings::default());
+    let members: Vec<_> = (100..400).map(|number| format!("m{number}")).collect();
+    rig.check(&format!(
+        r"
+        a> SSCAN s x                    | -ERR invalid cursor
+        a> SSCAN s 0 COUNT 0            | *2 $1 0 *0
+        a> SADD s 21 3 1                | :3
+        a> SSCAN s 0 COUNT 0            | -ERR syntax error
+        a> SSCAN s 7 COUNT 1 MATCH *1   | *2 $1 0 *2 $1 1 $2 21
+        a> SADD large {}                | :300
+        ",
+        members.join(" ")
+    ));
+    let (mut cursor, mut seen, mut steps) = ("0".to_owned(), Vec::new(), 0);
+    while steps == 0 || cursor != "0" {
+        let reply = rig.perform(&format!("a> SSCAN large {cursor}"));
+        cursor = reply.split(' ').nth(2).unwrap().into();
+        seen.extend(reply.split(' ').filter(|word| word.starts_with('m')).map(String::from));
+        steps += 1;
+    }
+    seen.sort();
+    assert_eq!((seen, steps > 10), (members, true));
+}

@@ -1,6 +1,6 @@
 //! Set commands.
 
-use super::Rule::{SetDraw, SetOrder, Unordered};
+use super::Rule::{Scan, SetDraw, SetOrder, Unordered};
 use super::{Line, line};
 
 pub const LINES: &[Line] = &[
@@ -14,6 +14,8 @@ pub const LINES: &[Line] = &[
     line("SISMEMBER <key> (<value> | <int>)"),
     line("SMISMEMBER <key> (<value> | <int>)..."),
     line("SMEMBERS <key>").by(SetOrder),
+    line("SSCAN <key> 0 {MATCH <glob> | COUNT <int> | NOVALUES | TYPE set}")
+        .by(Scan { cursor_at: 2 }),
     line("SPOP <key> [<int>]").by(SetDraw),
     // Redis tries to send any number of repeats.
     line("SRANDMEMBER <key> [0 | 2 | 9223372036854775807 | -1 | -20 | -9223372036854775808]")
