@@ -117,7 +117,7 @@ impl ReplyBuf {
     }
 
     /// A string, or null.
-    #[inline]
+    #[inline(always)]
     pub fn bulk_or_null(&mut self, value: Option<impl AsRef<[u8]>>) {
         match value {
             Some(value) => self.bulk(value),

@@ -14,7 +14,7 @@ const UNAUTHENTICATED_WORD_BYTES: usize = 16 * 1024;
 /// What a peer may announce.
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
-    /// The longest argument: Redis's `proto-max-bulk-len`.
+    /// The longest argument: Redis's `proto-max-bulk-len`. Those under 1,000 bytes always pass.
     pub word_bytes: usize,
     /// Holds a peer that has yet to log in to 10 words of 16 KB.
     pub unauthenticated: bool,
@@ -122,13 +122,58 @@ impl RequestParser {
         (self.unfinished, self.searched) = (None, 0);
     }
 
-    #[inline]
+    #[inline(always)]
     fn array<'a>(&mut self, input: &'a [u8], each: impl FnMut(&'a [u8])) -> Result<usize, Stop> {
         if let Some((at, left)) = self.unfinished {
-            self.words(input, at, left, |_| ())?;
-            self.rewind();
+            self.skip_to_end(input, at, left)?;
         }
-        let (count, at) = self.length_line(input, 0, RequestError::WordCountLine)?;
+        let (count, rest) = match short_length(input, b'*') {
+            Some(read @ (..=UNAUTHENTICATED_WORDS, _)) => read,
+            _ => self.word_count(input)?,
+        };
+        self.words(input, rest, count, each).inspect(|_| self.searched = 0)
+    }
+
+    /// Succeeds once the rest of an unfinished array has come.
+    #[inline(never)]
+    fn skip_to_end(&mut self, input: &[u8], at: usize, left: usize) -> Result<(), Stop> {
+        self.words(input, input.get(at..).ok_or(Stop::NeedInput)?, left, |_| ())?;
+        self.rewind();
+        Ok(())
+    }
+
+    /// Reads `count` words from `rest`, which is the end of `input`, and says where they stop.
+    #[inline(always)]
+    fn words<'a>(
+        &mut self,
+        input: &'a [u8],
+        mut rest: &'a [u8],
+        count: usize,
+        mut each: impl FnMut(&'a [u8]),
+    ) -> Result<usize, Stop> {
+        for left in (1..count + 1).rev() {
+            let length = match short_length(rest, b'$') {
+                Some(read) => Ok(read),
+                None => self.word_length(input, input.len() - rest.len()),
+            };
+            // Like Redis, skip the two bytes after a word without checking that they are CRLF.
+            match length.map(|(len, body)| body.split_at_checked(len)) {
+                Ok(Some((word, [_, _, after @ ..]))) => {
+                    each(word);
+                    rest = after;
+                }
+                stopped => {
+                    self.unfinished = Some((input.len() - rest.len(), left));
+                    return Err(stopped.err().unwrap_or(Stop::NeedInput));
+                }
+            }
+        }
+        Ok(input.len() - rest.len())
+    }
+
+    #[inline(never)]
+    fn word_count<'a>(&mut self, input: &'a [u8]) -> Result<(usize, &'a [u8]), Stop> {
+        let (count, rest) = self.length_line(input, 0, RequestError::WordCountLine)?;
         let count = count
             .and_then(|count| usize::try_from(count.max(0)).ok())
             .filter(|&count| count <= MAX_WORDS)
@@ -136,30 +181,12 @@ impl RequestParser {
         if count > UNAUTHENTICATED_WORDS && self.limits.unauthenticated {
             return Err(Stop::Invalid(RequestError::UnauthenticatedWordCount));
         }
-        self.words(input, at, count, each).inspect(|_| self.searched = 0)
+        Ok((count, rest))
     }
 
-    #[inline]
-    fn words<'a>(
-        &mut self,
-        input: &'a [u8],
-        mut at: usize,
-        count: usize,
-        mut each: impl FnMut(&'a [u8]),
-    ) -> Result<usize, Stop> {
-        for read in 0..count {
-            let (word, next) = self.word(input, at).inspect_err(|_| {
-                self.unfinished = Some((at, count - read));
-            })?;
-            each(word);
-            at = next;
-        }
-        Ok(at)
-    }
-
-    #[inline(always)]
-    fn word<'a>(&mut self, input: &'a [u8], at: usize) -> Result<(&'a [u8], usize), Stop> {
-        let (len, start) = self.length_line(input, at, RequestError::WordLengthLine)?;
+    #[inline(never)]
+    fn word_length<'a>(&mut self, input: &'a [u8], at: usize) -> Result<(usize, &'a [u8]), Stop> {
+        let (len, rest) = self.length_line(input, at, RequestError::WordLengthLine)?;
         if input[at] != b'$' {
             return Err(Stop::Invalid(RequestError::ExpectedBulk(input[at])));
         }
@@ -170,35 +197,20 @@ impl RequestParser {
         if len > UNAUTHENTICATED_WORD_BYTES && self.limits.unauthenticated {
             return Err(Stop::Invalid(RequestError::UnauthenticatedWordLength));
         }
-        // Like Redis, skip the two bytes after a word without checking that they are CRLF.
-        let word = input[start..].get(..len + 2).ok_or(Stop::NeedInput)?;
-        Ok((&word[..len], start + word.len()))
+        Ok((len, rest))
     }
 
     /// Reads a type byte, an integer, CR and one more byte. Gives the integer, if the line holds
-    /// one, and where the line ends.
-    #[inline(always)]
-    fn length_line(
+    /// one, and what follows.
+    fn length_line<'a>(
         &mut self,
-        input: &[u8],
+        input: &'a [u8],
         at: usize,
         too_long: RequestError,
-    ) -> Result<(Option<i64>, usize), Stop> {
-        let digit = |byte: u8| i64::from(byte - b'0');
-        // Nearly every length has one or two digits.
-        match input.get(at..at + 5) {
-            Some(&[b'$' | b'*', ones @ b'0'..=b'9', b'\r', _, _]) => {
-                Ok((Some(digit(ones)), at + 4))
-            }
-            Some(&[b'$' | b'*', tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'\r', _]) => {
-                Ok((Some(digit(tens) * 10 + digit(ones)), at + 5))
-            }
-            _ => {
-                let end = self.find(input, at, b'\r', too_long)?;
-                input.get(end + 1).ok_or(Stop::NeedInput)?;
-                Ok((input.get(at + 1..end).and_then(parse_int), end + 2))
-            }
-        }
+    ) -> Result<(Option<i64>, &'a [u8]), Stop> {
+        let end = self.find(input, at, b'\r', too_long)?;
+        let rest = input.get(end + 2..).ok_or(Stop::NeedInput)?;
+        Ok((input.get(at + 1..end).and_then(parse_int), rest))
     }
 
     #[inline(never)]
@@ -218,7 +230,6 @@ impl RequestParser {
     }
 
     /// Finds the byte that ends the line starting at `at`.
-    #[inline(never)]
     fn find(
         &mut self,
         input: &[u8],
@@ -237,5 +248,20 @@ impl RequestParser {
                 Err(Stop::NeedInput)
             }
         }
+    }
+}
+
+/// Reads a length line of up to three digits, as nearly all are, and gives what follows it.
+#[inline(always)]
+fn short_length(input: &[u8], kind: u8) -> Option<(usize, &[u8])> {
+    let digit =
+        |byte: u8| Some(usize::from(byte).wrapping_sub(b'0'.into())).filter(|&digit| digit < 10);
+    let &[first, a, b, c, d, _] = input.first_chunk()?;
+    let a = digit(a).filter(|_| first == kind)?;
+    match (a, b, c, d) {
+        (_, b'\r', ..) => Some((a, &input[4..])),
+        (1.., _, b'\r', _) => Some((a * 10 + digit(b)?, &input[5..])),
+        (1.., _, _, b'\r') => Some((a * 100 + digit(b)? * 10 + digit(c)?, &input[6..])),
+        _ => None,
     }
 }

@@ -162,14 +162,14 @@ impl Entry {
     }
 
     /// When the key expires, if it does.
-    #[inline]
+    #[inline(always)]
     pub fn deadline(&self) -> Option<Millis> {
         // SAFETY: an entry with this flag has a deadline at that offset.
         self.has_deadline().then(|| Millis(unsafe { self.read(self.shape().deadline_at()) }))
     }
 
     /// Whether the deadline has passed.
-    #[inline]
+    #[inline(always)]
     pub fn is_due(&self, now: Millis) -> bool {
         self.deadline().is_some_and(|deadline| deadline.is_due(now))
     }
@@ -189,13 +189,13 @@ impl Entry {
     }
 
     /// When the key was last used.
-    #[inline]
+    #[inline(always)]
     pub fn stamp(&self) -> Stamp {
         // SAFETY: every allocation starts with the stamp.
         Stamp::join(self.0.get() as u8, unsafe { self.read(0) })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn set_stamp(&mut self, stamp: Stamp) {
         // Leaving the lines clean lets other cores keep their copies of a key that is only read.
         if self.stamp() != stamp {
@@ -224,7 +224,7 @@ impl Entry {
 
     /// Replaces a packed value and the deadline, in place if they fit. If the old value is an
     /// object, gives it back.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn set_packed(
         &mut self,
         packing: Packing,
@@ -296,18 +296,19 @@ impl Entry {
     #[inline]
     pub(crate) fn prefetch(&self) {
         let word = self.0.get() as usize;
-        let last = match (word >> KEY_SHIFT) & LONG {
-            LONG => {
-                prefetch::for_read(self.base().wrapping_add(64));
-                127
-            }
-            _ => self.shape().payload_at() + self.shape().payload_len - 1,
-        };
+        let (key, payload) = ((word >> KEY_SHIFT) & LONG, (word >> PAYLOAD_SHIFT) & 63);
+        let deadline = if self.has_deadline() { DEADLINE_BYTES } else { 0 };
+        let mut last = STAMP_BYTES + deadline + key + payload - 1;
         prefetch::for_read(self.base());
+        if key == LONG {
+            // The lengths are in the allocation, so guess.
+            prefetch::for_read(self.base().wrapping_add(64));
+            last = 127;
+        }
         prefetch::for_read(self.base().wrapping_add(last));
     }
 
-    #[inline]
+    #[inline(always)]
     fn fits_in_place(old: Shape, new: Shape) -> bool {
         old.kind != OBJECT
             && (old == new || old.key_at() == new.key_at() && old.layout() == new.layout())
@@ -366,7 +367,7 @@ impl Entry {
 
     /// # Safety
     /// The allocation has `shape.layout()`, and the caller leaves a key and payload to match.
-    #[inline]
+    #[inline(always)]
     unsafe fn write_header(&mut self, shape: Shape, deadline: Option<Millis>) {
         const SHAPE_MASK: u64 = (1 << ADDRESS_SHIFT) - (1 << PAYLOAD_SHIFT);
         self.set_word(self.0.get() & !SHAPE_MASK | shape.bits());

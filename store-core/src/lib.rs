@@ -10,7 +10,7 @@
 //! let key = keyspace.key(b"session:1");
 //!
 //! let mut access = keyspace.access();
-//! access.lock([key]);
+//! access.lock(&[key]);
 //! access.set_now(Millis(1_000));
 //! access.slot(0, key).set_string(b"alice", Some(Millis(2_000)));
 //! assert_eq!(access.slot(0, key).string()?.as_deref(), Some(&b"alice"[..]));

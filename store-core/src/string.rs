@@ -37,16 +37,10 @@ impl<'a> Str<'a> {
     }
 
     /// For a large string, a handle on its present bytes that outlives the shard's lock.
-    #[inline]
+    #[inline(always)]
     pub fn share(&self) -> Option<Bytes> {
-        struct Owner(Arc<Vec<u8>>);
-        impl AsRef<[u8]> for Owner {
-            fn as_ref(&self) -> &[u8] {
-                &self.0
-            }
-        }
         match self.value {
-            Value::Object(Object::String(bytes)) => Some(Bytes::from_owner(Owner(bytes.clone()))),
+            Value::Object(Object::String(bytes)) => Some(handle_on(bytes)),
             _ => None,
         }
     }
@@ -63,7 +57,7 @@ impl Deref for Str<'_> {
 
 impl Entry {
     /// The value, as a string.
-    #[inline]
+    #[inline(always)]
     pub fn string(&self) -> Result<Str<'_>, WrongType> {
         let value = self.value();
         let bytes = match value {
@@ -80,7 +74,7 @@ impl Entry {
 
 impl Slot<'_> {
     /// The value, as a string, if there is one.
-    #[inline]
+    #[inline(always)]
     pub fn string(&self) -> Result<Option<Str<'_>>, WrongType> {
         self.entry().map(Entry::string).transpose()
     }
@@ -153,4 +147,15 @@ impl Slot<'_> {
         bytes.resize(len, 0);
         Ok(bytes)
     }
+}
+
+#[inline(never)]
+fn handle_on(bytes: &Arc<Vec<u8>>) -> Bytes {
+    struct Owner(Arc<Vec<u8>>);
+    impl AsRef<[u8]> for Owner {
+        fn as_ref(&self) -> &[u8] {
+            &self.0
+        }
+    }
+    Bytes::from_owner(Owner(bytes.clone()))
 }

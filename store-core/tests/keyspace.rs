@@ -117,7 +117,7 @@ fn threads_that_lock_keys_in_opposite_orders_neither_deadlock_nor_lose_a_write()
     let grow_all = |keys: Vec<_>| {
         let mut access = keyspace.access();
         for _ in 0..1000 {
-            access.lock(keys.iter().copied());
+            access.lock(&keys);
             for &key in &keys {
                 let mut slot = access.slot(0, key);
                 let len = slot.string().unwrap().map_or(0, |value| value.len());
@@ -131,7 +131,7 @@ fn threads_that_lock_keys_in_opposite_orders_neither_deadlock_nor_lose_a_write()
         grow_all(keys.iter().rev().copied().collect());
     });
     let mut access = keyspace.access();
-    access.lock(keys.iter().copied());
+    access.lock(&keys);
     assert!(keys.iter().all(|&key| access.peek(0, key).unwrap().string().unwrap().len() == 2000));
 }
 

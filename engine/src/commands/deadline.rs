@@ -28,7 +28,7 @@ impl TimeForm {
 
     /// The deadline that `number` states, which may have passed. `args` names the command in the
     /// error for a time that does not fit.
-    #[inline]
+    #[inline(always)]
     pub fn deadline(self, number: i64, now: Millis, args: &Args<'_>) -> Result<Millis, CmdError> {
         let (unit, origin) = self.unit_and_origin(now);
         let deadline = number.checked_mul(unit).and_then(|span| span.checked_add(origin));
@@ -71,7 +71,7 @@ pub enum Expiry<'a> {
 impl<'a> Expiry<'a> {
     /// Takes the next option if it is about expiry. No command has both `KEEPTTL` and `PERSIST`;
     /// `untimed` is the one that this command has.
-    #[inline]
+    #[inline(always)]
     pub fn take(args: &mut Args<'a>, untimed: Self) -> Result<Option<Self>, CmdError> {
         if let Some(form) = args.one_of(TimeForm::WORDS) {
             return Ok(Some(Self::Time(form, args.bytes()?)));
@@ -82,7 +82,7 @@ impl<'a> Expiry<'a> {
 
     /// Takes the next option, which must be about expiry. It may repeat the `earlier` one with
     /// another number, but not contradict it.
-    #[inline]
+    #[inline(always)]
     pub fn take_after(
         earlier: Option<Self>,
         args: &mut Args<'a>,
@@ -96,7 +96,7 @@ impl<'a> Expiry<'a> {
     }
 
     /// Checks the number, which must be positive.
-    #[inline]
+    #[inline(always)]
     pub fn lifetime(self, now: Millis, args: &Args<'_>) -> Result<Lifetime, CmdError> {
         match self {
             Self::KeepTtl => Ok(Lifetime::Unchanged),

@@ -55,7 +55,7 @@ impl<'a> Args<'a> {
         self.rest.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self) -> Result<&'a [u8], CmdError> {
         self.rest.split_off_first().copied().ok_or(CmdError::SYNTAX)
     }

@@ -8,7 +8,7 @@ use store_core::Key;
 
 use crate::error::until_nul;
 use crate::table::Command;
-use crate::{CmdError, Engine, Scope};
+use crate::{CmdError, Engine, Flag, Scope};
 
 /// Enough for the misses to overlap, and few enough that what is fetched stays in the cache.
 const MAX_CALLS: usize = 16;
@@ -20,6 +20,8 @@ pub struct Call<'a> {
     pub command: Option<&'a Command>,
     /// Whether it is known and has a right number of arguments.
     pub is_well_formed: bool,
+    /// Whether it will take too little time for the clock to be worth reading after it.
+    pub is_brief: bool,
     pub scope: Scope,
     pub words: Range<usize>,
     pub keys: Range<usize>,
@@ -47,7 +49,7 @@ impl<'a> Batch<'a> {
 
     /// Plans the commands of `input` from `start` on, in place of the last batch. Gives where the
     /// last of them ends, which is `start` if the first is not whole.
-    #[inline]
+    #[inline(never)]
     pub fn read(
         &mut self,
         parser: &mut RequestParser,
@@ -87,26 +89,21 @@ impl<'a> Batch<'a> {
             return;
         }
         let command = commands.resolve(words);
-        let spec = command.map(|command| &command.spec).filter(|spec| spec.accepts(words.len()));
         let first_key = self.keys.len();
-        for key_spec in spec.map_or(&[][..], |spec| spec.key_specs()) {
-            // A plain loop: setting up `step_by` takes a division.
-            let Range { start: mut position, end } = key_spec.span(words).unwrap_or_default();
-            while position < end {
-                let key = keyspace.key(words[position]);
+        let (mut scope, mut is_well_formed, mut is_brief) = (Scope::None, false, false);
+        if let Some(Command { spec, .. }) = command
+            && spec.accepts(words.len())
+        {
+            spec.for_each_key(words, |name| {
+                let key = keyspace.key(name);
                 keyspace.prefetch_lock(key);
                 self.keys.push(key);
-                position += key_spec.step;
-            }
+            });
+            (scope, is_well_formed) = (spec.scope_for(words), true);
+            is_brief = spec.has(Flag::Fast) || spec.has(Flag::Brief);
         }
-        self.calls.push(Call {
-            command,
-            is_well_formed: spec.is_some(),
-            scope: spec.map_or(Scope::None, |spec| spec.scope_for(words)),
-            words: first_word..self.words.len(),
-            keys: first_key..self.keys.len(),
-            end,
-        });
+        let (words, keys) = (first_word..self.words.len(), first_key..self.keys.len());
+        self.calls.push(Call { command, is_well_formed, is_brief, scope, words, keys, end });
     }
 
     /// Redis's error for a call that is not well formed.

@@ -50,13 +50,12 @@ impl Cx<'_> {
         // Brief commands share a lap; any other gets its own, so none sees a stale time after it.
         let (mut done, mut lap_start) = (0, 0);
         for call in calls {
-            let is_brief = call.command.is_some_and(is_brief) && call.is_well_formed;
-            if !is_brief && lap_start < done {
+            if !call.is_brief && lap_start < done {
                 self.end_lap(&calls[std::mem::replace(&mut lap_start, done)..done]);
             }
             let has_run = self.answer(batch, call, out);
             done += 1;
-            if !is_brief || !has_run {
+            if !call.is_brief || !has_run {
                 let lap =
                     &calls[std::mem::replace(&mut lap_start, done)..done - usize::from(!has_run)];
                 self.end_lap(lap);
@@ -75,23 +74,21 @@ impl Cx<'_> {
     /// Takes the shards for a run, and gives its calls.
     #[inline]
     fn lock<'c, 'b>(&mut self, batch: &Batch<'_>, calls: &'c [Call<'b>]) -> &'c [Call<'b>] {
-        let keys_of = |call: &Call<'_>| batch.keys[call.keys.clone()].iter().copied();
-        let (scope, mut joining) = (self.scope, calls[1..].iter());
-        if scope != Scope::Keys {
-            if scope == Scope::All {
-                self.access.lock_on_demand();
-            }
-            return &calls[..=joining.take_while(|call| call.scope == scope).count()];
+        let calls = &calls[..calls.iter().take_while(|call| call.scope == self.scope).count()];
+        if self.scope == Scope::All {
+            self.access.lock_on_demand();
         }
-        self.access.lock(keys_of(&calls[0]));
-        let can_join =
-            |call: &&Call<'_>| call.scope == scope && self.access.try_lock(keys_of(call));
-        let last = joining.by_ref().take_while(can_join).count();
-        let keys = &batch.keys[calls[0].keys.start..calls[last].keys.end];
+        if self.scope != Scope::Keys {
+            return calls;
+        }
+        let (first, last) = (&calls[0].keys, &calls[calls.len() - 1].keys);
+        self.access.lock(&batch.keys[first.clone()]);
+        let end = first.end + self.access.try_lock(&batch.keys[first.end..last.end]);
+        let keys = &batch.keys[first.start..end];
         if keys.len() > 1 {
             self.access.prefetch(self.db(), &keys[..keys.len().min(MAX_PREFETCHED_KEYS)]);
         }
-        &calls[..=last]
+        &calls[..calls.partition_point(|call| call.keys.end <= end)]
     }
 
     /// Gives one call its reply. Says whether it reached its handler.
@@ -182,9 +179,4 @@ impl Cx<'_> {
         self.access.set_now(self.engine.clock.advance(self.clock_reading));
         self.client.activity.last_active = self.now();
     }
-}
-
-#[inline]
-fn is_brief(command: &Command) -> bool {
-    command.spec.has(Flag::Fast) || command.spec.has(Flag::Brief)
 }

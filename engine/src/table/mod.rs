@@ -2,7 +2,7 @@
 
 mod group;
 mod keys;
-mod name_key;
+mod names;
 #[cfg(test)]
 mod reference;
 mod spec;
@@ -11,10 +11,9 @@ pub(crate) mod syntax;
 use std::ops::Range;
 
 pub use group::Group;
-use hashbrown::HashTable;
 pub(crate) use keys::{Extent, KeyRange};
 pub use keys::{KeySpec, KeyUse};
-use name_key::NameKey;
+use names::Names;
 pub use spec::{Flag, Handler, Scope, Spec};
 
 /// Works something out from a command's words, its name included, before anything is locked. Their
@@ -37,7 +36,7 @@ pub(crate) struct Command {
 #[derive(Default)]
 pub struct CommandTable {
     commands: Vec<Command>,
-    by_name: HashTable<(NameKey, usize)>,
+    by_name: Names,
 }
 
 impl CommandTable {
@@ -76,23 +75,18 @@ impl CommandTable {
                 is_subcommand: true,
                 subcommands: 0..0,
             }));
-            let key = NameKey::of(spec.name.as_bytes());
-            self.by_name.insert_unique(key.hash(), (key, id), |(key, _)| key.hash());
+            self.by_name.insert(spec.name.as_bytes(), id);
         }
     }
 
     /// A command, not a subcommand, by its name in any case.
     #[inline(always)]
     pub(crate) fn find(&self, name: &[u8]) -> Option<&Command> {
-        let key = NameKey::of(name);
-        let is_same = |id: usize| self.commands[id].spec.name.as_bytes().eq_ignore_ascii_case(name);
-        let is_named =
-            |&(other, id): &(NameKey, usize)| other == key && (key.is_whole() || is_same(id));
-        Some(&self.commands[self.by_name.find(key.hash(), is_named)?.1])
+        Some(&self.commands[self.by_name.find(name)?])
     }
 
     /// The command or subcommand that `words` call.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn resolve(&self, words: &[&[u8]]) -> Option<&Command> {
         let command = self.find(words.first()?)?;
         match words.get(1) {

@@ -1,5 +1,7 @@
 //! The declaration of a command, which stands beside its handler.
 
+use std::ops::Range;
+
 use resp_proto::ReplyBuf;
 
 use super::{FromWords, KeySpec, KeyUse};
@@ -193,9 +195,22 @@ impl Spec {
         &self.keys[..self.key_count]
     }
 
+    /// Calls `each` with the keys among `words`.
+    #[inline(always)]
+    pub(crate) fn for_each_key<'a>(&self, words: &[&'a [u8]], mut each: impl FnMut(&'a [u8])) {
+        for keys in self.key_specs() {
+            // A plain loop: setting up `step_by` takes a division.
+            let Range { start: mut position, end } = keys.span(words).unwrap_or_default();
+            while position < end {
+                each(words[position]);
+                position += keys.step;
+            }
+        }
+    }
+
     #[inline]
     pub(crate) fn accepts(&self, words: usize) -> bool {
-        let arity = self.arity.unsigned_abs() as usize;
-        if self.arity < 0 { words >= arity } else { words == arity }
+        let (words, arity) = (words as i64, i64::from(self.arity));
+        words == arity || (arity < 0 && words >= -arity)
     }
 }

@@ -13,7 +13,7 @@
 //!
 //! let keyspace = Keyspace::new(1);
 //! let (key, mut access) = (keyspace.key(b"visitors"), keyspace.access());
-//! access.lock([key]);
+//! access.lock(&[key]);
 //! let mut slot = access.slot(0, key);
 //! slot.add_to_sketch(&[b"ann", b"bob", b"ann"], 3000)?;
 //! assert_eq!(slot.sketch()?.unwrap().count()?, 2);

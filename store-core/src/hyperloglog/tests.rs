@@ -8,7 +8,7 @@ use crate::Keyspace;
 fn with_slot(test: impl FnOnce(&mut Slot<'_>)) {
     let keyspace = Keyspace::new(1);
     let (key, mut access) = (keyspace.key(b"k"), keyspace.access());
-    access.lock([key]);
+    access.lock(&[key]);
     test(&mut access.slot(0, key));
 }
 

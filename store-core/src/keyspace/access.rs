@@ -39,30 +39,28 @@ impl<'k> Access<'k> {
 
     /// Waits for the shards of `keys`. No lock may be held already.
     #[inline]
-    pub fn lock<'a>(&mut self, keys: impl IntoIterator<Item = Key<'a>, IntoIter: Clone>) {
+    pub fn lock(&mut self, keys: &[Key<'_>]) {
         assert!(self.held.is_empty(), "waiting for a shard while holding another can deadlock");
-        let keys = keys.into_iter();
-        if !self.try_lock(keys.clone()) {
+        if self.try_lock(keys) < keys.len() {
             self.unlock();
-            let mut shards: Vec<_> = keys.map(|key| self.keyspace.shard_of(key)).collect();
+            let mut shards: Vec<_> = keys.iter().map(|&key| self.keyspace.shard_of(key)).collect();
             shards.sort_unstable();
             shards.dedup();
             shards.into_iter().for_each(|shard| _ = self.wait_for(shard));
         }
     }
 
-    /// Adds the shards of `keys` to those held, without waiting. On failure it may have added some.
-    #[inline(always)]
-    pub fn try_lock<'a>(&mut self, keys: impl IntoIterator<Item = Key<'a>>) -> bool {
-        let keyspace = self.keyspace;
-        keys.into_iter().map(|key| keyspace.shard_of(key)).all(|id| {
-            self.guard_index(id).is_some()
-                || keyspace.shards[id.0]
-                    .shard
-                    .try_lock()
-                    .map(|guard| self.hold(id, guard))
-                    .is_some()
-        })
+    /// Adds the shards of `keys` to those held, without waiting, up to the first that is busy.
+    /// Says how many keys it got through.
+    pub fn try_lock(&mut self, keys: &[Key<'_>]) -> usize {
+        for (index, &key) in keys.iter().enumerate() {
+            let id = self.keyspace.shard_of(key);
+            if self.guard_index(id).is_none() {
+                let Some(guard) = self.keyspace.shards[id.0].shard.try_lock() else { return index };
+                self.hold(id, guard);
+            }
+        }
+        keys.len()
     }
 
     /// Until [`Self::unlock`], locks each shard when it is first used, in any order. The caller
@@ -97,7 +95,7 @@ impl<'k> Access<'k> {
     }
 
     /// If this holds the shard, nobody has overwritten the hint; if not, the hint cannot match.
-    #[inline]
+    #[inline(always)]
     fn guard_index(&self, id: ShardId) -> Option<usize> {
         let hint = self.keyspace.shards[id.0].guard_index.load(Ordering::Relaxed) as usize;
         self.held.get(hint).is_some_and(|(held, _)| *held == id).then_some(hint)
@@ -114,12 +112,15 @@ impl<'k> Access<'k> {
         &mut self.held[index].1
     }
 
-    #[inline]
+    #[inline(always)]
     fn ensure_held(&mut self, id: ShardId) -> usize {
-        self.guard_index(id).unwrap_or_else(|| {
-            assert!(self.on_demand, "a key was used without the lock of its shard");
-            self.wait_for(id)
-        })
+        self.guard_index(id).unwrap_or_else(|| self.demand(id))
+    }
+
+    #[cold]
+    fn demand(&mut self, id: ShardId) -> usize {
+        assert!(self.on_demand, "a key was used without the lock of its shard");
+        self.wait_for(id)
     }
 }
 
@@ -160,7 +161,7 @@ impl Access<'_> {
         let index = self.ensure_held(self.keyspace.shard_of(key));
         let mut slot = Slot::find(self.keyspace, self.held[index].1.table_mut(db), key, self.stamp);
         if slot.entry().is_some_and(|entry| entry.is_due(self.now)) {
-            self.expired.extend(slot.take().map(|entry| (db, Expired::Key(entry))));
+            note_expired(&mut self.expired, db, slot.take());
         } else if let Some(reach) = reach
             && slot.entry().is_some_and(|entry| entry.has_due_fields(self.now))
         {
@@ -213,4 +214,9 @@ impl Access<'_> {
     pub fn take_expired(&mut self) -> impl Iterator<Item = (DbIndex, Expired)> {
         self.expired.drain(..)
     }
+}
+
+#[cold]
+fn note_expired(expired: &mut Vec<(DbIndex, Expired)>, db: DbIndex, entry: Option<Entry>) {
+    expired.extend(entry.map(|entry| (db, Expired::Key(entry))));
 }

@@ -28,31 +28,31 @@ impl<'a> Slot<'a> {
     }
 
     /// Whether the key exists.
-    #[inline]
+    #[inline(always)]
     pub fn exists(&self) -> bool {
         self.place.is_some()
     }
 
     /// The key's entry, if it exists.
-    #[inline]
+    #[inline(always)]
     pub fn entry(&self) -> Option<&Entry> {
         Some(self.table.get(self.place?))
     }
 
     /// The key's entry, for as long as the slot could have lived.
-    #[inline]
+    #[inline(always)]
     pub fn into_entry(self) -> Option<&'a Entry> {
         Some(self.table.get(self.place?))
     }
 
     /// When the key expires, if it exists and does.
-    #[inline]
+    #[inline(always)]
     pub fn deadline(&self) -> Option<Millis> {
         self.entry()?.deadline()
     }
 
     /// Records that the key, if it exists, was used now.
-    #[inline]
+    #[inline(always)]
     pub fn touch(&mut self) {
         if let Some(place) = self.place {
             self.table.get_mut(place).set_stamp(self.stamp);
@@ -68,7 +68,7 @@ impl<'a> Slot<'a> {
     }
 
     /// Removes the key and gives its entry.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self) -> Option<Entry> {
         Some(self.table.remove(self.key.hash, self.place.take()?, &self.keyspace.hasher))
     }
@@ -86,7 +86,6 @@ impl<'a> Slot<'a> {
         self.store(entry);
     }
 
-    #[inline]
     pub(crate) fn set_packed(&mut self, packing: Packing, bytes: &[u8], deadline: Option<Millis>) {
         let Some(place) = self.place else {
             return self.store(Entry::packed(self.key.name, packing, bytes, deadline, self.stamp));
@@ -160,7 +159,7 @@ impl<'a> Slot<'a> {
     }
 
     /// Lets those who look for due keys know of a deadline in this shard.
-    #[inline]
+    #[inline(always)]
     fn announce(&self, deadline: Option<Millis>) {
         let Some(Millis(deadline)) = deadline else { return };
         let earliest = &self.keyspace.earliest[self.keyspace.shard_of(self.key).0];

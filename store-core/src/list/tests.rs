@@ -10,7 +10,7 @@ type Model = VecDeque<Vec<u8>>;
 fn with_slot(test: impl FnOnce(&mut crate::Access<'_>, crate::Key<'_>)) {
     let keyspace = Keyspace::new(1);
     let (key, mut access) = (keyspace.key(b"list"), keyspace.access());
-    access.lock([key]);
+    access.lock(&[key]);
     test(&mut access, key);
 }
 

@@ -8,7 +8,7 @@
 //!
 //! let keyspace = Keyspace::new(1);
 //! let (key, mut access) = (keyspace.key(b"board"), keyspace.access());
-//! access.lock([key]);
+//! access.lock(&[key]);
 //! let mut slot = access.slot(0, key);
 //!
 //! let mut board = slot.edit_sorted_set()?;

@@ -15,7 +15,7 @@ const LIMITS: SortedSetLimits = SortedSetLimits { members: 20, member_bytes: 64 
 fn with_slot(test: impl FnOnce(&mut Slot<'_>)) {
     let keyspace = Keyspace::new(1);
     let (key, mut access) = (keyspace.key(b"z"), keyspace.access());
-    access.lock([key]);
+    access.lock(&[key]);
     test(&mut access.slot(0, key));
 }
 

@@ -36,8 +36,20 @@ pub enum Expired {
 /// Where an entry is, until the next insert or removal.
 #[derive(Debug, Clone, Copy)]
 pub struct Place {
-    segment: usize,
+    segment: u32,
     within: segment::Place,
+}
+
+impl Place {
+    #[inline(always)]
+    fn new(segment: usize, within: segment::Place) -> Self {
+        Self { segment: segment as u32, within }
+    }
+
+    #[inline(always)]
+    fn segment(self) -> usize {
+        self.segment as usize
+    }
 }
 
 /// The fields that most commands use come first, to share a cache line with the shard's lock.
@@ -89,22 +101,22 @@ impl Table {
     #[inline]
     pub fn find(&self, hash: Hash, key: &[u8]) -> Option<Place> {
         let segment = self.segment_of(hash.position());
-        Some(Place { segment, within: self.segments.get(segment)?.find(hash, key)? })
+        Some(Place::new(segment, self.segments.get(segment)?.find(hash, key)?))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, place: Place) -> &Entry {
-        self.segments[place.segment].get(place.within)
+        self.segments[place.segment()].get(place.within)
     }
 
     /// For changes to anything but deadlines, which go through [`Self::update`].
-    #[inline]
+    #[inline(always)]
     pub fn get_mut(&mut self, place: Place) -> &mut Entry {
-        self.segments[place.segment].get_mut(place.within)
+        self.segments[place.segment()].get_mut(place.within)
     }
 
     /// Changes an entry in any way but its key.
-    #[inline]
+    #[inline(always)]
     pub fn update<R>(&mut self, place: Place, change: impl FnOnce(&mut Entry) -> R) -> R {
         let entry = self.get_mut(place);
         let (old, old_field) = (entry.deadline(), entry.field_deadline());
@@ -116,7 +128,6 @@ impl Table {
     }
 
     /// Adds an entry whose key is not here.
-    #[inline]
     pub fn insert(&mut self, hash: Hash, entry: Entry, hasher: &Hasher) -> Place {
         if self.len >= self.segments.len() * SPLIT_LEN {
             self.split(hasher);
@@ -126,17 +137,17 @@ impl Table {
             self.resize(segment, hasher);
         }
         let (deadline, field_deadline) = (entry.deadline(), entry.field_deadline());
-        let place = Place { segment, within: self.segments[segment].insert(hash, entry) };
+        let place = Place::new(segment, self.segments[segment].insert(hash, entry));
         self.len += 1;
         self.note_deadline(place, None, deadline);
         self.note_field_deadline(place, None, field_deadline);
         place
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn remove(&mut self, hash: Hash, place: Place, hasher: &Hasher) -> Entry {
         let entry = self.take(hash, place);
-        self.shrink(place.segment, hasher);
+        self.shrink(place.segment(), hasher);
         entry
     }
 
@@ -172,7 +183,7 @@ impl Table {
         let Some(segment) = self.earliest.first_due(now) else { return };
         let mut budget = EXPIRY_STEP_FIELDS;
         for within in self.segments[segment].find_due(now) {
-            let place = Place { segment, within };
+            let place = Place::new(segment, within);
             let is_key_due = self.get(place).is_due(now);
             if !is_key_due && budget > 0 {
                 let fields = self.update(place, |entry| entry.expire_fields(now, &mut budget));
@@ -198,14 +209,14 @@ impl Table {
     /// Removes an entry, and leaves the others in their places.
     #[inline]
     fn take(&mut self, hash: Hash, place: Place) -> Entry {
-        let entry = self.segments[place.segment].remove(hash, place.within);
+        let entry = self.segments[place.segment()].remove(hash, place.within);
         self.len -= 1;
         self.deadlines.replace(entry.deadline(), None);
         self.note_field_deadline(place, entry.field_deadline(), None);
         entry
     }
 
-    #[inline]
+    #[inline(always)]
     fn note_deadline(&mut self, place: Place, old: Option<Millis>, new: Option<Millis>) {
         if old == new {
             return;
@@ -214,7 +225,7 @@ impl Table {
         self.lower_earliest(place, old, new);
     }
 
-    #[inline]
+    #[inline(always)]
     fn note_field_deadline(&mut self, place: Place, old: Option<Millis>, new: Option<Millis>) {
         if old != new {
             self.with_expiring_fields += usize::from(new.is_some());
@@ -224,11 +235,11 @@ impl Table {
     }
 
     /// The recorded times are only lower bounds, so putting a deadline off needs no change.
-    #[inline]
+    #[inline(always)]
     fn lower_earliest(&mut self, place: Place, old: Option<Millis>, new: Option<Millis>) {
         if let Some(new) = new.filter(|&new| old.is_none_or(|old| new < old)) {
-            self.segments[place.segment].note_deadline(place.within, new);
-            self.earliest.lower(place.segment, new);
+            self.segments[place.segment()].note_deadline(place.within, new);
+            self.earliest.lower(place.segment(), new);
         }
     }
 

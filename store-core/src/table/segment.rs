@@ -3,6 +3,8 @@
 //! It is rebuilt one allocator size class larger at a time, not twice as large, so it is always
 //! nearly full. It holds about a thousand entries, so a rebuild takes microseconds.
 
+use std::num::NonZeroU32;
+
 use super::bucket::{Bucket, SLOTS};
 use super::hash::{Hash, Hasher, POSITION_BITS};
 use crate::size_class::size_class;
@@ -18,9 +20,24 @@ const PREFETCH_BUCKETS: usize = 6;
 
 /// Where an entry is, until the next insert or removal.
 #[derive(Debug, Clone, Copy)]
-pub struct Place {
-    bucket: usize,
-    slot: usize,
+pub struct Place(NonZeroU32);
+
+/// It is one small number, so that a place in a table, or none, fits a register.
+impl Place {
+    #[inline(always)]
+    fn new(bucket: usize, slot: usize) -> Self {
+        Self(NonZeroU32::MIN | (bucket << 4 | slot << 1) as u32)
+    }
+
+    #[inline(always)]
+    fn bucket(self) -> usize {
+        self.0.get() as usize >> 4
+    }
+
+    #[inline(always)]
+    fn slot(self) -> usize {
+        self.0.get() as usize >> 1 & 7
+    }
 }
 
 /// The path of a search that is still to come, for loading it ahead of time.
@@ -114,7 +131,7 @@ impl Segment {
             let bucket = &self.buckets[index];
             for slot in bucket.tagged(hash.tag()) {
                 if bucket.get(slot).is_some_and(|entry| same_bytes(entry.key(), key)) {
-                    return Some(Place { bucket: index, slot });
+                    return Some(Place::new(index, slot));
                 }
             }
             if !bucket.has_overflowed() {
@@ -125,14 +142,14 @@ impl Segment {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, place: Place) -> &Entry {
-        self.buckets[place.bucket].get(place.slot).expect("a place holds an entry")
+        self.buckets[place.bucket()].get(place.slot()).expect("a place holds an entry")
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get_mut(&mut self, place: Place) -> &mut Entry {
-        self.buckets[place.bucket].get_mut(place.slot).expect("a place holds an entry")
+        self.buckets[place.bucket()].get_mut(place.slot()).expect("a place holds an entry")
     }
 
     /// Adds an entry whose key is not here to a segment that is not full.
@@ -144,7 +161,7 @@ impl Segment {
             let bucket = &mut self.buckets[index];
             if let Some(slot) = bucket.free_slot() {
                 bucket.put(slot, hash.tag(), entry);
-                return Place { bucket: index, slot };
+                return Place::new(index, slot);
             }
             bucket.add_overflow();
             index = self.after(index);
@@ -155,11 +172,11 @@ impl Segment {
     pub fn remove(&mut self, hash: Hash, place: Place) -> Entry {
         self.len -= 1;
         let mut index = self.home(hash.position());
-        while index != place.bucket {
+        while index != place.bucket() {
             self.buckets[index].remove_overflow();
             index = self.after(index);
         }
-        self.buckets[index].take(place.slot).expect("a place holds an entry")
+        self.buckets[index].take(place.slot()).expect("a place holds an entry")
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
@@ -201,7 +218,7 @@ impl Segment {
         if self.earliest.is_empty() {
             self.earliest = vec![Millis::NEVER; self.buckets.len().div_ceil(GROUP_BUCKETS)].into();
         }
-        let earliest = &mut self.earliest[place.bucket / GROUP_BUCKETS];
+        let earliest = &mut self.earliest[place.bucket() / GROUP_BUCKETS];
         *earliest = deadline.min(*earliest);
     }
 
@@ -226,9 +243,10 @@ impl Segment {
                 .for_each(Entry::prefetch);
             let mut earliest = Millis::NEVER;
             for place in
-                buckets.flat_map(|bucket| (0..SLOTS).map(move |slot| Place { bucket, slot }))
+                buckets.flat_map(|bucket| (0..SLOTS).map(move |slot| Place::new(bucket, slot)))
             {
-                match self.buckets[place.bucket].get(place.slot).and_then(Entry::next_deadline) {
+                match self.buckets[place.bucket()].get(place.slot()).and_then(Entry::next_deadline)
+                {
                     Some(deadline) if deadline.is_due(now) => due.push(place),
                     Some(deadline) => earliest = earliest.min(deadline),
                     None => {}
@@ -254,8 +272,8 @@ impl Segment {
     /// The bucket where `position` belongs. It rises with the position.
     #[inline]
     fn home(&self, position: u64) -> usize {
-        let offset = position & ((1 << self.width) - 1);
-        ((offset * self.buckets.len() as u64) >> self.width) as usize
+        let fraction = position << (u64::BITS - self.width);
+        ((u128::from(fraction) * self.buckets.len() as u128) >> u64::BITS) as usize
     }
 
     #[inline]

@@ -74,7 +74,7 @@ fn pfselftest(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), Cm
     let sketches = [(b"dense", 0), (b"mixed", cx.settings().hll_sparse_max_bytes)];
     let sketches = sketches.map(|(name, sparse_max_bytes)| (keyspace.key(name), sparse_max_bytes));
     let mut access = keyspace.access();
-    access.lock(sketches.map(|(key, _)| key));
+    access.lock(&sketches.map(|(key, _)| key));
     for added in 1..=ELEMENTS {
         let counts = sketches.map(|(key, sparse_max_bytes)| {
             let mut slot = access.slot(0, key);

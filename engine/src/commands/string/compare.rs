@@ -44,7 +44,7 @@ pub struct Comparison<'a> {
 
 impl<'a> Comparison<'a> {
     /// Takes the next option if it is a comparison.
-    #[inline]
+    #[inline(always)]
     pub fn take(args: &mut Args<'a>) -> Result<Option<Self>, CmdError> {
         let test = args.one_of(TESTS);
         test.map(|test| Ok(Self { test, operand: args.bytes()? })).transpose()

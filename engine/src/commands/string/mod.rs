@@ -46,7 +46,7 @@ pub(crate) fn encoding(entry: &Entry, value: Str<'_>) -> &'static str {
 }
 
 /// Replies with a stored string or null. A large one is sent without being copied.
-#[inline]
+#[inline(always)]
 fn reply_string(out: &mut ReplyBuf, value: Option<Str<'_>>) {
     match value.and_then(|value| value.share()) {
         Some(shared) => out.bulk_shared(&shared),

@@ -15,7 +15,7 @@ pub enum Presence {
 
 impl Presence {
     /// Takes the next option into `chosen` if it is one of the two, which exclude each other.
-    #[inline]
+    #[inline(always)]
     pub fn take(chosen: &mut Option<Self>, args: &mut Args<'_>) -> Result<bool, CmdError> {
         match args.one_of(&[("NX", Self::Missing), ("XX", Self::Existing)]) {
             Some(new) if *chosen.get_or_insert(new) != new => Err(CmdError::SYNTAX),
