@@ -12,7 +12,7 @@ const LIMITS: SetLimits = SetLimits { intset_len: 80, listpack_len: 40, member_b
 fn with_keys(test: impl FnOnce(&mut Access<'_>, [Key<'_>; 4])) {
     let keyspace = Keyspace::new(1);
     let (keys, mut access) = ([b"a", b"b", b"c", b"d"].map(|n| keyspace.key(n)), keyspace.access());
-    access.lock(keys);
+    access.lock(&keys);
     test(&mut access, keys);
 }
 
