@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use resp_proto::{write_array_header, write_bulk, write_command};
+use store_core::stream::StreamId;
 use store_core::{DbIndex, Element, Key, Millis};
 
 /// Where the journal goes.
@@ -80,6 +81,7 @@ fn write_select(out: &mut Vec<u8>, db: DbIndex) {
 pub enum EffectWord<'a> {
     Bytes(&'a [u8]),
     Int(i64),
+    StreamId(StreamId),
 }
 
 pub(crate) fn write_effect<'a>(
@@ -91,6 +93,7 @@ pub(crate) fn write_effect<'a>(
         match word {
             EffectWord::Bytes(bytes) => write_bulk(out, bytes),
             EffectWord::Int(value) => write_bulk(out, itoa::Buffer::new().format(value).as_bytes()),
+            EffectWord::StreamId(id) => id.with_text(|text| write_bulk(out, text)),
         }
     }
 }
@@ -125,6 +128,12 @@ impl<'a> From<Element<'a>> for EffectWord<'a> {
 impl From<i64> for EffectWord<'_> {
     fn from(value: i64) -> Self {
         Self::Int(value)
+    }
+}
+
+impl From<StreamId> for EffectWord<'_> {
+    fn from(id: StreamId) -> Self {
+        Self::StreamId(id)
     }
 }
 

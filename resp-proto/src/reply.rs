@@ -247,17 +247,26 @@ impl ReplyBuf {
 
     /// Opens an array at `mark`, for replies that were written before they could be counted.
     pub fn array_at(&mut self, mark: Mark, len: usize) {
+        self.header_at(mark, b'*', len);
+    }
+
+    /// Like [`Self::array_at`], for a [`Self::map`].
+    pub fn map_at(&mut self, mark: Mark, pairs: usize) {
+        self.header_at(mark, self.choose(b'*', b'%'), self.choose(pairs * 2, pairs));
+    }
+
+    fn header_at(&mut self, mark: Mark, kind: u8, len: usize) {
         if self.overflowed {
             return;
         }
         if let Some(at) = mark.0.checked_sub(self.pieces_bytes) {
             let end = self.tail.len();
-            put_header(&mut self.tail, b'*', len as i64);
+            put_header(&mut self.tail, kind, len as i64);
             let header_bytes = self.tail.len() - end;
             self.tail[at..].rotate_right(header_bytes);
         } else {
             let mut header = BytesMut::new();
-            put_header(&mut header, b'*', len as i64);
+            put_header(&mut header, kind, len as i64);
             let index = self.split_pieces_at(mark);
             self.push_piece(index, Piece { bytes: header.freeze(), shared: false });
         }

@@ -36,6 +36,7 @@ mod set;
 mod simd;
 mod size_class;
 mod sorted_set;
+pub mod stream;
 mod string;
 mod table;
 mod time;

@@ -15,6 +15,8 @@ pub enum Type {
     String,
     /// Values by name.
     Hash,
+    /// Entries under rising ids.
+    Stream,
     /// Elements in a row.
     List,
     /// Distinct members.
@@ -68,6 +70,8 @@ pub enum Object {
     String(Arc<Vec<u8>>),
     /// A large hash.
     Hash(crate::RecordTable),
+    /// A stream, of any size.
+    Stream(Box<crate::stream::Stream>),
     /// A large list.
     List(crate::ChunkedList),
     /// A large set.
@@ -82,6 +86,7 @@ impl Object {
         match self {
             Self::String(bytes) => bytes.len() > 1 << 20,
             Self::Hash(table) => table.is_heavy(),
+            Self::Stream(stream) => stream.is_heavy(),
             Self::List(list) => list.is_heavy(),
             Self::SortedSet(set) => set.is_heavy(),
             Self::Set(table) => table.is_heavy(),
@@ -115,6 +120,7 @@ impl Value<'_> {
             | Self::Object(Object::String(_)) => Type::String,
             Self::Packed(Packing::Hash | Packing::HashWithDeadlines, _)
             | Self::Object(Object::Hash(_)) => Type::Hash,
+            Self::Object(Object::Stream(_)) => Type::Stream,
             Self::Packed(Packing::List, _) | Self::Object(Object::List(_)) => Type::List,
             Self::Packed(Packing::SortedSet, _) | Self::Object(Object::SortedSet(_)) => {
                 Type::SortedSet

@@ -14,6 +14,7 @@ mod server;
 mod set;
 mod sort;
 mod sorted_set;
+mod stream;
 mod string;
 
 use crate::{Group, Spec};
@@ -37,6 +38,7 @@ pub fn all() -> impl Iterator<Item = (Group, &'static [Spec])> {
         sort::FILES,
         bitmap::FILES,
         hyperloglog::FILES,
+        stream::FILES,
         keyspace::FILES,
         connection::FILES,
         server::FILES,

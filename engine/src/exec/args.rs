@@ -12,6 +12,8 @@ use crate::table::Command;
 #[derive(Clone)]
 pub struct Args<'a> {
     rest: &'a [&'a [u8]],
+    /// The word before the arguments, as the client spelled it.
+    name: &'a &'a [u8],
     /// The keys that were hashed for locking and have not been read yet.
     planned: &'a [Key<'a>],
     keyspace: &'a Keyspace,
@@ -26,7 +28,10 @@ impl<'a> Args<'a> {
         planned: &'a [Key<'a>],
         keyspace: &'a Keyspace,
     ) -> Self {
-        Self { rest: &words[1 + usize::from(command.is_subcommand)..], planned, keyspace, command }
+        let (name, rest) = words[usize::from(command.is_subcommand)..]
+            .split_first()
+            .expect("a command has a name");
+        Self { rest, name, planned, keyspace, command }
     }
 
     /// The command's full name, in lower case, for error texts.
@@ -37,6 +42,13 @@ impl<'a> Args<'a> {
     /// The error for a number of arguments that the spec's arity cannot rule out.
     pub fn wrong_arity(&self) -> CmdError {
         CmdError::wrong_arity(self.command_name())
+    }
+
+    /// The error of a subcommand that cannot make sense of its arguments.
+    pub fn bad_subcommand(&self) -> CmdError {
+        let container = self.command_name().split('|').next().unwrap_or_default().to_uppercase();
+        let lead = "ERR unknown subcommand or wrong number of arguments for '";
+        CmdError::quoting(lead, self.name, &format!("'. Try {container} HELP."))
     }
 
     /// The arguments that are left.

@@ -29,6 +29,18 @@ pub enum Event {
     HIncrByFloat,
     HExpire,
     HPersist,
+    // Streams. In Redis, only the first three trip `WATCH`.
+    XAdd,
+    XTrim,
+    XDel,
+    XSetId,
+    XGroupCreate,
+    XGroupSetId,
+    XGroupDestroy,
+    XGroupCreateConsumer,
+    XGroupDelConsumer,
+    /// A change to what is pending or to idempotent ids, of which Redis notifies nobody.
+    XBookkeeping,
     // Lists.
     LPush,
     RPush,

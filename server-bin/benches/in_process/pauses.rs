@@ -58,6 +58,13 @@ const CASES: &[Case] = &[
         remove: "ZREM big m{}",
         drop: "UNLINK big",
     },
+    Case {
+        name: "stream of 10M, trimmed",
+        count: 10_000_000,
+        add: "XADD stream 1-* reading r:{}",
+        remove: "XDEL stream 1-{#}",
+        drop: "XTRIM stream MAXLEN 0",
+    },
 ];
 
 pub fn run(is_chosen: impl Fn(&str) -> bool) {

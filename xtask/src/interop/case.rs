@@ -43,6 +43,7 @@ pub struct Generator {
 struct Form {
     line: &'static Line,
     pattern: Pattern,
+    setup: Vec<Pattern>,
     selected: bool,
 }
 
@@ -63,7 +64,13 @@ impl Generator {
                 this.uncovered.remove(&name);
                 let selected = filter.selects(family, &name);
                 if name.is_empty() || ours.contains(&name) {
-                    this.forms.push(Form { line, pattern, selected });
+                    let setup = line.setup.iter().copied().map(Pattern::parse);
+                    this.forms.push(Form {
+                        line,
+                        pattern,
+                        setup: setup.collect::<Result<_>>()?,
+                        selected,
+                    });
                 } else if selected {
                     this.skipped.insert(name);
                 }
@@ -90,7 +97,12 @@ impl Generator {
         if words.rng.bool() {
             steps.push(Step::new(&["HELLO", "3"], Rule::Shape));
         }
-        while steps.len() < STEPS_PER_CASE {
+        for pattern in &focus[0].setup {
+            let mut command = Vec::new();
+            pattern.draw(&mut words, &all, &mut command);
+            steps.push(Step { fixed_words: command.len(), command, rule: Rule::Exact });
+        }
+        while steps.len() < STEPS_PER_CASE + focus[0].setup.len() {
             let stores = !storing.is_empty() && (steps.len() < 3 || words.one_in(5));
             let forms = if stores { &storing } else { &focus };
             let form = forms[words.rng.usize(..forms.len())];

@@ -31,6 +31,9 @@ pub enum Rule {
     Clock {
         unit_ms: i64,
     },
+    /// Exact at any depth, but for the times in what is said of a stream's groups, and the number
+    /// of nodes in its index. Of those, only the sign counts.
+    StreamTimes,
     /// The same set of elements from a whole iteration.
     Scan {
         cursor_at: usize,
@@ -95,6 +98,7 @@ impl Rule {
             | (_, Frame::Error(_)) => {
                 return reply.bytes.escape_ascii().to_string();
             }
+            (Self::StreamTimes, _) => return show_without_stream_times(frame),
             (Self::Shape, _) => {
                 let mut kinds: Vec<String> = children(frame).into_iter().map(kind).collect();
                 kinds.sort();
@@ -189,6 +193,22 @@ fn show_command(entry: &Frame) -> String {
     format!("{} {}[{}]", show_all(fixed), kind(key_specs), specs.join(" "))
 }
 
+fn show_without_stream_times(frame: &Frame) -> String {
+    const NAMES: &[&str] = &["idle", "inactive", "seen-time", "active-time", "radix-tree-nodes"];
+    let items = children(frame);
+    // A pending entry ends in a time and a count.
+    let time_at =
+        matches!(items[..], [_, .., Frame::Int(_), Frame::Int(_)]).then(|| items.len() - 2);
+    let show_item = |(at, item): (usize, &&Frame)| match item {
+        Frame::Int(time) if Some(at) == time_at || at > 0 && is_one_of(items[at - 1], NAMES) => {
+            if *time < 0 { "never" } else { "some" }.to_owned()
+        }
+        _ => show_without_stream_times(item),
+    };
+    let shown: Vec<String> = items.iter().enumerate().map(show_item).collect();
+    if items.is_empty() { show(frame) } else { format!("{}[{}]", kind(frame), shown.join(" ")) }
+}
+
 fn is_one_of(frame: &Frame, names: &[&str]) -> bool {
     names.iter().any(|name| frame.as_bytes() == Some(name.as_bytes()))
 }
@@ -254,6 +274,8 @@ mod tests {
             (ms, ":1000", ":1050", ":1051"),
             (ms, ":-1", ":-1", ":-2"),
             (Clock { unit_ms: 1000 }, ":7258118401", ":7258118401", ":7258118400"),
+            (StreamTimes, "*1 *3 +id :5 :1", "*1 *3 +id :9 :1", "*1 *3 +id :5 :2"),
+            (StreamTimes, "%1 +inactive :5", "%1 +inactive :0", "%1 +inactive :-1"),
             (Scan { cursor_at: 1 }, "*2 :1 :2", "*3 :2 :1 :2", "*1 :1"),
             (ClientFields, "+id=1\tdb=2", "+id=9\tdb=2", "+id=1\tdb=3"),
             (

@@ -31,6 +31,10 @@ const ODD_FLOATS: &str = "inf|-inf|+Infinity|nan|-0.0|.5|5.|.|+1.5|1e|1E2|1e17|1
 /// As a span of time or a date these are past, out of range or malformed, in either unit.
 const ODD_TIMES: &str = "0|-1|-100000|9223372036854775807|9223372036854775808|\
     -9223372036854775808|-9223372036854776|1.5|+100000000|0100000000|";
+const ODD_IDS: &str = "0|0-0|0-*|12-*|-|+|$|>|*-1|1-|-1|1-2-3|002-01| +2- +1|2--0|2--1|2--01|2\0x|1.5|\
+    18446744073709551615|18446744073709551616|5-18446744073709551615|\
+    18446744073709551615-18446744073709551615|";
+const ODD_ID_BOUNDS: &str = "(|(-|(+|(0-0|((1|(18446744073709551615-18446744073709551615";
 const GLOBS: &str = "*|k*|k?|*1|k[12]|k[^1]|k[1-3]|k[3-1]|k[|k[]|k[^|k[1-|k\\*|k\\|[\\k]*|\
     **?*|?|K*|k1|*\0*|{tag}*|";
 /// Lengths on both sides of the sizes at which servers tend to change representation.
@@ -81,6 +85,8 @@ impl Words {
             "<ms>" => |w| w.span(1),
             "<unix-seconds>" => |w| w.date(1000),
             "<unix-ms>" => |w| w.date(1),
+            "<id>" => |w| w.usually("1|2|2-1|3-0|4|5|6-0|7|8|9-5|12|40", ODD_IDS),
+            "<id-bound>" => |w| w.usually("(1|(2-0|(4|(6-0", ODD_ID_BOUNDS),
             "<glob>" => |w| w.one_of(GLOBS),
             "<name>" => |w| w.usually("app|worker-1|a=b", "|two words|line\nbreak|é|\x7f"),
             // These two are always valid, for commands of many arguments.

@@ -12,6 +12,7 @@ pub(super) fn type_name(entry: &Entry) -> &'static str {
     match entry.value().value_type() {
         Type::String => "string",
         Type::Hash => "hash",
+        Type::Stream => "stream",
         Type::List => "list",
         Type::SortedSet => "zset",
         Type::Set => "set",
@@ -23,6 +24,7 @@ fn encoding_name(entry: &Entry) -> Result<&'static str, CmdError> {
     Ok(match entry.value().value_type() {
         Type::String => string::encoding(entry, entry.string()?),
         Type::Hash => hash::encoding(entry.hash()?),
+        Type::Stream => "stream",
         Type::List => list::encoding(entry.list()?),
         Type::SortedSet => sorted_set::encoding(entry.sorted_set()?),
         Type::Set => set::encoding(entry.set()?),

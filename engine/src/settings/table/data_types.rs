@@ -10,14 +10,6 @@ table! {
     retired("list-max-ziplist-entries");
     /// Retired.
     retired("list-max-ziplist-value");
-    /// The largest block of a stream.
-    size("stream-node-max-bytes", 0, "4096");
-    /// The most entries in a block of a stream.
-    int("stream-node-max-entries", 0, LONG_MAX, "100");
-    /// Seconds for which a stream recognises a repeated `XADD`.
-    int("stream-idmp-duration", 1, 86400, "100");
-    /// How many of each producer's ids a stream remembers for that.
-    int("stream-idmp-maxsize", 1, 10000, "100");
     /// Positions in a slice of an array; a power of two.
     int("array-slice-size", 256, 65536, "4096").refine(forms::array_slice_size);
     /// Elements above which a slice of an array becomes dense.

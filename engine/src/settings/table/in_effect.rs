@@ -102,6 +102,14 @@ fields! {
     zset_max_listpack_entries: usize = int("zset-max-listpack-entries", 0, LONG_MAX, "128").alias("zset-max-ziplist-entries");
     /// The longest member of a packed sorted set.
     zset_max_listpack_value: usize = size("zset-max-listpack-value", 0, "64").alias("zset-max-ziplist-value");
+    /// The size, as Redis counts it, at which a block of a stream is full; 0 for no limit.
+    stream_node_max_bytes: usize = size("stream-node-max-bytes", 0, "4096");
+    /// The most entries in a block of a stream; 0 for no limit.
+    stream_node_max_entries: usize = int("stream-node-max-entries", 0, LONG_MAX, "100");
+    /// Seconds for which a new stream recognises a repeated `XADD`.
+    stream_idmp_duration: u32 = int("stream-idmp-duration", 1, 86400, "100");
+    /// How many of each producer's ids a new stream remembers for that.
+    stream_idmp_maxsize: u32 = int("stream-idmp-maxsize", 1, 10000, "100");
 
     /// How much to log.
     loglevel: LogLevel = choice("loglevel", LogLevel::WORDS, "notice");

@@ -5,6 +5,7 @@ mod bitmaps;
 mod lists;
 mod sets;
 mod sorted_sets;
+mod streams;
 mod strings;
 
 pub const WORKLOADS: &[&[Workload]] = &[
@@ -13,6 +14,7 @@ pub const WORKLOADS: &[&[Workload]] = &[
     lists::WORKLOADS,
     sets::WORKLOADS,
     bitmaps::WORKLOADS,
+    streams::WORKLOADS,
 ];
 pub const FOOTPRINTS: &[&[Footprint]] = &[
     strings::FOOTPRINTS,
@@ -20,6 +22,7 @@ pub const FOOTPRINTS: &[&[Footprint]] = &[
     lists::FOOTPRINTS,
     sets::FOOTPRINTS,
     bitmaps::FOOTPRINTS,
+    streams::FOOTPRINTS,
 ];
 
 /// Reads and writes of every type but strings.

@@ -9,6 +9,7 @@ mod lists;
 mod server;
 mod sets;
 mod sorted_sets;
+mod streams;
 mod strings;
 
 use super::rule::Rule;
@@ -22,6 +23,7 @@ pub const FAMILIES: &[(&str, &[Line])] = &[
     ("collections", collections::LINES),
     ("sorted-sets", sorted_sets::LINES),
     ("sort", sorted_sets::SORT_LINES),
+    ("streams", streams::LINES),
     ("connection", connection::LINES),
     ("server", server::LINES),
 ];
@@ -37,6 +39,13 @@ pub const PHRASES: &[(&str, &str)] = &[
     ),
     ("<overflow>", "OVERFLOW (WRAP | SAT | FAIL)"),
     ("<condition>", "(IFEQ <value> | IFNE <value> | IFDEQ <digest> | IFDNE <digest>)"),
+    ("<stream>", "(k1 | k1 | k1 | k1 | <key>)"),
+    ("<group>", "(g | g | g | g | h | streams | <junk>)"),
+    ("<consumer>", "(a | a | b | c | streams | <junk>)"),
+    ("<bound>", "(- | + | <id> | <id-bound>)"),
+    ("<min-idle>", "(0 | 0 | -1 | 100000000 | 9000000000000)"),
+    ("<references>", "(KEEPREF | DELREF | ACKED)"),
+    ("<trim>", "(MAXLEN [~ | =] <int> | MINID [~ | =] <id> | MAXLEN ~ <int> LIMIT <int>)"),
 ];
 
 /// Commands that need no line, and why.
@@ -64,12 +73,15 @@ pub const CLEAN_UP: &[&[&str]] = &[
     &["CONFIG", "SET", "set-max-intset-entries", "512"],
     &["CONFIG", "SET", "set-max-listpack-entries", "128"],
     &["CONFIG", "SET", "set-max-listpack-value", "64"],
+    &["CONFIG", "SET", "stream-node-max-entries", "100", "stream-node-max-bytes", "4096"],
+    &["CONFIG", "SET", "stream-idmp-maxsize", "100"],
 ];
 
 /// How to read a whole value of each type: the command, and its arguments after the key.
 pub const READERS: &[(&str, &str, &[&str], Rule)] = &[
     ("string", "GET", &[], Rule::Exact),
     ("zset", "ZRANGE", &["0", "-1", "WITHSCORES"], Rule::Exact),
+    ("stream", "XRANGE", &["-", "+"], Rule::Exact),
     ("list", "LRANGE", &["0", "-1"], Rule::Exact),
     ("hash", "HGETALL", &[], Rule::UnorderedPairs),
     ("set", "SMEMBERS", &[], Rule::Unordered),
@@ -79,16 +91,23 @@ pub struct Line {
     pub pattern: &'static str,
     pub rule: Rule,
     pub stores_data: bool,
+    pub setup: &'static [&'static str],
 }
 
 const fn line(pattern: &'static str) -> Line {
-    Line { pattern, rule: Rule::Exact, stores_data: false }
+    Line { pattern, rule: Rule::Exact, stores_data: false, setup: &[] }
 }
 
 impl Line {
     /// Compares replies by `rule`, not byte for byte.
     const fn by(self, rule: Rule) -> Self {
         Self { rule, ..self }
+    }
+
+    /// Starts the cases that dwell on this line with `setup`: patterns for a state that random
+    /// commands would seldom reach.
+    const fn after(self, setup: &'static [&'static str]) -> Self {
+        Self { setup, ..self }
     }
 
     /// Mixes the line into the cases of all others, so that they find keys, of the wrong type too.
@@ -105,7 +124,9 @@ mod tests {
     #[test]
     fn every_line_parses() {
         for line in FAMILIES.iter().flat_map(|(_, lines)| *lines) {
-            Pattern::parse(line.pattern).unwrap();
+            for pattern in line.setup.iter().chain([&line.pattern]) {
+                Pattern::parse(pattern).unwrap();
+            }
         }
     }
 }
