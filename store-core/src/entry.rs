@@ -161,6 +161,15 @@ impl Entry {
         }
     }
 
+    /// The memory that the key and its value have allocated.
+    pub(crate) fn heap_bytes(&self) -> usize {
+        let outside = match self.value() {
+            Value::Packed(..) => 0,
+            Value::Object(object) => size_class(size_of::<Object>()) + object.heap_bytes(),
+        };
+        self.shape().layout().size() + outside
+    }
+
     /// When the key expires, if it does.
     #[inline(always)]
     pub fn deadline(&self) -> Option<Millis> {

@@ -24,6 +24,7 @@
 
 pub mod bitmap;
 mod entry;
+mod filter;
 mod hash;
 pub mod hyperloglog;
 mod keyspace;
@@ -43,6 +44,7 @@ mod time;
 mod value;
 
 pub use entry::Entry;
+pub use filter::{Bloom, BloomLayer, Cuckoo, CuckooShape, Filter, FilterError};
 pub use hash::{
     ExpiredFields, Field, FieldDeadline, HashLimits, HashMut, HashRef, HashStage, Reach,
 };

@@ -1,6 +1,9 @@
 //! The sizes that allocators really hand out. Asking for exactly those wastes nothing, and lets a
 //! value grow in place until its block is full.
 
+/// What an `Arc` puts before its contents.
+pub const COUNTS_BYTES: usize = 2 * size_of::<usize>();
+
 /// Rounds up to a multiple of 16 and, past 128, to one of four steps in each doubling, as mimalloc
 /// and jemalloc do.
 #[inline]

@@ -3,6 +3,11 @@
 
 use std::sync::Arc;
 
+use crate::size_class::{COUNTS_BYTES, size_class};
+
+/// Freeing more than this could pause a client.
+pub(crate) const HEAVY_BYTES: usize = 1 << 20;
+
 /// The key holds another type than the one asked for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[error("the key holds another type of value")]
@@ -13,6 +18,10 @@ pub struct WrongType;
 pub enum Type {
     /// Bytes.
     String,
+    /// A Bloom filter.
+    Bloom,
+    /// A cuckoo filter.
+    Cuckoo,
     /// Values by name.
     Hash,
     /// Entries under rising ids.
@@ -68,6 +77,10 @@ impl Packing {
 pub enum Object {
     /// Shared with copies of the key and with unsent replies; a write copies it if need be.
     String(Arc<Vec<u8>>),
+    /// A Bloom filter.
+    Bloom(crate::Bloom),
+    /// A cuckoo filter.
+    Cuckoo(crate::Cuckoo),
     /// A large hash.
     Hash(crate::RecordTable),
     /// A stream, of any size.
@@ -81,10 +94,26 @@ pub enum Object {
 }
 
 impl Object {
+    /// The memory that it has allocated, counting in full what it shares with its clones.
+    pub(crate) fn heap_bytes(&self) -> usize {
+        match self {
+            Self::String(bytes) => {
+                size_class(COUNTS_BYTES + size_of::<Vec<u8>>()) + bytes.capacity()
+            }
+            Self::Bloom(filter) => filter.heap_bytes(),
+            Self::Cuckoo(filter) => filter.heap_bytes(),
+            Self::Hash(table) | Self::Set(table) => table.heap_bytes(),
+            Self::List(list) => list.heap_bytes(),
+            Self::SortedSet(set) => set.heap_bytes(),
+            Self::Stream(stream) => stream.heap_bytes(),
+        }
+    }
+
     /// Whether freeing this could pause a client, and so belongs in the background.
     pub(crate) fn is_heavy(&self) -> bool {
         match self {
-            Self::String(bytes) => bytes.len() > 1 << 20,
+            Self::String(bytes) => bytes.len() > HEAVY_BYTES,
+            Self::Bloom(_) | Self::Cuckoo(_) => self.heap_bytes() > HEAVY_BYTES,
             Self::Hash(table) => table.is_heavy(),
             Self::Stream(stream) => stream.is_heavy(),
             Self::List(list) => list.is_heavy(),
@@ -118,6 +147,8 @@ impl Value<'_> {
         match self {
             Self::Packed(Packing::String | Packing::EditedString | Packing::FloatString, _)
             | Self::Object(Object::String(_)) => Type::String,
+            Self::Object(Object::Bloom(_)) => Type::Bloom,
+            Self::Object(Object::Cuckoo(_)) => Type::Cuckoo,
             Self::Packed(Packing::Hash | Packing::HashWithDeadlines, _)
             | Self::Object(Object::Hash(_)) => Type::Hash,
             Self::Object(Object::Stream(_)) => Type::Stream,

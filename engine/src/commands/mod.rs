@@ -5,6 +5,7 @@ mod bitmap;
 mod collection;
 mod connection;
 mod deadline;
+mod filter;
 mod hash;
 mod help;
 mod hyperloglog;
@@ -39,6 +40,7 @@ pub fn all() -> impl Iterator<Item = (Group, &'static [Spec])> {
         bitmap::FILES,
         hyperloglog::FILES,
         stream::FILES,
+        filter::FILES,
         keyspace::FILES,
         connection::FILES,
         server::FILES,

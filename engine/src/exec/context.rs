@@ -83,6 +83,11 @@ impl<'a> Cx<'a> {
         self.slot_in(self.db(), key)
     }
 
+    /// Looks a key up in a way that is no use of it, and neither a hit nor a miss.
+    pub fn slot_unnoticed<'s>(&'s mut self, key: Key<'s>) -> Slot<'s> {
+        self.look_up(self.db(), key, None, false, false)
+    }
+
     /// Like [`Self::slot`], in another database.
     #[inline(always)]
     pub fn slot_in<'s>(&'s mut self, db: DbIndex, key: Key<'s>) -> Slot<'s> {

@@ -14,6 +14,8 @@ pub enum Event {
     CopyTo,
     /// Only the way a value is stored changed, of which Redis notifies no one.
     Unannounced,
+    // Any change to a Bloom or cuckoo filter, for which Redis has no notification.
+    Filter,
     // Strings.
     SetBit,
     PfAdd,

@@ -171,6 +171,33 @@ impl Field for FileMode {
     }
 }
 
+/// The share of absent items that a Bloom filter may claim to hold.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct ErrorRate(f64);
+
+impl ErrorRate {
+    /// Takes a rate above 0 and below 1. As in Redis, one above a quarter counts as a quarter.
+    pub fn new(rate: f64) -> Option<Self> {
+        (rate > 0.0 && rate < 1.0).then(|| Self(rate.min(0.25)))
+    }
+
+    pub fn get(self) -> f64 {
+        self.0
+    }
+}
+
+impl Field for ErrorRate {
+    fn assign(&mut self, value: &[u8]) -> Result<(), SettingError> {
+        let rate = parse_number(value).and_then(Self::new);
+        *self = rate.ok_or("argument must be a number above 0 and below 1")?;
+        Ok(())
+    }
+
+    fn show(&self) -> Vec<u8> {
+        self.0.to_string().into_bytes()
+    }
+}
+
 /// One word of `bind`. It displays as it was written.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct BindAddress(String);

@@ -30,7 +30,9 @@ mod tests;
 
 use declaration::Support;
 pub use declaration::{Setting, Visibility};
-pub use fields::{BindAddress, FileMode, LogLevel, OutputLimit, OutputLimits, Permission, Secret};
+pub use fields::{
+    BindAddress, ErrorRate, FileMode, LogLevel, OutputLimit, OutputLimits, Permission, Secret,
+};
 pub use reference::reference_page;
 pub use table::in_effect::Settings;
 

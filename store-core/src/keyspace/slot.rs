@@ -51,6 +51,11 @@ impl<'a> Slot<'a> {
         self.entry()?.deadline()
     }
 
+    /// The memory that the key takes, if it exists: its entry, its value and its share of the table.
+    pub fn allocated_bytes(&self) -> Option<usize> {
+        Some(self.entry()?.heap_bytes() + self.table.bytes_per_entry(self.place?))
+    }
+
     /// Records that the key, if it exists, was used now.
     #[inline(always)]
     pub fn touch(&mut self) {

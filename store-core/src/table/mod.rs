@@ -109,6 +109,11 @@ impl Table {
         self.segments[place.segment()].get(place.within)
     }
 
+    /// The table's own memory for each entry in the segment of `place`.
+    pub fn bytes_per_entry(&self, place: Place) -> usize {
+        self.segments[place.segment()].bytes_per_entry()
+    }
+
     /// For changes to anything but deadlines, which go through [`Self::update`].
     #[inline(always)]
     pub fn get_mut(&mut self, place: Place) -> &mut Entry {

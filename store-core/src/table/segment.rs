@@ -102,6 +102,12 @@ impl Segment {
         POSITION_BITS - self.width
     }
 
+    /// Its memory, divided among its entries, of which it must have one.
+    pub fn bytes_per_entry(&self) -> usize {
+        let bytes = size_of::<Self>() + size_of_val(&*self.buckets) + size_of_val(&*self.earliest);
+        (bytes + self.len as usize / 2) / self.len as usize
+    }
+
     /// Takes out every entry, with its hash.
     pub fn drain(&mut self, hasher: &Hasher) -> Vec<(Hash, Entry)> {
         let mut entries = Vec::with_capacity(self.len as usize);

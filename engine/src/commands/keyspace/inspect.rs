@@ -11,6 +11,8 @@ pub const COMMANDS: &[Spec] = &[EXISTS, TOUCH, TYPE, OBJECT];
 pub(super) fn type_name(entry: &Entry) -> &'static str {
     match entry.value().value_type() {
         Type::String => "string",
+        Type::Bloom => "MBbloom--",
+        Type::Cuckoo => "MBbloomCF",
         Type::Hash => "hash",
         Type::Stream => "stream",
         Type::List => "list",
@@ -23,6 +25,7 @@ pub(super) fn type_name(entry: &Entry) -> &'static str {
 fn encoding_name(entry: &Entry) -> Result<&'static str, CmdError> {
     Ok(match entry.value().value_type() {
         Type::String => string::encoding(entry, entry.string()?),
+        Type::Bloom | Type::Cuckoo => "raw",
         Type::Hash => hash::encoding(entry.hash()?),
         Type::Stream => "stream",
         Type::List => list::encoding(entry.list()?),

@@ -3,6 +3,7 @@
 mod command;
 mod config;
 mod info;
+mod memory;
 mod shutdown;
 mod time;
 
@@ -12,6 +13,7 @@ pub const FILES: &[(Group, &[Spec])] = &[
     (Group::Server, command::COMMANDS),
     (Group::Server, config::COMMANDS),
     (Group::Server, info::COMMANDS),
+    (Group::Server, memory::COMMANDS),
     (Group::Server, shutdown::COMMANDS),
     (Group::Server, time::COMMANDS),
 ];

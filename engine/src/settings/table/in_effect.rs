@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use super::*;
 use crate::settings::declaration::Support;
-use crate::settings::{BindAddress, FileMode, LogLevel, OutputLimits, Permission, Secret, forms};
+use crate::settings::{
+    BindAddress, ErrorRate, FileMode, LogLevel, OutputLimits, Permission, Secret, forms,
+};
 
 /// Declares `Settings` and `SETTINGS` from the same rows.
 macro_rules! fields {
@@ -110,6 +112,23 @@ fields! {
     stream_idmp_duration: u32 = int("stream-idmp-duration", 1, 86400, "100");
     /// How many of each producer's ids a new stream remembers for that.
     stream_idmp_maxsize: u32 = int("stream-idmp-maxsize", 1, 10000, "100");
+
+    /// The rate of false positives of a Bloom filter that is made without one; above 0.25 it acts as that.
+    bf_error_rate: ErrorRate = word("bf-error-rate", "above 0 and below 1", "0.01");
+    /// The capacity of a Bloom filter that is made without one.
+    bf_initial_size: u32 = int("bf-initial-size", 1, 1 << 30, "100");
+    /// How much larger each sub-filter of a new Bloom filter is than the last; 0 for no growth.
+    bf_expansion_factor: u32 = int("bf-expansion-factor", 0, 32768, "2");
+    /// The capacity of a cuckoo filter that is made without one; it must make two buckets.
+    cf_initial_size: u32 = int("cf-initial-size", 2, 1 << 30, "1024");
+    /// How many items a bucket of a new cuckoo filter holds.
+    cf_bucket_size: u16 = int("cf-bucket-size", 1, 255, "2");
+    /// How many items a new cuckoo filter moves to make room for one, before it grows.
+    cf_max_iterations: u16 = int("cf-max-iterations", 1, 65535, "20");
+    /// How much larger each sub-filter of a new cuckoo filter is than the last; 0 for no growth.
+    cf_expansion_factor: u16 = int("cf-expansion-factor", 0, 32768, "1");
+    /// How many sub-filters make a cuckoo filter refuse items; none grows past 1,024.
+    cf_max_expansions: usize = int("cf-max-expansions", 1, 65536, "32");
 
     /// How much to log.
     loglevel: LogLevel = choice("loglevel", LogLevel::WORDS, "notice");
