@@ -33,11 +33,22 @@ impl Rig {
     /// Starts an empty server of each program on the servers' core, and leaves this thread on the
     /// load's core.
     pub fn start(&self) -> Result<Vec<Server>> {
+        self.start_some(false)
+    }
+
+    /// Like [`Self::start`], without the peers if ours is to run `alone`.
+    pub fn start_some(&self, alone: bool) -> Result<Vec<Server>> {
+        let programs = if alone { &self.programs[..1] } else { &self.programs };
         // A child inherits the pinning, so even its first thread and its allocator see one core.
         pin_to(self.server_core)?;
-        let servers = self.programs.iter().map(Server::start).collect();
+        let servers = programs.iter().map(Server::start).collect();
         pin_to(self.load_core)?;
         servers
+    }
+
+    /// A cell for each program, blank for those that did not run.
+    pub fn columns(&self, cells: impl Iterator<Item = String>) -> impl Iterator<Item = String> {
+        cells.chain(std::iter::repeat(String::new())).take(self.programs.len())
     }
 
     pub fn names(&self) -> impl Iterator<Item = &'static str> {

@@ -9,7 +9,7 @@ use super::Options;
 use super::host::Rig;
 use super::load::{self, Load, Sample};
 use super::requests::Requests;
-use super::table::{Table, verdict};
+use super::table::{Table, geometric_mean, verdict};
 use super::template::Template;
 use super::workloads::{Dataset, Target, WORKLOADS, Workload};
 use crate::servers::Server;
@@ -36,28 +36,29 @@ pub fn measure(rig: &Rig, options: &Options) -> Result<Vec<Table>> {
     let mut stage = Stage { rig, dataset: None, servers: Vec::new() };
     for row in order {
         row.medians = row.run(&mut stage, options).with_context(|| row.name())?;
-        eprintln!("{}: {:.2}x", row.name(), row.ratio());
+        eprintln!("{}: {}", row.name(), row.shown_ratio());
     }
     Ok(vec![rates(rig, &rows, options), targets(&rows)])
 }
 
-/// The running servers, and the dataset that they are known to hold.
+/// The running servers, with the dataset that they are known to hold and whether ours is alone.
 struct Stage<'a> {
     rig: &'a Rig,
-    dataset: Option<Dataset>,
+    dataset: Option<(Dataset, bool)>,
     servers: Vec<Server>,
 }
 
 impl Stage<'_> {
     fn prepare(&mut self, workload: &Workload) -> Result<&[Server]> {
-        if self.dataset != Some(workload.dataset) {
+        let wanted = (workload.dataset, workload.alone);
+        if self.dataset != Some(wanted) {
             self.servers.clear();
-            self.servers = self.rig.start()?;
+            self.servers = self.rig.start_some(workload.alone)?;
             for template in workload.dataset {
                 load::fill(&self.servers, template)?;
             }
         }
-        self.dataset = (!workload.once).then_some(workload.dataset);
+        self.dataset = (!workload.once).then_some(wanted);
         Ok(&self.servers)
     }
 }
@@ -88,15 +89,19 @@ impl Row {
                 });
             }
         }
-        Ok(samples.into_iter().map(median).collect())
+        Ok(samples.into_iter().filter(|samples| !samples.is_empty()).map(median).collect())
     }
 
-    fn faster_peer(&self) -> &Sample {
-        self.medians[1..].iter().max_by(|a, b| by_rate(a, b)).expect("there are peers")
+    fn faster_peer(&self) -> Option<&Sample> {
+        self.medians[1..].iter().max_by(|a, b| by_rate(a, b))
     }
 
-    fn ratio(&self) -> f64 {
-        self.medians[0].replies_per_second / self.faster_peer().replies_per_second
+    fn ratio(&self) -> Option<f64> {
+        Some(self.medians[0].replies_per_second / self.faster_peer()?.replies_per_second)
+    }
+
+    fn shown_ratio(&self) -> String {
+        self.ratio().map_or("no peer".into(), |ratio| format!("{ratio:.2}x"))
     }
 }
 
@@ -123,11 +128,12 @@ fn rates(rig: &Rig, rows: &[Row], options: &Options) -> Table {
         let (ours, peer) = (&row.medians[0], row.faster_peer());
         let rates = row.medians.iter().map(|s| format!("{:.0}", s.replies_per_second / 1000.0));
         let latency = |s: &Sample| format!("{}/{}", s.p50.as_micros(), s.p99.as_micros());
-        table.push([row.name()].into_iter().chain(rates).chain([
-            format!("{:.2}x", row.ratio()),
+        let busy = |s: &Sample| format!("{:.0}%", s.server_busy * 100.0);
+        table.push([row.name()].into_iter().chain(rig.columns(rates)).chain([
+            row.shown_ratio(),
             latency(ours),
-            latency(peer),
-            format!("{:.0}%/{:.0}%", ours.server_busy * 100.0, peer.server_busy * 100.0),
+            peer.map(latency).unwrap_or_default(),
+            [ours].into_iter().chain(peer).map(busy).collect::<Vec<_>>().join("/"),
         ]));
     }
     table
@@ -149,11 +155,11 @@ fn targets(rows: &[Row]) -> Table {
             let counts = |row: &&Row| {
                 row.workload.group.name == group.name && depth.is_none_or(|at| at == row.depth)
             };
-            let ratios: Vec<f64> = rows.iter().filter(counts).map(Row::ratio).collect();
+            let ratios: Vec<f64> = rows.iter().filter(counts).filter_map(Row::ratio).collect();
             let ratio = match target {
                 _ if ratios.is_empty() => continue,
                 Target::Lowest(_) => ratios.iter().copied().fold(f64::INFINITY, f64::min),
-                _ => ratios.iter().product::<f64>().powf(1.0 / ratios.len() as f64),
+                _ => geometric_mean(&ratios),
             };
             table.push([
                 format!("{}: {label}", group.name),

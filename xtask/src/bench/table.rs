@@ -27,6 +27,10 @@ pub fn verdict(target: impl fmt::Display, met: bool) -> String {
     format!("{target}: {}", if met { "met" } else { "MISSED" })
 }
 
+pub fn geometric_mean(ratios: &[f64]) -> f64 {
+    ratios.iter().product::<f64>().powf(1.0 / ratios.len() as f64)
+}
+
 impl fmt::Display for Table {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let width = |column: usize| {

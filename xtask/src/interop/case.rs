@@ -12,6 +12,12 @@ use crate::filter::Filter;
 
 const STEPS_PER_CASE: usize = 40;
 
+fn is_exempt(name: &str) -> bool {
+    EXEMPT.iter().any(|&(exempt, _)| {
+        exempt.strip_suffix('*').map_or(name == exempt, |start| name.starts_with(start))
+    })
+}
+
 /// Command names as `COMMAND LIST` gives them: `get`, `client|kill`.
 pub type Names = BTreeSet<String>;
 
@@ -50,7 +56,7 @@ struct Form {
 impl Generator {
     pub fn new(filter: &Filter, ours: &Names, redis: &Names) -> Result<Self> {
         let mut this = Self { forms: Vec::new(), skipped: Names::new(), uncovered: ours.clone() };
-        this.uncovered.retain(|name| EXEMPT.iter().all(|(exempt, _)| name != exempt));
+        this.uncovered.retain(|name| !is_exempt(name));
         for (family, lines) in FAMILIES {
             for line in *lines {
                 let pattern = Pattern::parse(line.pattern)?;

@@ -2,6 +2,7 @@
 //! [`super::template`] explains the placeholders.
 
 mod bitmaps;
+mod filters;
 mod lists;
 mod sets;
 mod sorted_sets;
@@ -15,7 +16,9 @@ pub const WORKLOADS: &[&[Workload]] = &[
     sets::WORKLOADS,
     bitmaps::WORKLOADS,
     streams::WORKLOADS,
+    filters::WORKLOADS,
 ];
+/// Strings come first; all the others count as collections.
 pub const FOOTPRINTS: &[&[Footprint]] = &[
     strings::FOOTPRINTS,
     sorted_sets::FOOTPRINTS,
@@ -23,6 +26,7 @@ pub const FOOTPRINTS: &[&[Footprint]] = &[
     sets::FOOTPRINTS,
     bitmaps::FOOTPRINTS,
     streams::FOOTPRINTS,
+    filters::FOOTPRINTS,
 ];
 
 /// Reads and writes of every type but strings.
@@ -31,6 +35,10 @@ pub const COLLECTIONS: Group = Group {
     depths: &[32],
     targets: &[Target::Mean(2.0), Target::Lowest(1.2)],
 };
+
+/// Goals for the ratios of our collections' footprints to the smaller peer's.
+pub const COLLECTION_MEMORY_MEAN: f64 = 0.72;
+pub const COLLECTION_MEMORY_HIGHEST: f64 = 1.0;
 
 /// Templates that fill a server; each is sent once for every combination of its indexes.
 /// Workloads with equal datasets share the servers, so a workload must leave its dataset's shape
@@ -45,6 +53,7 @@ pub struct Workload {
     pub dataset: Dataset,
     pub must_hit: bool,
     pub once: bool,
+    pub alone: bool,
 }
 
 /// Workloads that run at the same depths and are summed up together.
@@ -69,6 +78,7 @@ pub struct Footprint {
     pub name: &'static str,
     pub template: &'static str,
     pub target_bytes: Option<f64>,
+    pub alone: bool,
 }
 
 impl Group {
@@ -78,7 +88,15 @@ impl Group {
         template: &'static str,
         dataset: Dataset,
     ) -> Workload {
-        Workload { group: self, name, template, dataset, must_hit: false, once: false }
+        Workload {
+            group: self,
+            name,
+            template,
+            dataset,
+            must_hit: false,
+            once: false,
+            alone: false,
+        }
     }
 }
 
@@ -86,6 +104,11 @@ impl Workload {
     /// A null reply fails the run.
     const fn hits(self) -> Self {
         Self { must_hit: true, ..self }
+    }
+
+    /// Only our server runs it, since the peers lack its commands. It counts towards no target.
+    const fn alone(self) -> Self {
+        Self { alone: true, ..self }
     }
 
     /// Each round sends every combination once to new servers, rather than looping for a time:
@@ -97,7 +120,12 @@ impl Workload {
 
 impl Footprint {
     const fn of(name: &'static str, template: &'static str) -> Self {
-        Self { name, template, target_bytes: None }
+        Self { name, template, target_bytes: None, alone: false }
+    }
+
+    /// Like [`Workload::alone`].
+    const fn alone(self) -> Self {
+        Self { alone: true, ..self }
     }
 
     const fn at_most(self, bytes: f64) -> Self {

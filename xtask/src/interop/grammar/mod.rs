@@ -48,8 +48,10 @@ pub const PHRASES: &[(&str, &str)] = &[
     ("<trim>", "(MAXLEN [~ | =] <int> | MINID [~ | =] <id> | MAXLEN ~ <int> LIMIT <int>)"),
 ];
 
-/// Commands that need no line, and why.
+/// Commands that need no line, and why. A final `*` stands for any ending.
 pub const EXEMPT: &[(&str, &str)] = &[
+    ("bf.*", "Redis has Bloom filters in a module, which the peer lacks"),
+    ("cf.*", "Redis has cuckoo filters in a module, which the peer lacks"),
     ("client|reply", "it withholds replies, so the raw cases cover it"),
     ("pfselftest", "it takes Redis seconds, and its only reply is OK"),
     ("quit", "it closes the connection, so the raw cases cover it"),
