@@ -36,6 +36,7 @@ pub fn run(config: Config) -> anyhow::Result<()> {
     }
     tracing::warn!("this version has no persistence: the data lasts as long as the process");
     process::fit_descriptor_limit(&mut settings);
+    allocator::release_free_memory_in_background().context("cannot start a thread")?;
 
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(settings.threads)
@@ -98,7 +99,6 @@ async fn tick(engine: Arc<Engine>) {
     loop {
         sleep(TICK_PERIOD).await;
         engine.tick();
-        allocator::release_free_memory();
     }
 }
 

@@ -301,6 +301,13 @@ impl Entry {
         &mut bytes[range.start..][..len]
     }
 
+    /// Starts to load the deadline and a key of the usual length.
+    #[inline]
+    pub(crate) fn prefetch_key(&self) {
+        prefetch::for_read(self.base());
+        prefetch::for_read(self.base().wrapping_add(31));
+    }
+
     /// Starts to load the key and the start of the value.
     #[inline]
     pub(crate) fn prefetch(&self) {

@@ -15,6 +15,7 @@ use server_bin::allocator::{Counting, Mimalloc};
 static ALLOCATOR: Counting<Mimalloc> = Counting(Mimalloc);
 
 fn main() {
+    server_bin::allocator::release_free_memory_in_background().expect("a thread starts");
     let filter = std::env::args().nth(1).unwrap_or_default();
     let is_chosen = |name: &str| name.to_lowercase().contains(&filter.to_lowercase());
     scaling::run(is_chosen);

@@ -4,17 +4,36 @@
 //! a power of two: an entry of 48 bytes often takes 64. Plain `mi_malloc` is aligned enough.
 
 use std::alloc::{GlobalAlloc, Layout};
+use std::time::Duration;
+use std::{io, thread};
 
 use libmimalloc_sys as mi;
 
 /// The allocator.
 pub struct Mimalloc;
 
-/// Gives back to the system the memory that has been free for a second or so. mimalloc does that
-/// by itself only while it is in use, so an idle server would keep what its last command freed.
-pub fn release_free_memory() {
-    // SAFETY: it may be called at any time, on any thread.
-    unsafe { mi::mi_collect(false) }
+/// `mi_option_purge_delay`, which the bindings leave out.
+const PURGE_DELAY: mi::mi_option_t = 15;
+const RELEASE_PERIOD: Duration = Duration::from_secs(1);
+
+/// Starts a thread that gives free memory back to the system, for the life of the process.
+///
+/// Left to itself, mimalloc does that inside some later call, which pauses a client after a large
+/// deletion and never comes on an idle server.
+pub fn release_free_memory_in_background() -> io::Result<()> {
+    thread::Builder::new().name("releaser".into()).spawn(|| {
+        loop {
+            thread::sleep(RELEASE_PERIOD);
+            // SAFETY: both may be called at any time. The second needs the first on a new thread.
+            unsafe {
+                mi::mi_thread_init();
+                mi::mi_collect(true);
+            }
+        }
+    })?;
+    // SAFETY: it only stores a number, which no running thread minds seeing late.
+    unsafe { mi::mi_option_set(PURGE_DELAY, i32::MAX.into()) };
+    Ok(())
 }
 
 /// What C asks of any `malloc`.
@@ -74,6 +93,12 @@ unsafe impl GlobalAlloc for Mimalloc {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_option_is_the_one_whose_default_is_a_second() {
+        // SAFETY: it only reads a number.
+        assert_eq!(unsafe { mi::mi_option_get(PURGE_DELAY) }, 1000);
+    }
 
     #[test]
     fn every_block_is_aligned_as_asked() {

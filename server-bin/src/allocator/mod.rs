@@ -6,4 +6,4 @@ mod counting;
 mod mimalloc;
 
 pub use counting::{Counting, allocated_bytes};
-pub use mimalloc::{Mimalloc, release_free_memory};
+pub use mimalloc::{Mimalloc, release_free_memory_in_background};

@@ -58,6 +58,12 @@ impl Bucket {
     }
 
     #[inline]
+    pub fn take_all(&mut self) -> impl Iterator<Item = Entry> {
+        self.control = Default::default();
+        self.slots.iter_mut().filter_map(Option::take)
+    }
+
+    #[inline]
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.slots.iter().flatten()
     }

@@ -8,6 +8,7 @@
 mod bucket;
 mod deadline_tree;
 mod hash;
+mod pieces;
 mod segment;
 
 use deadline_tree::DeadlineTree;
@@ -272,7 +273,9 @@ impl Table {
         }
         let (index, depth) = (index_of_node(node), node.ilog2() + 1);
         let is_lower = |(hash, _): &(Hash, _)| hash.position() >> (POSITION_BITS - depth) & 1 == 0;
-        let (lower, upper) = self.segments[index].drain(hasher).into_iter().partition(is_lower);
+        let mut upper = self.segments[index].drain(hasher);
+        let mut lower = Vec::with_capacity(upper.len());
+        lower.extend(upper.extract_if(.., |entry| is_lower(entry)));
         self.install(index, depth, lower);
         self.install(node, depth, upper);
     }

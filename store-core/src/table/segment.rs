@@ -1,18 +1,21 @@
 //! A small open-addressed table for one range of positions: the unit in which tables are resized.
 //!
-//! It is rebuilt one allocator size class larger at a time, not twice as large, so it is always
+//! It is rebuilt a fifth larger at a time, not twice as large, so it is always
 //! nearly full. It holds about a thousand entries, so a rebuild takes microseconds.
 
 use std::num::NonZeroU32;
+use std::ops::Range;
 
 use super::bucket::{Bucket, SLOTS};
 use super::hash::{Hash, Hasher, POSITION_BITS};
-use crate::size_class::size_class;
+use super::pieces::Pieces;
 use crate::{Entry, Millis, prefetch};
 
 /// Entries per bucket above which a segment grows, and below which it shrinks.
 const FULL_LOAD: usize = 6;
 const SPARSE_LOAD: usize = 3;
+/// A rebuilt segment has room for at least this fraction more.
+const SLACK_DIVISOR: usize = 8;
 /// Buckets that share one earliest deadline.
 const GROUP_BUCKETS: usize = 2;
 /// How many buckets ahead a pass over all entries prefetches.
@@ -71,7 +74,7 @@ impl Probe<'_> {
 }
 
 pub struct Segment {
-    buckets: Box<[Bucket]>,
+    buckets: Pieces,
     len: u32,
     /// The low bits of a position, which differ within this segment.
     width: u32,
@@ -82,8 +85,9 @@ pub struct Segment {
 impl Segment {
     /// A segment for `entries`, whose positions agree in their first `depth` bits.
     pub fn build(depth: u32, entries: Vec<(Hash, Entry)>) -> Self {
+        let room = entries.len() + entries.len() / SLACK_DIVISOR + 1;
         let mut segment = Self {
-            buckets: (0..buckets_for(entries.len())).map(|_| Bucket::default()).collect(),
+            buckets: Pieces::with_room_for(room.div_ceil(FULL_LOAD)),
             len: 0,
             width: POSITION_BITS - depth,
             earliest: Box::default(),
@@ -104,19 +108,20 @@ impl Segment {
 
     /// Its memory, divided among its entries, of which it must have one.
     pub fn bytes_per_entry(&self) -> usize {
-        let bytes = size_of::<Self>() + size_of_val(&*self.buckets) + size_of_val(&*self.earliest);
+        let bytes = size_of::<Self>() + self.buckets.heap_bytes() + size_of_val(&*self.earliest);
         (bytes + self.len as usize / 2) / self.len as usize
     }
 
-    /// Takes out every entry, with its hash.
+    /// Takes out every entry, with its hash, and frees the buckets for the next segment to use.
     pub fn drain(&mut self, hasher: &Hasher) -> Vec<(Hash, Entry)> {
         let mut entries = Vec::with_capacity(self.len as usize);
         for index in 0..self.buckets.len() {
             self.prefetch_ahead_of(index);
-            let taken = (0..SLOTS).filter_map(|slot| self.buckets[index].take(slot));
-            entries.extend(taken.map(|entry| (hasher.hash(entry.key()), entry)));
+            for entry in self.buckets[index].take_all() {
+                entries.push((hasher.hash(entry.key()), entry));
+            }
         }
-        self.len = 0;
+        (self.len, self.buckets) = (0, Pieces::default());
         entries
     }
 
@@ -159,7 +164,7 @@ impl Segment {
     }
 
     /// Adds an entry whose key is not here to a segment that is not full.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, hash: Hash, entry: Entry) -> Place {
         self.len += 1;
         let mut index = self.home(hash.position());
@@ -186,9 +191,9 @@ impl Segment {
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.buckets.iter().enumerate().flat_map(|(index, bucket)| {
+        (0..self.buckets.len()).flat_map(|index| {
             self.prefetch_ahead_of(index);
-            bucket.entries()
+            self.buckets[index].entries()
         })
     }
 
@@ -205,7 +210,7 @@ impl Segment {
         let end = total.min(first + count.div_ceil(FULL_LOAD).clamp(1, total));
         let start_of_segment = from >> self.width << self.width;
         let to = start_of_segment + ((end as u64) << self.width).div_ceil(total as u64);
-        self.buckets[first..end].iter().flat_map(Bucket::entries).for_each(Entry::prefetch);
+        self.entries_in(first..end).for_each(Entry::prefetch);
         for index in first..first + total {
             let bucket = &self.buckets[index % total];
             let is_in_range =
@@ -243,7 +248,7 @@ impl Segment {
             }
             let buckets =
                 group * GROUP_BUCKETS..self.buckets.len().min((group + 1) * GROUP_BUCKETS);
-            let entries = self.buckets[buckets.clone()].iter().flat_map(Bucket::entries);
+            let entries = self.entries_in(buckets.clone());
             entries
                 .filter(|entry| entry.has_deadline() || entry.may_have_field_deadline())
                 .for_each(Entry::prefetch);
@@ -263,16 +268,22 @@ impl Segment {
         due
     }
 
-    /// The buckets in which a search for `hash` will look, in order, short of wrapping around.
+    /// The buckets in which a search for `hash` will look, as far as they are adjacent.
     #[inline]
     pub fn probe(&self, hash: Hash) -> Probe<'_> {
-        Probe { buckets: &self.buckets[self.home(hash.position())..], tag: hash.tag() }
+        Probe { buckets: self.buckets.run_from(self.home(hash.position())), tag: hash.tag() }
     }
 
+    fn entries_in(&self, buckets: Range<usize>) -> impl Iterator<Item = &Entry> {
+        buckets.flat_map(|index| self.buckets[index].entries())
+    }
+
+    #[inline]
     fn prefetch_ahead_of(&self, index: usize) {
         let from = if index == 0 { 0 } else { index + PREFETCH_BUCKETS };
-        let ahead = self.buckets.iter().take(index + PREFETCH_BUCKETS + 1).skip(from);
-        ahead.flat_map(Bucket::entries).for_each(Entry::prefetch);
+        for ahead in from..self.buckets.len().min(index + PREFETCH_BUCKETS + 1) {
+            self.buckets[ahead].entries().for_each(Entry::prefetch_key);
+        }
     }
 
     /// The bucket where `position` belongs. It rises with the position.
@@ -286,14 +297,6 @@ impl Segment {
     fn after(&self, index: usize) -> usize {
         if index + 1 == self.buckets.len() { 0 } else { index + 1 }
     }
-}
-
-fn buckets_for(entries: usize) -> usize {
-    // A little slack, so that a rebuilt segment is not rebuilt again at once.
-    let wanted = (entries + entries / 16 + 1).div_ceil(FULL_LOAD);
-    // To align a block, an allocator may add a bucket's worth, which must fit the same size class.
-    let padding = usize::from(wanted > 2);
-    size_class((wanted + padding) * size_of::<Bucket>()) / size_of::<Bucket>() - padding
 }
 
 /// `a == b`, without a call for the lengths that most keys have.

@@ -1,0 +1,61 @@
+//! An array of buckets, allocated in pieces of one size.
+//!
+//! All segments grow together. As single allocations they would move through the allocator's size
+//! classes and leave each class half empty, which measured 5 bytes a key; a piece that one segment
+//! frees is just what the next one needs.
+
+use std::ops::{Index, IndexMut};
+
+use super::bucket::Bucket;
+use crate::size_class::size_class;
+
+const PIECE_BUCKETS: usize = 16;
+
+#[derive(Default)]
+pub struct Pieces {
+    /// Only the last may be short, and only in a small array.
+    pieces: Box<[Box<[Bucket]>]>,
+    len: usize,
+}
+
+impl Pieces {
+    /// At least `wanted` empty buckets.
+    pub fn with_room_for(wanted: usize) -> Self {
+        let len = size_class(wanted * size_of::<Bucket>()) / size_of::<Bucket>();
+        let len = len.min(wanted.next_multiple_of(PIECE_BUCKETS));
+        let piece =
+            |start| (start..len.min(start + PIECE_BUCKETS)).map(|_| Bucket::default()).collect();
+        Self { pieces: (0..len).step_by(PIECE_BUCKETS).map(piece).collect(), len }
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.len * size_of::<Bucket>() + size_of_val(&*self.pieces)
+    }
+
+    /// The bucket at `index`, and those that follow it in memory.
+    #[inline(always)]
+    pub fn run_from(&self, index: usize) -> &[Bucket] {
+        &self.pieces[index / PIECE_BUCKETS][index % PIECE_BUCKETS..]
+    }
+}
+
+impl Index<usize> for Pieces {
+    type Output = Bucket;
+
+    #[inline(always)]
+    fn index(&self, index: usize) -> &Bucket {
+        &self.pieces[index / PIECE_BUCKETS][index % PIECE_BUCKETS]
+    }
+}
+
+impl IndexMut<usize> for Pieces {
+    #[inline(always)]
+    fn index_mut(&mut self, index: usize) -> &mut Bucket {
+        &mut self.pieces[index / PIECE_BUCKETS][index % PIECE_BUCKETS]
+    }
+}
