@@ -23,6 +23,11 @@ pub trait Host: Send + Sync {
         None
     }
 
+    /// The most clients that the system could hold, which `maxclients` may not exceed.
+    fn client_capacity(&self) -> usize {
+        usize::MAX
+    }
+
     /// `CONFIG SET` has put these settings in force.
     fn settings_changed(&self, _settings: &Settings) {}
 

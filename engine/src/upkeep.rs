@@ -59,7 +59,10 @@ impl Engine {
                 client.kill_for_limit(self, Count::OutputLimitDisconnections);
             } else if activity.is_backlog_full && has_lasted(activity.last_active, STUCK_SECONDS) {
                 client.kill_for_limit(self, Count::InputLimitDisconnections);
-            } else if settings.timeout > 0 && has_lasted(activity.last_active, settings.timeout) {
+            } else if settings.timeout > 0
+                && !activity.is_waiting
+                && has_lasted(activity.last_active, settings.timeout)
+            {
                 tracing::debug!("closing idle client {}", client.id);
                 client.kill();
             }

@@ -33,13 +33,17 @@ pub fn fit_descriptor_limit(settings: &mut Settings) {
     let wanted = settings.maxclients as u64 + RESERVED_DESCRIPTORS;
     // What matters is the limit that results, not whether it could be raised.
     _ = setrlimit(Resource::Nofile, Rlimit { current: maximum.or(Some(wanted)), maximum });
-    if let Some(allowed) = getrlimit(Resource::Nofile).current.filter(|&allowed| allowed < wanted) {
-        settings.maxclients = allowed.saturating_sub(RESERVED_DESCRIPTORS).max(1) as usize;
-        tracing::warn!(
-            "maxclients is lowered to {}, because the process may open only {allowed} files",
-            settings.maxclients
-        );
+    let capacity = client_capacity();
+    if settings.maxclients > capacity {
+        settings.maxclients = capacity;
+        tracing::warn!("maxclients is lowered to {capacity}, to fit the limit on open files");
     }
+}
+
+/// How many clients the limit on open files leaves room for.
+pub fn client_capacity() -> usize {
+    let allowed = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    allowed.saturating_sub(RESERVED_DESCRIPTORS).max(1) as usize
 }
 
 /// A file that the server made, and removes when it stops.

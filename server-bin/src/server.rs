@@ -118,6 +118,10 @@ impl Host for Process {
         self.config_file.as_deref()
     }
 
+    fn client_capacity(&self) -> usize {
+        process::client_capacity()
+    }
+
     fn settings_changed(&self, settings: &Settings) {
         self.log.set_level(settings.loglevel);
     }

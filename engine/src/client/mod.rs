@@ -2,6 +2,8 @@
 
 mod registry;
 mod session;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -85,6 +85,8 @@ pub(crate) struct Activity {
     pub unsent_bytes: usize,
     /// No more input is taken until some replies are read.
     pub is_backlog_full: bool,
+    /// It waits for the server, so it is not idle.
+    pub is_waiting: bool,
 }
 
 #[derive(Debug, Default)]

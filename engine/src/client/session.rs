@@ -170,6 +170,7 @@ impl Session {
         client.activity.turns_with_commands += u64::from(consumed > 0);
         client.activity.input_bytes += consumed as u64;
         (client.activity.unread_bytes, client.activity.is_backlog_full) = (unread_bytes, false);
+        client.activity.is_waiting = client.wait.is_some();
         client.publish(out);
         let next = match client.wait.take() {
             _ if client.handle.is_killed() => Next::Abort,

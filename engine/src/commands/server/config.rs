@@ -73,6 +73,11 @@ fn set(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdErr
         let outcome = settings.set(setting, value).and_then(|()| settings.check_supported(setting));
         outcome.map_err(|error| failure(&name.to_ascii_lowercase(), &error.to_string()))?;
     }
+    let capacity = cx.engine.host.client_capacity();
+    if settings.maxclients > capacity {
+        let reason = "The operating system is not able to handle the specified number of clients";
+        return Err(failure(b"maxclients", &format!("{reason}, try with {capacity}")));
+    }
     for setting in targets {
         if setting.is_without_effect() && !cx.settings().remembers(setting) {
             tracing::info!("CONFIG SET changed '{}', which has no effect here", setting.name);

@@ -1,0 +1,90 @@
+//! Who is let in, and what a session does when it cannot go on.
+
+use std::task::Waker;
+
+use crate::settings::Settings;
+use crate::transcript::{Rig, check};
+use crate::{Next, Peer, Refusal, Session};
+
+fn connect(rig: &Rig) -> Session {
+    rig.engine.connect(Peer::in_process()).unwrap()
+}
+
+#[test]
+fn protected_mode_keeps_other_machines_out_until_there_is_a_password() {
+    let mut rig = Rig::new(Settings::default());
+    let refusal = |rig: &Rig, address: &str| {
+        let address = address.parse().unwrap();
+        rig.engine.connect(Peer::tcp(address, address, 9)).err()
+    };
+    assert_eq!(refusal(&rig, "192.0.2.1:1"), Some(Refusal::ProtectedMode));
+    assert_eq!(refusal(&rig, "[2001:db8::1]:1"), Some(Refusal::ProtectedMode));
+    assert_eq!(refusal(&rig, "[::1]:1"), None);
+    rig.check("a> CONFIG SET requirepass secret | +OK");
+    assert_eq!(refusal(&rig, "192.0.2.1:1"), None);
+    rig.check("a> CONFIG SET requirepass '' protected-mode no | +OK");
+    assert_eq!(refusal(&rig, "192.0.2.1:1"), None);
+}
+
+#[test]
+fn logging_in_lifts_the_limits_for_the_commands_pipelined_behind_it() {
+    let mut rig = Rig::new(Settings::default());
+    rig.check("a> CONFIG SET requirepass secret | +OK");
+    let long = format!("*11\r\n$6\r\nEXISTS\r\n{}", "$1\r\nk\r\n".repeat(10));
+    let replies = |input: &str| {
+        let (mut session, mut input) = (connect(&rig), input.as_bytes());
+        while let progress = session.serve(input)
+            && progress.consumed > 0
+        {
+            input = &input[progress.consumed..];
+        }
+        session.replies().drain()
+    };
+    assert_eq!(replies(&format!("AUTH secret\r\n{long}")), "+OK\r\n:0\r\n");
+    assert_eq!(replies(&long), "-ERR Protocol error: unauthenticated multibulk length\r\n");
+}
+
+#[test]
+fn a_browser_gets_no_command_run() {
+    check(
+        "a> POST / HTTP/1.1 | (closed)
+         b> Host: localhost | (closed)",
+    );
+}
+
+#[test]
+fn a_closed_gate_stops_a_pipeline_at_its_first_key_and_it_resumes_there() {
+    let rig = Rig::new(Settings::default());
+    let (mut session, input) = (connect(&rig), b"PING\r\nINCR n\r\n*2\r\n$4\r\nINCR\r\n$1");
+    let closed = rig.engine.gate.exclusive();
+    let progress = session.serve(input);
+    let Next::Wait(opened) = progress.next else { panic!("the gate is closed") };
+    assert_eq!(progress.consumed, 6);
+    drop(closed);
+    opened.block();
+    assert_eq!(session.serve(&input[6..]).consumed, 8);
+    assert_eq!(session.serve(b"*2\r\n$4\r\nINCR\r\n$1\r\nn\r\n").consumed, 21);
+    assert_eq!(session.replies().drain(), "+PONG\r\n:1\r\n:2\r\n");
+}
+
+#[test]
+fn commands_wait_while_large_replies_are_unsent() {
+    let mut rig = Rig::new(Settings::default());
+    rig.check("a> SETRANGE k 599999 x | :600000");
+    let (mut session, input) = (connect(&rig), "GET k\r\n".repeat(5));
+    let progress = session.serve(input.as_bytes());
+    assert!(matches!(progress.next, Next::Send));
+    assert_eq!(progress.consumed, 14);
+}
+
+#[test]
+fn a_client_is_dropped_after_its_time_over_the_soft_output_limit() {
+    let mut rig = Rig::new(Settings::default());
+    rig.check("a> CONFIG SET client-output-buffer-limit 'normal 0 5 10' | +OK");
+    let mut session = connect(&rig);
+    assert_eq!(session.serve(b"PING\r\n").consumed, 6);
+    rig.check("upkeep\nclock +10000ms\nupkeep");
+    assert!(!session.is_killed(Waker::noop()));
+    rig.check("clock +1ms\nupkeep");
+    assert!(session.is_killed(Waker::noop()));
+}

@@ -1,0 +1,72 @@
+//! Starting, refusing to start, and stopping.
+
+use std::net::{TcpListener, TcpStream};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixStream;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::harness::{Client, Server, encode, error, status};
+
+#[test]
+fn a_config_file_is_obeyed_and_idle_settings_are_named_once() {
+    let config = "\u{feff}RequirePass \"two words\"\r\nhz 20\r\n\r\nhz 30\r\n";
+    let server = Server::start_with(&[("redis.conf", config)], &["redis.conf"]);
+    let mut client = server.connect();
+    assert_eq!(Some(client.call("PING")), error("NOAUTH Authentication required."));
+    client.send("AUTH 'two words'\r\n");
+    assert_eq!(client.reply(), Some(status("OK")));
+    assert!(server.log().contains("no effect here: hz\n"), "{}", server.log());
+    assert!(!server.log().contains("two words"));
+}
+
+#[test]
+fn start_up_stops_rather_than_ignore_something() {
+    let cases = [
+        ("redis.conf", "port 1\nmaxclient 5\n", "maxclients"),
+        ("redis.conf", "appendonly yes\n", "appendonly no"),
+        ("dump.rdb", "REDIS0011", "dump.rdb"),
+        ("appendonly.aof", "*1\r\n", "appendonly.aof"),
+    ];
+    for (name, text, advice) in cases {
+        let mut server = Server::spawn(&[("redis.conf", ""), (name, text)], &["redis.conf"]);
+        assert_eq!(server.exit_status().code(), Some(1));
+        assert!(server.log().contains(advice), "{}", server.log());
+    }
+}
+
+#[test]
+fn listens_on_a_unix_socket_and_on_ipv6_where_there_is_any() {
+    let server = Server::start(&["--unixsocket", "socket", "--unixsocketperm", "600"]);
+    let path = server.dir.path().join("socket");
+    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(Client::over(UnixStream::connect(path).unwrap()).call("PING"), status("PONG"));
+    if TcpListener::bind("[::1]:0").is_ok() {
+        let socket = TcpStream::connect(("::1", server.port)).unwrap();
+        assert_eq!(Client::over(socket).call("PING"), status("PONG"));
+    }
+}
+
+#[test]
+fn a_file_in_the_place_of_the_unix_socket_is_left_alone() {
+    let mut server = Server::spawn(&[("notes", "mine")], &["--unixsocket", "notes"]);
+    assert_eq!(server.exit_status().code(), Some(1));
+    assert_eq!(std::fs::read(server.dir.path().join("notes")).unwrap(), b"mine");
+}
+
+#[test]
+fn each_way_to_stop_exits_cleanly_and_leaves_no_files() {
+    for signal in [Some(Signal::TERM), Some(Signal::INT), None] {
+        let mut server = Server::start(&["--unixsocket", "socket", "--pidfile", "pid"]);
+        let [socket, pid] = ["socket", "pid"].map(|name| server.dir.path().join(name));
+        assert_eq!(std::fs::read_to_string(&pid).unwrap(), format!("{}\n", server.process.id()));
+        let mut client = server.connect();
+        match signal {
+            Some(signal) => kill_process(Pid::from_child(&server.process), signal).unwrap(),
+            None => client.send(encode("SHUTDOWN")),
+        }
+        assert_eq!(client.reply(), None);
+        assert!(server.exit_status().success());
+        assert!(!socket.exists() && !pid.exists());
+    }
+}

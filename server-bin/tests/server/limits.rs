@@ -1,0 +1,109 @@
+//! A client that misbehaves costs its own connection and little memory.
+
+use std::io::Write;
+
+use resp_proto::Frame;
+
+use crate::harness::{Server, encode, error, eventually, status};
+
+const MB: usize = 1 << 20;
+
+#[test]
+fn malformed_input_gets_its_error_after_the_earlier_replies_and_ends_that_connection() {
+    let server = Server::start(&[]);
+    let mut bystander = server.connect();
+    let endless = format!("*1\r\n${}", "1".repeat(66_000));
+    let cases = [
+        ("*1\r\n$536870913\r\n", "ERR Protocol error: invalid bulk length"),
+        (&endless, "ERR Protocol error: too big bulk count string"),
+    ];
+    for (input, complaint) in cases {
+        let mut client = server.connect();
+        client.send(format!("PING\r\n{input}"));
+        let replies = [(); 3].map(|()| client.reply());
+        assert_eq!(replies, [Some(status("PONG")), error(complaint), None]);
+    }
+    assert_eq!(bystander.call("PING"), status("PONG"));
+}
+
+#[test]
+fn announcing_a_huge_value_costs_almost_nothing() {
+    let server = Server::start(&[]);
+    let mut watcher = server.connect();
+    let before = watcher.info("used_memory");
+    let announce = |_| {
+        let mut client = server.connect();
+        client.send("PING\r\n*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$536870912\r\n");
+        assert_eq!(client.reply(), Some(status("PONG")));
+        client
+    };
+    let _clients: Vec<_> = (0..200).map(announce).collect();
+    assert!(watcher.info("used_memory") < before + MB);
+}
+
+#[test]
+fn a_client_that_never_reads_holds_bounded_memory_and_is_dropped() {
+    let server = Server::start(&[]);
+    let (mut greedy, mut watcher) = (server.connect(), server.connect());
+    greedy.call("SETRANGE k 3000 x");
+    let (requests, mut most) = (encode("GET k").repeat(200_000), 0);
+    while greedy.socket.write_all(&requests).is_ok() {
+        most = watcher.info("used_memory").max(most);
+        assert!(most < 300 * MB, "{most} bytes are in use");
+    }
+    assert_eq!(watcher.info("client_query_buffer_limit_disconnections"), 1);
+    eventually("the memory to be freed", || watcher.info("used_memory") < 5 * MB);
+}
+
+#[test]
+fn configured_buffer_limits_drop_the_client() {
+    let server = Server::start(&[
+        "--client-query-buffer-limit 1mb",
+        "--client-output-buffer-limit normal 2mb 0 0",
+    ]);
+    let mut watcher = server.connect();
+    watcher.call("SETRANGE k 3000 x");
+
+    let mut reader = server.connect();
+    reader.send(encode(&format!("MGET{}", " k".repeat(1000))));
+    assert_eq!(reader.reply(), None);
+    assert_eq!(watcher.info("client_output_buffer_limit_disconnections"), 1);
+
+    let mut writer = server.connect();
+    _ = writer.socket.write_all(&encode(&format!("SET j {}", "v".repeat(30 * MB))));
+    assert_eq!(writer.reply(), None);
+    assert_eq!(watcher.info("client_query_buffer_limit_disconnections"), 1);
+    assert_eq!(watcher.call("EXISTS j"), Frame::Int(0));
+}
+
+#[test]
+fn a_client_past_maxclients_is_told_so() {
+    let server = Server::start(&["--maxclients", "1"]);
+    let mut first = server.connect();
+    assert_eq!(first.call("PING"), status("PONG"));
+    assert_eq!(server.connect().reply(), error("ERR max number of clients reached"));
+}
+
+#[test]
+fn maxclients_cannot_be_set_past_the_limit_on_open_files() {
+    let server = Server::start(&[]);
+    let reply = format!("{:?}", server.connect().call("CONFIG SET maxclients 4294967295"));
+    assert!(reply.contains("not able to handle the specified number of clients"), "{reply}");
+}
+
+#[test]
+fn an_idle_client_times_out() {
+    let server = Server::start(&["--timeout", "1"]);
+    assert_eq!(server.connect().reply(), None);
+}
+
+#[test]
+fn past_maxmemory_writes_are_refused_until_something_is_deleted() {
+    let server = Server::start(&["--maxmemory", "8mb"]);
+    let mut client = server.connect();
+    client.call("SETRANGE big 9000000 x");
+    let full = error("OOM command not allowed when used memory > 'maxmemory'.");
+    assert_eq!(Some(client.call("SET k v")), full);
+    assert_eq!(client.call("DEL big"), Frame::Int(1));
+    eventually("room", || client.call("SET k v") == status("OK"));
+}

@@ -1,0 +1,6 @@
+//! The real binary, over real sockets.
+
+mod harness;
+mod life_cycle;
+mod limits;
+mod serving;
