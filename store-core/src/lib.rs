@@ -25,6 +25,7 @@
 pub mod bitmap;
 mod entry;
 mod filter;
+pub mod geo;
 mod hash;
 pub mod hyperloglog;
 mod keyspace;

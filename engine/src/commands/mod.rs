@@ -6,6 +6,7 @@ mod collection;
 mod connection;
 mod deadline;
 mod filter;
+mod geo;
 mod hash;
 mod help;
 mod hyperloglog;
@@ -41,6 +42,7 @@ pub fn all() -> impl Iterator<Item = (Group, &'static [Spec])> {
         hyperloglog::FILES,
         stream::FILES,
         filter::FILES,
+        geo::FILES,
         keyspace::FILES,
         connection::FILES,
         server::FILES,

@@ -66,6 +66,8 @@ pub enum Event {
     ZUnionStore,
     ZInterStore,
     ZDiffStore,
+    GeoRadiusStore,
+    GeoSearchStore,
     // Sets.
     SAdd,
     SRem,

@@ -80,6 +80,9 @@ impl Words {
             // Small, or too large to be allocated.
             "<offset>" => |w| w.usually("0|1|2|5|44|300", "-1|536870912|9223372036854775807|1.0"),
             "<bit-offset>" => |w| w.usually("0|1|7|8|13|63|100|40000", "-1|4294967296|#1|1.0"),
+            "<longitude>" => |w| w.degrees(180.0),
+            "<latitude>" => |w| w.degrees(85.051_128_78),
+            "<length>" => |w| w.usually("0|0.5|300|2000|9000|30000", "-1|-0|inf|1e-300|1e300|nan"),
             "<db>" => |w| w.usually("0|0|1|1|15", "16|-1|2147483648|9223372036854775808|00|"),
             "<seconds>" => |w| w.span(1000),
             "<ms>" => |w| w.span(1),
@@ -213,6 +216,17 @@ impl Words {
             0 => self.usually("-|+", "+\0x|-a|"),
             1 => [self.one_of("(|["), self.integer()].concat(),
             _ => [self.usually("(|[", "|+"), self.value()].concat(),
+        }
+    }
+
+    /// A coordinate up to `limit`, mostly near others so that searches find it.
+    fn degrees(&mut self, limit: f64) -> Word {
+        let share = self.rng.f64() * 2.0 - 1.0;
+        match self.rng.u32(..20) {
+            0 => self.float(),
+            1 => limit.copysign(share).to_string().into(),
+            2..6 => (share * limit).to_string().into(),
+            _ => (share * 8.0).to_string().into(),
         }
     }
 

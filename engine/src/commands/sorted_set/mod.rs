@@ -10,7 +10,6 @@ mod range;
 mod remove;
 mod sample;
 
-#[expect(unused_imports)]
 pub use add::{AddOptions, add_members};
 pub use bounds::part_of;
 use resp_proto::Protocol;

@@ -3,6 +3,7 @@
 
 mod bitmaps;
 mod filters;
+mod geo;
 mod lists;
 mod sets;
 mod sorted_sets;
@@ -17,6 +18,7 @@ pub const WORKLOADS: &[&[Workload]] = &[
     bitmaps::WORKLOADS,
     streams::WORKLOADS,
     filters::WORKLOADS,
+    geo::WORKLOADS,
 ];
 /// Strings come first; all the others count as collections.
 pub const FOOTPRINTS: &[&[Footprint]] = &[
@@ -27,6 +29,7 @@ pub const FOOTPRINTS: &[&[Footprint]] = &[
     bitmaps::FOOTPRINTS,
     streams::FOOTPRINTS,
     filters::FOOTPRINTS,
+    geo::FOOTPRINTS,
 ];
 
 /// Reads and writes of every type but strings.

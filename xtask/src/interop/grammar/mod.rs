@@ -4,6 +4,7 @@
 mod bitmaps;
 mod collections;
 mod connection;
+mod geo;
 mod keys;
 mod lists;
 mod server;
@@ -17,6 +18,7 @@ use super::rule::Rule;
 pub const FAMILIES: &[(&str, &[Line])] = &[
     ("strings", strings::LINES),
     ("bitmaps", bitmaps::LINES),
+    ("geo", geo::LINES),
     ("keys", keys::LINES),
     ("lists", lists::LINES),
     ("sets", sets::LINES),
@@ -37,6 +39,11 @@ pub const PHRASES: &[(&str, &str)] = &[
         "<bitfield>",
         "(u1 | i1 | u4 | i5 | u8 | i8 | u31 | u63 | i63 | i64 | u64) (<bit-offset> | #1)",
     ),
+    ("<place>", "<longitude> <latitude>"),
+    ("<unit>", "(M | KM | KM | FT | MI)"),
+    ("<centre>", "(FROMMEMBER <value> | FROMLONLAT <place>)"),
+    ("<area>", "(BYRADIUS <length> | BYBOX <length> <length>) <unit>"),
+    ("<geo-option>", "(ASC | DESC | COUNT <int> [ANY] | WITHCOORD | WITHDIST | WITHHASH)"),
     ("<overflow>", "OVERFLOW (WRAP | SAT | FAIL)"),
     ("<condition>", "(IFEQ <value> | IFNE <value> | IFDEQ <digest> | IFDNE <digest>)"),
     ("<stream>", "(k1 | k1 | k1 | k1 | <key>)"),
