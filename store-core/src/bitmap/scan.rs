@@ -63,8 +63,9 @@ fn usual_prefix<const BLOCK: usize>(bytes: &[u8], usual: u8) -> usize {
     len
 }
 
-/// The words that are added side by side: one vector's worth.
-const LANES: usize = 4;
+/// The words that are added side by side. With few, the compiler unrolls their loop and then fails
+/// to vectorise it.
+const LANES: usize = 32;
 type Word = [u8; 8];
 
 vectorised! {
@@ -89,7 +90,7 @@ vectorised! {
 
 #[inline(always)]
 fn count_blocks(blocks: &[[Word; 16 * LANES]]) -> u64 {
-    let [mut ones, mut twos, mut fours, mut eights, mut sixteens] = [[0; LANES]; 5];
+    let ([mut ones, mut twos, mut fours, mut eights], mut total) = ([[0; LANES]; 4], 0);
     for block in blocks {
         for lane in 0..LANES {
             let word = |row: usize| u64::from_ne_bytes(block[row * LANES + lane]);
@@ -100,11 +101,10 @@ fn count_blocks(blocks: &[[Word; 16 * LANES]]) -> u64 {
             };
             let low = add(&mut fours[lane], add_four(0), add_four(4));
             let high = add(&mut fours[lane], add_four(8), add_four(12));
-            sixteens[lane] += u64::from(add(&mut eights[lane], low, high).count_ones());
+            total += u64::from(add(&mut eights[lane], low, high).count_ones());
         }
     }
-    let mut total = sixteens.iter().sum();
-    for digit in [eights, fours, twos, ones] {
+    for digit in [&eights, &fours, &twos, &ones] {
         total *= 2;
         for lane in digit {
             total += u64::from(lane.count_ones());

@@ -6,7 +6,7 @@ use super::*;
 
 /// Random, or nearly all zeros or ones, with a length on either side of the blocks' sizes.
 fn bitmap(rng: &mut Rng) -> Vec<u8> {
-    let longest = [3, 40, 1100, 9000][rng.usize(..4)];
+    let longest = [3, 40, 1100, 16_000][rng.usize(..4)];
     let mut bytes = vec![[0, u8::MAX][rng.usize(..2)]; rng.usize(..longest)];
     if rng.bool() {
         rng.fill(&mut bytes);

@@ -1,16 +1,35 @@
 //! The improved raw estimator of Otmar Ertl's "New cardinality estimation algorithms for
-//! HyperLogLog sketches" (2017). The order of operations decides the rounding, and so the count.
+//! HyperLogLog sketches" (2017).
 
 use std::f64::consts::LN_2;
 
-use super::{Histogram, MAX_RANK, REGISTERS};
+use super::{MAX_RANK, REGISTERS};
 
-pub fn count(histogram: &Histogram) -> i64 {
-    let (m, top) = (REGISTERS as f64, usize::from(MAX_RANK));
-    let full = m * tau(1.0 - f64::from(histogram[top]) / m);
-    let sum = histogram[1..top].iter().rfold(full, |sum, &count| (sum + f64::from(count)) * 0.5);
-    let empty = m * sigma(f64::from(histogram[0]) / m);
-    (0.5 / LN_2 * m * m / (sum + empty)).round() as i64
+/// All that the estimator needs to know of the registers.
+#[derive(Default)]
+pub struct Tally {
+    /// How many are not zero.
+    pub used: u16,
+    /// How many hold `MAX_RANK`.
+    pub full: u16,
+    /// The sum of the [`weight`]s of those that are not zero.
+    pub weight: u64,
+}
+
+/// Two to the power of minus `value`, in fixed point, which can be summed exactly in any order.
+#[inline(always)]
+pub fn weight(value: u64) -> u64 {
+    1 << (MAX_RANK - 1) >> value
+}
+
+impl Tally {
+    pub fn count(&self) -> i64 {
+        let m = REGISTERS as f64;
+        let full = m * tau(1.0 - f64::from(self.full) / m);
+        let sum = (full + self.weight as f64) / weight(0) as f64;
+        let empty = m * sigma(1.0 - f64::from(self.used) / m);
+        (0.5 / LN_2 * m * m / (sum + empty)).round() as i64
+    }
 }
 
 /// The correction for the share `x` of registers that are empty.

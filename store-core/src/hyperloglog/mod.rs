@@ -47,9 +47,6 @@ const SPARSE: u8 = 1;
 /// In the header's last byte.
 const STALE: u8 = 0x80;
 
-/// How many registers hold each value.
-type Histogram = [u32; 64];
-
 /// Why a value cannot be used as a sketch.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum SketchError {
@@ -107,7 +104,7 @@ impl<'a> Sketch<'a> {
     /// Estimates the number of distinct elements from the registers.
     pub fn count(self) -> Result<i64, SketchError> {
         match self.body {
-            Body::Sparse(bytes) => Ok(estimate::count(&sparse::histogram(bytes)?)),
+            Body::Sparse(bytes) => Ok(sparse::tally(bytes)?.count()),
             Body::Dense(_) => {
                 let mut union = Union::default();
                 union.add(self).map(|()| union.count())

@@ -11,7 +11,8 @@
 
 use smallvec::SmallVec;
 
-use super::{Histogram, REGISTERS, SketchError};
+use super::estimate::{Tally, weight};
+use super::{REGISTERS, SketchError};
 
 /// The most that a register can hold in this encoding.
 pub const MAX_VALUE: u8 = 32;
@@ -92,11 +93,13 @@ pub fn for_each_set(bytes: &[u8], mut visit: impl FnMut(usize, u8)) -> Result<()
     if first == REGISTERS { Ok(()) } else { Err(SketchError::Corrupt) }
 }
 
-pub fn histogram(bytes: &[u8]) -> Result<Histogram, SketchError> {
-    let mut histogram = [0; 64];
-    for_each_set(bytes, |_, value| histogram[usize::from(value)] += 1)?;
-    histogram[0] = REGISTERS as u32 - histogram.iter().sum::<u32>();
-    Ok(histogram)
+pub fn tally(bytes: &[u8]) -> Result<Tally, SketchError> {
+    let mut tally = Tally::default();
+    for_each_set(bytes, |_, value| {
+        tally.used += 1;
+        tally.weight += weight(value.into());
+    })?;
+    Ok(tally)
 }
 
 /// A register and the run that holds it.

@@ -1,6 +1,7 @@
 //! Registers at a byte each, where sketches are merged and counted with vector instructions.
 
-use super::{Body, Histogram, REGISTERS, Sketch, SketchError, dense, estimate, sparse};
+use super::estimate::{Tally, weight};
+use super::{Body, MAX_RANK, REGISTERS, Sketch, SketchError, dense, sparse};
 use crate::simd::vectorised;
 
 const GROUPS: usize = REGISTERS / 4;
@@ -41,7 +42,7 @@ impl Union {
 
     /// Estimates the number of distinct elements.
     pub fn count(&self) -> i64 {
-        estimate::count(&histogram(&self.planes))
+        tally(self.planes.as_flattened()).count()
     }
 
     /// The value of each register, in order.
@@ -75,30 +76,24 @@ vectorised! {
 }
 
 vectorised! {
-    /// Registers lie within a narrow band of values, so a vectorised pass for each value is several
-    /// times quicker than one pass that takes a register at a time.
-    fn histogram(planes: &Planes) -> Histogram {
-        /// Few enough registers that a byte can count those of each lane.
-        const LANES: usize = 128;
-
-        let mut histogram = [0; 64];
-        for plane in planes {
-            let (mut least, mut most) = (u8::MAX, 0);
-            for &value in plane {
-                (least, most) = (least.min(value), most.max(value));
-            }
-            for value in least..most + 1 {
-                let mut counts = [0u8; LANES];
-                for row in plane.as_chunks::<LANES>().0 {
-                    for lane in 0..LANES {
-                        counts[lane] += u8::from(row[lane] == value);
-                    }
-                }
-                for count in counts {
-                    histogram[usize::from(value)] += u32::from(count);
-                }
+    fn tally(registers: &[u8]) -> Tally {
+        let (mut tally, mut highest) = (Tally::default(), 0);
+        for &value in registers {
+            highest = value.max(highest);
+            tally.used += u16::from(value.min(1));
+        }
+        if highest >= MAX_RANK {
+            tally.full = registers.iter().filter(|&&value| value == MAX_RANK).count() as u16;
+        }
+        // Empty registers are summed too and then taken out, which spares the loop a test.
+        for word in registers.as_chunks().0 {
+            for byte in 0..8 {
+                let value = u64::from_ne_bytes(*word) >> (8 * byte) & 63;
+                tally.weight = tally.weight.wrapping_add(weight(value));
             }
         }
-        histogram
+        let empty = REGISTERS as u64 - u64::from(tally.used);
+        tally.weight = tally.weight.wrapping_sub(weight(0).wrapping_mul(empty));
+        tally
     }
 }
