@@ -39,6 +39,11 @@ impl<'a> Args<'a> {
         &self.command.full_name
     }
 
+    /// The command's or subcommand's name in the client's own letter case.
+    pub fn name_as_sent(&self) -> &'a [u8] {
+        self.name
+    }
+
     /// The error for a number of arguments that the spec's arity cannot rule out.
     pub fn wrong_arity(&self) -> CmdError {
         CmdError::wrong_arity(self.command_name())

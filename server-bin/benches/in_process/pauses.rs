@@ -45,6 +45,13 @@ const CASES: &[Case] = &[
         drop: "UNLINK set",
     },
     Case {
+        name: "bitmap of 10M",
+        count: 10_000_000,
+        add: "SETBIT bitmap {#} 1",
+        remove: "SETBIT bitmap {#} 0",
+        drop: "UNLINK bitmap",
+    },
+    Case {
         name: "20M keys",
         count: 20_000_000,
         add: "SET key:{} 0123456789abcdefghijklmnopqrstuv",

@@ -34,7 +34,7 @@ fn scores_coordinates_and_geohashes_are_those_of_redis() {
 fn a_search_finds_each_member_within_its_shape_once() {
     let (keyspace, mut rng, mut total) = (Keyspace::new(1), Rng::with_seed(1), 0);
     let (key, mut access) = (keyspace.key(b"k"), keyspace.access());
-    access.lock([key]);
+    access.lock(&[key]);
     let mut slot = access.slot(0, key);
     for round in 0..150 {
         let mut within = |limit: f64| (rng.f64() * 2.0 - 1.0) * limit;

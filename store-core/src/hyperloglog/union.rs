@@ -4,10 +4,11 @@ use super::estimate::{Tally, weight};
 use super::{Body, MAX_RANK, REGISTERS, Sketch, SketchError, dense, sparse};
 use crate::simd::vectorised;
 
-const GROUPS: usize = REGISTERS / 4;
+/// With a spare cache line, since a load waits for any store that is a multiple of 4 KB away.
+const PLANE_BYTES: usize = REGISTERS / 4 + 64;
 
 /// Register `i` is at `[i % 4][i / 4]`, which spares dense registers a shuffle on the way in.
-type Planes = [[u8; GROUPS]; 4];
+type Planes = [[u8; PLANE_BYTES]; 4];
 
 /// The sketch of all that several sketches have seen.
 #[derive(Debug, Clone)]
@@ -20,7 +21,7 @@ pub struct Union {
 impl Default for Union {
     #[inline]
     fn default() -> Self {
-        Self { planes: [[0; GROUPS]; 4], has_dense_source: false }
+        Self { planes: [[0; PLANE_BYTES]; 4], has_dense_source: false }
     }
 }
 
@@ -92,7 +93,7 @@ vectorised! {
                 tally.weight = tally.weight.wrapping_add(weight(value));
             }
         }
-        let empty = REGISTERS as u64 - u64::from(tally.used);
+        let empty = registers.len() as u64 - u64::from(tally.used);
         tally.weight = tally.weight.wrapping_sub(weight(0).wrapping_mul(empty));
         tally
     }

@@ -61,6 +61,15 @@ impl LargeSortedSet {
     }
 
     #[inline]
+    pub(super) fn prefetch<const N: usize>(&self, members: [Element<'_>; N]) {
+        let hashes = members.map(|member| self.hash(member));
+        hashes.iter().for_each(|&hash| self.index.prefetch(hash));
+        for leaf in hashes.iter().filter_map(|&hash| self.index.candidates(hash).next()) {
+            self.leaves.block(leaf);
+        }
+    }
+
+    #[inline]
     pub(super) fn rank(&self, member: Element<'_>, found: Found) -> usize {
         self.spot_of(member, found.score).first_rank + found.seat.index
     }

@@ -108,6 +108,15 @@ impl<'a> SortedSet<'a> {
         }
     }
 
+    /// The scores of a few members, whose cache misses overlap.
+    #[inline]
+    pub fn scores<const N: usize>(self, members: [Element<'_>; N]) -> [Option<f64>; N] {
+        if let Form::Large(set) = self.0 {
+            set.prefetch(members);
+        }
+        members.map(|member| self.score(member))
+    }
+
     /// The number of members before this one, and its score.
     #[inline]
     pub fn rank(self, member: Element<'_>) -> Option<(usize, f64)> {

@@ -97,7 +97,7 @@ fn geodist(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<()
         _ => return Err(CmdError::SYNTAX),
     };
     let set = read(cx, key)?;
-    match members.map(|member| set.score(member.into()).map(Point::from_score)) {
+    match set.scores(members.map(Into::into)).map(|score| score.map(Point::from_score)) {
         [Some(from), Some(to)] => reply_distance(out, from.distance(to) / unit_metres),
         _ => out.null(),
     }

@@ -80,7 +80,7 @@ impl<'a> Query<'a> {
         while !args.is_empty() {
             query.read_option(&mut args, syntax, set)?;
         }
-        query.check(syntax, args.()).map(|()| query)
+        query.check(syntax, args.name_as_sent()).map(|()| query)
     }
 
     /// What to search, unless it is round a member of a missing key.
