@@ -46,6 +46,14 @@ pub fn client_capacity() -> usize {
     allowed.saturating_sub(RESERVED_DESCRIPTORS).max(1) as usize
 }
 
+/// Keeps the kernel from giving the process huge pages, even where it gives them unasked.
+pub fn refuse_huge_pages() {
+    #[cfg(target_os = "linux")]
+    if let Err(error) = rustix::thread::disable_transparent_huge_pages(true) {
+        tracing::warn!("cannot opt out of transparent huge pages: {error}");
+    }
+}
+
 /// A file that the server made, and removes when it stops.
 pub struct OwnedFile(pub PathBuf);
 

@@ -36,6 +36,9 @@ pub fn run(config: Config) -> anyhow::Result<()> {
     }
     tracing::warn!("this version has no persistence: the data lasts as long as the process");
     process::fit_descriptor_limit(&mut settings);
+    if settings.disable_thp {
+        process::refuse_huge_pages();
+    }
     allocator::release_free_memory_in_background().context("cannot start a thread")?;
 
     let runtime = tokio::runtime::Builder::new_multi_thread()

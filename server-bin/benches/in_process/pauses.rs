@@ -1,7 +1,7 @@
 //! The longest that any one command takes while data grows huge, shrinks, and is thrown away.
 //!
 //! The machine pauses a thread too, so beside each time on the clock stands the time that the
-//! thread spent on a core.
+//! thread spent on a core, and the first row does no work at all.
 
 use std::time::{Duration, Instant};
 
@@ -23,6 +23,13 @@ struct Case {
 }
 
 const CASES: &[Case] = &[
+    Case {
+        name: "nothing (the machine's own)",
+        count: 20_000_000,
+        add: "ECHO {}",
+        remove: "ECHO {}",
+        drop: "PING",
+    },
     Case {
         name: "list of 10M",
         count: 10_000_000,
@@ -130,7 +137,8 @@ fn longest(session: &mut Session, template: &str, indexes: std::ops::Range<usize
         let (cpu_before, started) = (cpu_time(), Instant::now());
         serve(session, &input);
         let on_the_clock = started.elapsed();
-        longest = longest.max(Pause { on_the_clock, on_a_core: cpu_time() - cpu_before });
+        longest = longest
+            .max(Pause { on_the_clock, on_a_core: on_the_clock.min(cpu_time() - cpu_before) });
     }
     longest
 }

@@ -27,10 +27,10 @@ pub struct Options {
     #[arg(default_value = "", hide_default_value = true)]
     filter: Filter,
     /// How many times each server runs each row; the median counts
-    #[arg(long, default_value = "3")]
+    #[arg(long, default_value = "7")]
     rounds: NonZeroUsize,
     /// How long one server runs one row in one round
-    #[arg(long, default_value = "1", value_parser = parse_seconds)]
+    #[arg(long, default_value = "0.25", value_parser = parse_seconds)]
     seconds: Duration,
     #[command(flatten)]
     ours: OurProgram,

@@ -86,6 +86,8 @@ fields! {
     databases: usize = int("databases", 1, INT_MAX, "16").immutable();
     /// Memory use above which commands that add data are refused; 0 for no limit.
     maxmemory: usize = unsigned_size("maxmemory", "0");
+    /// On Linux, opts out of transparent huge pages, whose faults pause clients.
+    disable_thp: bool = switch("disable-thp", "yes").immutable();
 
     /// The most fields in a packed hash; above 32,767 it acts as that.
     hash_max_listpack_entries: usize = int("hash-max-listpack-entries", 0, LONG_MAX, "512").alias("hash-max-ziplist-entries");

@@ -46,8 +46,6 @@ table! {
     int("active-defrag-max-scan-fields", 1, LONG_MAX, "1000");
     /// Returns free pages from a thread of the allocator.
     switch("jemalloc-bg-thread", "yes");
-    /// Opts out of transparent huge pages.
-    switch("disable-thp", "yes").immutable();
     /// Whether to steer the kernel's out-of-memory killer.
     choice("oom-score-adj", &["no", "yes", "relative", "absolute"], "no").refine(forms::oom_score_mode);
     /// Out-of-memory scores of a master, a replica and a child process.
