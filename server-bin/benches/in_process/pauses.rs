@@ -45,6 +45,13 @@ const CASES: &[Case] = &[
         drop: "LTRIM list 5000000 5001000",
     },
     Case {
+        name: "hash of 10M",
+        count: 10_000_000,
+        add: "HSET hash f{} 0123456789ab",
+        remove: "HDEL hash f{}",
+        drop: "UNLINK hash",
+    },
+    Case {
         name: "set of 10M",
         count: 10_000_000,
         add: "SADD set m{}",

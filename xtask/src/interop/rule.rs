@@ -27,7 +27,7 @@ pub enum Rule {
     Except(&'static [&'static str]),
     /// The same type, holding the same types.
     Shape,
-    /// Times that differ by no more than the case has taken so far.
+    /// Times, one or an array of them, that differ by no more than the case has taken so far.
     Clock {
         unit_ms: i64,
     },
@@ -70,12 +70,8 @@ impl Rule {
     /// Whether the replies agree, when the case has run for `elapsed`.
     pub fn agree(self, ours: &Reply, redis: &Reply, elapsed: Duration) -> bool {
         match (self, &ours.frame, &redis.frame) {
-            // Negative times are codes.
-            (Self::Clock { unit_ms }, &Frame::Int(a @ 0..), &Frame::Int(b @ 0..))
-                if !FIXED_DATES_MS.contains(&b.saturating_mul(unit_ms)) =>
-            {
-                let slack_ms = (elapsed + CLOCK_SLACK).as_millis() as u64;
-                a.abs_diff(b) <= slack_ms.div_ceil(unit_ms as u64)
+            (Self::Clock { unit_ms }, a @ (Frame::Int(_) | Frame::Array(_)), b) => {
+                times_agree(a, b, unit_ms, elapsed)
             }
             (Self::Encoding, Frame::Bulk(a), Frame::Bulk(b)) if b == "quicklist" => {
                 a == b || a == "listpack"
@@ -131,6 +127,22 @@ impl Rule {
             (Self::ClientFields, _) => return show(frame),
         };
         format!("{}[{}]", kind(frame), items.join(", "))
+    }
+}
+
+fn times_agree(ours: &Frame, redis: &Frame, unit_ms: i64, elapsed: Duration) -> bool {
+    match (ours, redis) {
+        (Frame::Array(a), Frame::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| times_agree(a, b, unit_ms, elapsed))
+        }
+        // Negative times are codes.
+        (&Frame::Int(a @ 0..), &Frame::Int(b @ 0..))
+            if !FIXED_DATES_MS.contains(&b.saturating_mul(unit_ms)) =>
+        {
+            let slack_ms = (elapsed + CLOCK_SLACK).as_millis() as u64;
+            a.abs_diff(b) <= slack_ms.div_ceil(unit_ms as u64)
+        }
+        _ => ours == redis,
     }
 }
 

@@ -4,6 +4,7 @@
 mod bitmaps;
 mod filters;
 mod geo;
+mod hashes;
 mod lists;
 mod sets;
 mod sorted_sets;
@@ -12,6 +13,7 @@ mod strings;
 
 pub const WORKLOADS: &[&[Workload]] = &[
     strings::WORKLOADS,
+    hashes::WORKLOADS,
     sorted_sets::WORKLOADS,
     lists::WORKLOADS,
     sets::WORKLOADS,
@@ -23,6 +25,7 @@ pub const WORKLOADS: &[&[Workload]] = &[
 /// Strings come first; all the others count as collections.
 pub const FOOTPRINTS: &[&[Footprint]] = &[
     strings::FOOTPRINTS,
+    hashes::FOOTPRINTS,
     sorted_sets::FOOTPRINTS,
     lists::FOOTPRINTS,
     sets::FOOTPRINTS,

@@ -2,9 +2,9 @@
 //! [`super::pattern`] explains the notation.
 
 mod bitmaps;
-mod collections;
 mod connection;
 mod geo;
+mod hashes;
 mod keys;
 mod lists;
 mod server;
@@ -19,10 +19,10 @@ pub const FAMILIES: &[(&str, &[Line])] = &[
     ("strings", strings::LINES),
     ("bitmaps", bitmaps::LINES),
     ("geo", geo::LINES),
+    ("hashes", hashes::LINES),
     ("keys", keys::LINES),
     ("lists", lists::LINES),
     ("sets", sets::LINES),
-    ("collections", collections::LINES),
     ("sorted-sets", sorted_sets::LINES),
     ("sort", sorted_sets::SORT_LINES),
     ("streams", streams::LINES),
@@ -45,6 +45,8 @@ pub const PHRASES: &[(&str, &str)] = &[
     ("<area>", "(BYRADIUS <length> | BYBOX <length> <length>) <unit>"),
     ("<geo-option>", "(ASC | DESC | COUNT <int> [ANY] | WITHCOORD | WITHDIST | WITHHASH)"),
     ("<overflow>", "OVERFLOW (WRAP | SAT | FAIL)"),
+    ("<field>", "(a | b | c | 7 | <value>)"),
+    ("<fields>", "(FIELDS <count> <field>...)"),
     ("<condition>", "(IFEQ <value> | IFNE <value> | IFDEQ <digest> | IFDNE <digest>)"),
     ("<stream>", "(k1 | k1 | k1 | k1 | <key>)"),
     ("<group>", "(g | g | g | g | h | streams | <junk>)"),
@@ -68,6 +70,7 @@ pub const EXEMPT: &[(&str, &str)] = &[
 /// Sent before each case, to undo whatever a line can change.
 pub const CLEAN_UP: &[&[&str]] = &[
     &["FLUSHALL"],
+    &["CONFIG", "SET", "hash-max-listpack-entries", "512", "hash-max-listpack-value", "64"],
     &["CONFIG", "SET", "requirepass", ""],
     &["CONFIG", "SET", "hll-sparse-max-bytes", "3000"],
     &["CONFIG", "SET", "timeout", "0"],
