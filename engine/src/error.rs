@@ -20,9 +20,11 @@ impl CmdError {
     }
 
     /// An error that quotes a client's `word` between two texts. As in Redis, a NUL ends the word;
-    /// line breaks become spaces when the reply is written.
+    /// line breaks are dropped at the end, and elsewhere become spaces when the reply is written.
     pub fn quoting(before: &str, word: &[u8], after: &str) -> Self {
-        Self::from([before.as_bytes(), until_nul(word), after.as_bytes()].concat())
+        let mut text = [before.as_bytes(), until_nul(word), after.as_bytes()].concat();
+        while text.pop_if(|byte| b"\r\n".contains(byte)).is_some() {}
+        Self::from(text)
     }
 
     /// `command` is its full name, such as `config|get`.

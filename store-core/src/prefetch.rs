@@ -29,3 +29,14 @@ pub fn for_read<T>(address: *const T) {
 pub fn for_write<T>(address: *const T) {
     hint!(address, x86_64: "prefetchw [{}]", aarch64: "prfm pstl1keep, [{}]");
 }
+
+/// All of `bytes` will soon be read.
+#[inline]
+pub fn bytes(bytes: &[u8]) {
+    let (start, end) = (bytes.as_ptr(), bytes.as_ptr_range().end);
+    let mut line = start.wrapping_sub(start.addr() % 64);
+    while line < end {
+        for_read(line);
+        line = line.wrapping_add(64);
+    }
+}

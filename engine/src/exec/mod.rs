@@ -8,6 +8,7 @@ mod batch;
 mod context;
 mod event;
 mod gate;
+mod members;
 mod per_thread;
 mod recorder;
 mod run;

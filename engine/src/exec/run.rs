@@ -45,6 +45,7 @@ impl Cx<'_> {
     fn run(&mut self, batch: &Batch<'_>, calls: &[Call<'_>], out: &mut ReplyBuf) -> usize {
         self.scope = calls[0].scope;
         let calls = self.lock(batch, calls);
+        self.prefetch_members(batch, calls);
         self.settings = self.engine.settings.load();
         self.read_clock();
         // Brief commands share a lap; any other gets its own, so none sees a stale time after it.

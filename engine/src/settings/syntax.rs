@@ -87,6 +87,7 @@ pub(super) fn parse_number<N: std::str::FromStr>(word: &[u8]) -> Option<N> {
 
 /// Reads `1k` as 1000 and `1kb` as 1024. Redis lets a size overflow; we refuse it.
 pub(super) fn parse_size(value: &[u8]) -> Option<u64> {
+    let value = crate::error::until_nul(value);
     let (digits, unit) = value.split_at(value.iter().take_while(|b| b.is_ascii_digit()).count());
     let unit: u64 = match &unit.to_ascii_lowercase()[..] {
         b"" | b"b" => 1,

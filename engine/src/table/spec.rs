@@ -77,6 +77,7 @@ pub struct Spec {
     scope_by: Option<FromWords<Scope>>,
     keys: [KeySpec; 3],
     key_count: usize,
+    pub(crate) members: Option<(usize, usize)>,
     pub(crate) subcommands: &'static [Spec],
     pub(crate) categories: &'static [&'static str],
     pub(crate) tips: &'static [&'static str],
@@ -102,6 +103,7 @@ impl Spec {
             scope_by: None,
             keys: [KeySpec::at(0, KeyUse::INSPECT); 3],
             key_count: 0,
+            members: None,
             subcommands,
             categories: &[],
             tips: &[],
@@ -139,6 +141,13 @@ impl Spec {
         self.keys[self.key_count] = keys;
         self.key_count += 1;
         self.scope(Scope::Keys)
+    }
+
+    /// A hint for prefetching: the command searches the collection at its one key, most likely
+    /// for word `first` and every `step`th after it, if it has so many.
+    pub const fn members(self, first: usize, step: usize) -> Self {
+        assert!(self.key_count == 1, "members follow their key");
+        Self { members: Some((first, step)), ..self }
     }
 
     /// For a command that needs more than its keys. It goes after those.

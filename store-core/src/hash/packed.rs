@@ -73,21 +73,23 @@ impl<'a> Packed<'a> {
     /// The field called `name` and its bytes, or else the place for a new one.
     #[inline(always)]
     pub fn find(self, name: Element<'_>) -> (Option<Field<'a>>, Range<usize>) {
-        self.first(|field| name.is(field.name))
+        self.first(|other, _| name.is(other))
     }
 
-    /// The first field that `is_wanted` and its bytes, or else the end of the fields.
+    /// The first field that `is_wanted` for its name and deadline, and its bytes, or else the end of the fields.
     #[inline(always)]
     pub fn first(
         self,
-        mut is_wanted: impl FnMut(Field<'a>) -> bool,
+        mut is_wanted: impl FnMut(Element<'a>, Option<Millis>) -> bool,
     ) -> (Option<Field<'a>>, Range<usize>) {
         let mut fields = self.fields();
         loop {
-            let start = self.bytes.len() - fields.rest.len();
-            let field = fields.next();
-            if field.is_none_or(&mut is_wanted) {
-                return (field, start..self.bytes.len() - fields.rest.len());
+            let mut from_here = fields.clone();
+            // Reading the one that is found again spares decoding the values of all the others.
+            if fields.next().is_none_or(|field| is_wanted(field.name, field.deadline)) {
+                let offset = |fields: &Fields<'_>| self.bytes.len() - fields.rest.len();
+                let range = offset(&from_here)..offset(&fields);
+                return (from_here.next(), range);
             }
         }
     }
@@ -100,7 +102,7 @@ impl<'a> Packed<'a> {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Fields<'a> {
     rest: &'a [u8],
     timed: usize,
@@ -159,8 +161,8 @@ impl Place {
         let timed = self.header.timed.unwrap_or(0);
         self.store_header(entry, Header { timed: Some(timed), ..self.header });
         let packed = Packed { header: self.header, bytes: bytes_mut(entry) };
-        let goes_before = |other: Field<'_>| {
-            deadline.is_some_and(|new| other.deadline.is_none_or(|other| other >= new))
+        let goes_before = |_, other: Option<Millis>| {
+            deadline.is_some_and(|new| other.is_none_or(|other| other >= new))
         };
         let (target, Range { start, end }) =
             (packed.first(goes_before).1.start, self.range.clone());
@@ -201,10 +203,10 @@ pub fn remove_due(
     mut removed: impl FnMut(Element<'_>),
 ) {
     let mut count = 0;
-    let (_, first_kept) = Packed { header, bytes: bytes_mut(entry) }.first(|field| {
-        let is_due = field.deadline.is_some_and(|deadline| deadline.is_due(now));
+    let (_, first_kept) = Packed { header, bytes: bytes_mut(entry) }.first(|name, deadline| {
+        let is_due = deadline.is_some_and(|deadline| deadline.is_due(now));
         if is_due {
-            removed(field.name);
+            removed(name);
             count += 1;
         }
         !is_due

@@ -75,16 +75,16 @@ impl HashMut<'_> {
     /// Sets each of `pairs`, a name and a value, and says how many fields are new.
     #[inline]
     pub fn set_all(&mut self, pairs: &[[&[u8]; 2]], deadline: FieldDeadline) -> usize {
-        // As in Redis, so many pairs outgrow a hash even if their names are all the same.
-        if pairs.len() > self.limits.max_len {
-            self.edit(into_table);
-        }
         let mut added = 0;
         for &[name, value] in pairs {
             self.update(name.into(), deadline, |old| {
                 added += usize::from(old.is_none());
                 Some(value.into())
             });
+            // As in Redis, so many pairs outgrow a hash even if their names are all the same.
+            if pairs.len() > self.limits.max_len {
+                self.slot.update(into_table);
+            }
         }
         added
     }
@@ -238,7 +238,6 @@ fn change_header(entry: &mut Entry, change: impl FnOnce(Header) -> Header) {
     }
 }
 
-#[cold]
 fn into_table(entry: &mut Entry) {
     if let Form::Packed(packed) = form(entry) {
         let table = Object::Hash(packed.fields().map(Field::record).collect());

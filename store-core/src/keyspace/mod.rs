@@ -3,6 +3,7 @@
 //! A key's shard depends on its name alone, so a key keeps its shard when it changes database.
 
 mod access;
+mod members;
 mod reclaimer;
 mod shard;
 mod slot;

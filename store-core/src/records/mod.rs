@@ -51,6 +51,21 @@ pub struct Place {
     span: Span,
 }
 
+/// A lookup whose index line is on its way.
+#[derive(Clone, Copy)]
+pub(crate) struct Lookup<'a> {
+    page: &'a Page,
+    hash: u64,
+}
+
+impl Lookup<'_> {
+    /// Reads the index line, and starts to load the bucket.
+    #[inline]
+    pub fn prefetch_bucket(self) {
+        self.page.prefetch(self.hash);
+    }
+}
+
 impl Default for RecordTable {
     fn default() -> Self {
         Self::with_hasher(Hasher::default())
@@ -102,27 +117,25 @@ impl RecordTable {
         place.span.is_record().then(|| self.pages[place.page].record(place.span))
     }
 
-    /// Starts to load the bucket of `name`, so that the cache misses of several lookups overlap.
+    /// Starts to load the index line of `name`, so that the misses of several lookups overlap.
     #[inline]
-    pub fn prefetch(&self, name: Element<'_>) {
+    pub(crate) fn start_lookup(&self, name: Element<'_>) -> Lookup<'_> {
         let hash = record::hash_of(name, &self.hasher);
-        self.pages[self.page_of(hash)].prefetch(hash);
+        let page = &self.pages[self.page_of(hash)];
+        page.prefetch_index(hash);
+        Lookup { page, hash }
     }
 
     /// Says for each of `names` whether a record has it. The lookups go in step, so that their
     /// cache misses overlap.
     #[inline]
     pub fn contains_each<const N: usize>(&self, names: &[Element<'_>], answers: &mut [bool; N]) {
-        let mut places = [(0, &self.pages[0]); N];
-        let places = &mut places[..names.len()];
-        for (place, &name) in places.iter_mut().zip(names) {
-            let hash = record::hash_of(name, &self.hasher);
-            *place = (hash, &self.pages[self.page_of(hash)]);
-            place.1.prefetch_index(hash);
-        }
-        places.iter().for_each(|&(hash, page)| page.prefetch(hash));
-        for ((answer, &name), &(hash, page)) in answers.iter_mut().zip(names).zip(&*places) {
-            *answer = page.find(hash, name).is_record();
+        let mut lookups = [Lookup { page: &self.pages[0], hash: 0 }; N];
+        let lookups = &mut lookups[..names.len()];
+        lookups.iter_mut().zip(names).for_each(|(lookup, &name)| *lookup = self.start_lookup(name));
+        lookups.iter().for_each(|lookup| lookup.prefetch_bucket());
+        for ((answer, &name), Lookup { page, hash }) in answers.iter_mut().zip(names).zip(lookups) {
+            *answer = page.find(*hash, name).is_record();
         }
     }
 

@@ -105,10 +105,15 @@ pub fn read_deadline(tail: &[u8]) -> Option<Millis> {
     }
 }
 
+/// Hashes are twice as dense at one end of their range as at the other, so that pages are at every
+/// stage between two splits. Were they even, all segments would outgrow each size class together,
+/// and leave the allocator holding blocks that nothing reuses.
 #[inline]
 pub fn hash_of(name: Element<'_>, hasher: &Hasher) -> u64 {
-    match name {
+    let even = match name {
         Element::Bytes(bytes) => hasher.hash(bytes).bits(),
         Element::Int(value) => hasher.hash(&value.to_le_bytes()).bits(),
-    }
+    };
+    // x + x(1 - x) / 3, whose slope falls from 4/3 to 2/3.
+    even + ((u128::from(even) * u128::from(!even)) >> u64::BITS) as u64 / 3
 }

@@ -135,9 +135,7 @@ impl Segment {
 
     #[inline]
     pub fn prefetch(&self, range: Range<usize>) {
-        for offset in (range.start..range.end + 63).step_by(64) {
-            prefetch::for_read(self.bytes.as_ptr().wrapping_add(offset.min(range.end)));
-        }
+        prefetch::bytes(&self.bytes[range]);
     }
 
     fn splice(&mut self, span: Span, len: usize) {

@@ -42,8 +42,10 @@ pub enum Rule {
     AfterExpiry,
     /// Exact, but a list that has shrunk may be a listpack while Redis has it in several nodes.
     Encoding,
-    /// The same members of a set, and in the same order unless it is a hash table.
-    SetOrder,
+    /// The same items of `width` elements, and in the same order unless the key is a hash table.
+    StoredOrder {
+        width: usize,
+    },
     /// As many members, all from the set, with as many left. The set is then put back as it was.
     SetDraw,
     /// The same [`CLIENT_FIELDS`].
@@ -61,7 +63,7 @@ impl Rule {
                 scan(client, ["SCAN", "0", "COUNT", "1000"].map(Word::from).into(), 1)?;
                 client.call(command)
             }
-            Self::SetOrder => set_order(client, command),
+            Self::StoredOrder { width } => stored_order(client, command, width),
             Self::SetDraw => set_draw(client, command),
             _ => client.call(command),
         }
@@ -90,7 +92,7 @@ impl Rule {
         };
         let items = match (self, frame) {
             (Self::Exact | Self::AfterExpiry | Self::Clock { .. }, _)
-            | (Self::Encoding | Self::SetOrder | Self::SetDraw, _)
+            | (Self::Encoding | Self::StoredOrder { .. } | Self::SetDraw, _)
             | (_, Frame::Error(_)) => {
                 return reply.bytes.escape_ascii().to_string();
             }
@@ -165,14 +167,19 @@ fn scan(client: &mut Client, mut command: Vec<Word>, cursor_at: usize) -> Result
     bail!("the cursor did not return to 0 in {MAX_SCAN_CALLS} calls")
 }
 
-fn set_order(client: &mut Client, command: &[Word]) -> Result<Reply> {
+fn stored_order(client: &mut Client, command: &[Word], width: usize) -> Result<Reply> {
     let reply = client.call(command)?;
+    // A draw of everything that has lost its count is a draw of one.
+    if matches!(reply.frame, Frame::Bulk(_)) {
+        return Ok(Reply { bytes: Rule::Shape.view(&reply).into(), ..reply });
+    }
     let Some(key) = command.get(1) else { return Ok(reply) };
     let encoding = client.call(&[&b"OBJECT"[..], b"ENCODING", key])?.frame;
     if encoding.as_bytes() != Some(b"hashtable") {
         return Ok(reply);
     }
-    Ok(Reply { bytes: Rule::Unordered.view(&reply).into(), ..reply })
+    let rule = if width == 2 { Rule::UnorderedPairs } else { Rule::Unordered };
+    Ok(Reply { bytes: rule.view(&reply).into(), ..reply })
 }
 
 /// Gives, as the bytes of the reply, only what chance has no part in.

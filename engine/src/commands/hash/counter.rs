@@ -14,11 +14,9 @@ const VALUE_NOT_INT: CmdError = CmdError::new("ERR hash value is not an integer"
 const VALUE_NOT_FLOAT: CmdError = CmdError::new("ERR hash value is not a float");
 const STEP_NOT_FINITE: CmdError = CmdError::new("ERR value is NaN or Infinity");
 
-const HINCRBY: Spec = adding(Spec::new("hincrby", hincrby), 4, KeyUse::READ_WRITE).doc(
-    "2.0.0",
-    "key field increment:int",
-    "Adds to the integer in a field, which starts at 0.",
-);
+const HINCRBY: Spec = adding(Spec::new("hincrby", hincrby), 4, KeyUse::READ_WRITE)
+    .members(2, 2)
+    .doc("2.0.0", "key field increment:int", "Adds to the integer in a field, which starts at 0.");
 
 fn hincrby(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let (key, name, step) = (args.key()?, args.bytes()?, args.int()?);
@@ -36,8 +34,8 @@ fn hincrby(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<()
     Ok(())
 }
 
-const HINCRBYFLOAT: Spec = adding(Spec::new("hincrbyfloat", hincrbyfloat), 4, KeyUse::READ_WRITE)
-    .doc(
+const HINCRBYFLOAT: Spec =
+    adding(Spec::new("hincrbyfloat", hincrbyfloat), 4, KeyUse::READ_WRITE).members(2, 2).doc(
         "2.6.0",
         "key field increment:float",
         "Adds to the floating-point number in a field, which starts at 0.",

@@ -127,7 +127,7 @@ impl<'a> Retiming<'a> {
 }
 
 const fn setting(spec: Spec, syntax: &'static str, summary: &'static str) -> Spec {
-    changing(spec, -6, KeyUse::UPDATE).doc("7.4.0", syntax, summary)
+    changing(spec, -6, KeyUse::UPDATE).members(5, 1).doc("7.4.0", syntax, summary)
 }
 
 const HEXPIRE: Spec = setting(
@@ -181,11 +181,9 @@ fn expire(
     Ok(())
 }
 
-const HPERSIST: Spec = changing(Spec::new("hpersist", hpersist), -5, KeyUse::UPDATE).doc(
-    "7.4.0",
-    "key (FIELDS numfields:int field...)",
-    "Removes the deadlines of fields.",
-);
+const HPERSIST: Spec = changing(Spec::new("hpersist", hpersist), -5, KeyUse::UPDATE)
+    .members(4, 1)
+    .doc("7.4.0", "key (FIELDS numfields:int field...)", "Removes the deadlines of fields.");
 
 fn hpersist(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let key = args.key()?;
@@ -200,7 +198,11 @@ fn hpersist(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(
 }
 
 const fn telling(spec: Spec, summary: &'static str) -> Spec {
-    reading(spec, -5, KeyUse::READ).doc("7.4.0", "key (FIELDS numfields:int field...)", summary)
+    reading(spec, -5, KeyUse::READ).members(4, 1).doc(
+        "7.4.0",
+        "key (FIELDS numfields:int field...)",
+        summary,
+    )
 }
 
 const HTTL: Spec = telling(

@@ -28,7 +28,7 @@ fn value_of<'a>(hash: Option<HashRef<'a>>, name: &[u8]) -> Option<Element<'a>> {
     Some(hash?.get(name.into())?.value)
 }
 
-const HGET: Spec = reading(Spec::new("hget", hget), 3, KeyUse::READ).doc(
+const HGET: Spec = reading(Spec::new("hget", hget), 3, KeyUse::READ).members(2, 1).doc(
     "2.0.0",
     "key field",
     "Gives the value of a field, or null.",
@@ -39,7 +39,7 @@ fn hget(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdEr
     Ok(())
 }
 
-const HMGET: Spec = reading(Spec::new("hmget", hmget), -3, KeyUse::READ).doc(
+const HMGET: Spec = reading(Spec::new("hmget", hmget), -3, KeyUse::READ).members(2, 1).doc(
     "2.0.0",
     "key field...",
     "Gives the value of each field, or null.",
@@ -52,7 +52,7 @@ fn hmget(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), 
     Ok(())
 }
 
-const HEXISTS: Spec = reading(Spec::new("hexists", hexists), 3, KeyUse::INSPECT).doc(
+const HEXISTS: Spec = reading(Spec::new("hexists", hexists), 3, KeyUse::INSPECT).members(2, 1).doc(
     "2.0.0",
     "key field",
     "Tells whether a field exists.",
@@ -63,7 +63,7 @@ fn hexists(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), Cm
     Ok(())
 }
 
-const HSTRLEN: Spec = reading(Spec::new("hstrlen", hstrlen), 3, KeyUse::INSPECT).doc(
+const HSTRLEN: Spec = reading(Spec::new("hstrlen", hstrlen), 3, KeyUse::INSPECT).members(2, 1).doc(
     "3.2.0",
     "key field",
     "Gives the length of a field's value, or 0.",
@@ -86,6 +86,7 @@ const fn listing(spec: Spec, summary: &'static str) -> Spec {
     spec.arity(2)
         .flags(&[Flag::ReadOnly])
         .key_at(1, KeyUse::READ)
+        .members(2, 1)
         .tips(&["nondeterministic_output_order"])
         .doc("2.0.0", "key", summary)
 }

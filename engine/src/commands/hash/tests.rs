@@ -74,6 +74,8 @@ fn the_encoding_follows_the_limits_and_never_goes_back() {
         a> HDEL h a b                 | :2
         a> OBJECT ENCODING h          | $9 hashtable
         a> PTTL h                     | :500
+        a> HSET same a 1 a 2 a 3      | :1
+        a> OBJECT ENCODING same       | $9 hashtable
         ",
     );
 }
@@ -175,7 +177,8 @@ fn active_expiry_follows_a_hash_wherever_it_goes() {
 #[test]
 fn each_command_checks_its_clause_as_redis_does() {
     check(
-        r"
+        r#"
+        a> HGETEX h "x\r\n" 1 a                   | -ERR unknown argument: x
         a> SET s v                                | +OK
         a> HEXPIRE s x FIELDS 1 a                 | -WRONGTYPE...
         a> HSETEX s x 1 a b                       | -ERR unknown argument: x
@@ -191,7 +194,7 @@ fn each_command_checks_its_clause_as_redis_does() {
         a> HTTL h FIELDS 1 a b                    | -ERR The `numfields` parameter must match the number of arguments
         a> HRANDFIELD s -9223372036854775807      | -WRONGTYPE...
         a> HSCAN h 0 nonsense                     | *2 $1 0 *0
-        ",
+        "#,
     );
 }
 

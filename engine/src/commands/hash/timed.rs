@@ -47,12 +47,13 @@ impl LifetimeOption {
     }
 }
 
-const HGETEX: Spec = changing(Spec::new("hgetex", hgetex), -5, KeyUse::READ_WRITE).doc(
-    "8.0.0",
-    "key [EX seconds:int | PX milliseconds:int | EXAT unix-time-seconds:time | \
+const HGETEX: Spec =
+    changing(Spec::new("hgetex", hgetex), -5, KeyUse::READ_WRITE).members(6, 1).doc(
+        "8.0.0",
+        "key [EX seconds:int | PX milliseconds:int | EXAT unix-time-seconds:time | \
      PXAT unix-time-milliseconds:time | PERSIST] (FIELDS numfields:int field...)",
-    "Gives the value of each field, or null, and can change its deadline.",
-);
+        "Gives the value of each field, or null, and can change its deadline.",
+    );
 
 fn hgetex(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let (key, now) = (args.key()?, cx.now());
@@ -70,7 +71,7 @@ fn hgetex(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
     Ok(())
 }
 
-const HSETEX: Spec = adding(Spec::new("hsetex", hsetex), -6, KeyUse::UPDATE).doc(
+const HSETEX: Spec = adding(Spec::new("hsetex", hsetex), -6, KeyUse::UPDATE).members(6, 2).doc(
     "8.0.0",
     "key [FNX | FXX] [EX seconds:int | PX milliseconds:int | EXAT unix-time-seconds:time | \
      PXAT unix-time-milliseconds:time | KEEPTTL] (FIELDS numfields:int (field value)...)",

@@ -31,7 +31,7 @@ pub fn record_deletion<'a>(
     cx.effect(effect!["HDEL", key].into_iter().chain(names.map(EffectWord::from)));
 }
 
-const HSET: Spec = adding(Spec::new("hset", hset), -4, KeyUse::UPDATE).doc(
+const HSET: Spec = adding(Spec::new("hset", hset), -4, KeyUse::UPDATE).members(2, 2).doc(
     "2.0.0",
     "key (field value)...",
     "Sets fields, clearing their deadlines, and counts the new ones.",
@@ -41,7 +41,7 @@ fn hset(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdEr
     set_pairs(cx, args).map(|added| out.count(added))
 }
 
-const HMSET: Spec = adding(Spec::new("hmset", hmset), -4, KeyUse::UPDATE).doc(
+const HMSET: Spec = adding(Spec::new("hmset", hmset), -4, KeyUse::UPDATE).members(2, 2).doc(
     "2.0.0",
     "key (field value)...",
     "Sets fields as HSET does, and answers OK.",
@@ -59,7 +59,7 @@ fn set_pairs(cx: &mut Cx<'_>, mut args: Args<'_>) -> Result<usize, CmdError> {
     Ok(added)
 }
 
-const HSETNX: Spec = adding(Spec::new("hsetnx", hsetnx), 4, KeyUse::INSERT).doc(
+const HSETNX: Spec = adding(Spec::new("hsetnx", hsetnx), 4, KeyUse::INSERT).members(2, 2).doc(
     "2.0.0",
     "key field value",
     "Sets a field unless it exists.",
@@ -79,11 +79,9 @@ fn hsetnx(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
     Ok(())
 }
 
-const HDEL: Spec = changing(Spec::new("hdel", hdel), -3, KeyUse(&["RW", "delete"])).doc(
-    "2.0.0",
-    "key field...",
-    "Deletes fields, and the key with the last of them.",
-);
+const HDEL: Spec = changing(Spec::new("hdel", hdel), -3, KeyUse(&["RW", "delete"]))
+    .members(2, 1)
+    .doc("2.0.0", "key field...", "Deletes fields, and the key with the last of them.");
 
 fn hdel(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let (key, names) = (args.key()?, args.rest());
@@ -97,7 +95,7 @@ fn hdel(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
     Ok(())
 }
 
-const HGETDEL: Spec = changing(Spec::new("hgetdel", hgetdel), -5, KeyUse::TAKE).doc(
+const HGETDEL: Spec = changing(Spec::new("hgetdel", hgetdel), -5, KeyUse::TAKE).members(4, 1).doc(
     "8.0.0",
     "key (FIELDS numfields:int field...)",
     "Gives the value of each field, or null, and deletes it.",

@@ -10,6 +10,7 @@ const SADD: Spec = Spec::new("sadd", sadd)
     .arity(-3)
     .flags(&[Flag::Write, Flag::DenyOom, Flag::Fast])
     .key_at(1, KeyUse::INSERT)
+    .members(2, 1)
     .doc("1.0.0", "key member...", "Adds members to a set, and counts those that were new.");
 
 fn sadd(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
@@ -26,6 +27,7 @@ const SREM: Spec = Spec::new("srem", srem)
     .arity(-3)
     .flags(&[Flag::Write, Flag::Fast])
     .key_at(1, KeyUse::REMOVE)
+    .members(2, 1)
     .doc("1.0.0", "key member...", "Removes members from a set, and counts those that it had.");
 
 fn srem(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {

@@ -23,6 +23,7 @@ const SISMEMBER: Spec = Spec::new("sismember", sismember)
     .arity(3)
     .flags(&[Flag::ReadOnly, Flag::Fast])
     .key_at(1, KeyUse::INSPECT)
+    .members(2, 1)
     .doc("1.0.0", "key member", "Says whether a set has a member.");
 
 fn sismember(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
@@ -34,6 +35,7 @@ const SMISMEMBER: Spec = Spec::new("smismember", smismember)
     .arity(-3)
     .flags(&[Flag::ReadOnly, Flag::Fast])
     .key_at(1, KeyUse::READ)
+    .members(2, 1)
     .doc("6.2.0", "key member...", "Says of each member whether a set has it.");
 
 fn smismember(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {

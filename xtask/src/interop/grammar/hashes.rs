@@ -1,7 +1,7 @@
 //! Hash commands.
 
+use super::Rule::{Clock, Scan, Shape, StoredOrder};
 use super::{Line, line};
-use crate::interop::rule::Rule::{Clock, Scan, Shape, Unordered, UnorderedPairs};
 
 pub const LINES: &[Line] = &[
     line("HSET <key> (<value> <value>)...").stores_data(),
@@ -14,16 +14,16 @@ pub const LINES: &[Line] = &[
     line("HEXISTS <key> <field>"),
     line("HSTRLEN <key> <field>"),
     line("HLEN <key>"),
-    line("HGETALL <key>").by(UnorderedPairs),
-    line("HKEYS <key>").by(Unordered),
-    line("HVALS <key>").by(Unordered),
+    line("HGETALL <key>").by(StoredOrder { width: 2 }),
+    line("HKEYS <key>").by(StoredOrder { width: 1 }),
+    line("HVALS <key>").by(StoredOrder { width: 1 }),
     line("HDEL <key> <field>..."),
     line("HGETDEL <key> <fields>"),
     line("HINCRBY <key> <field> <int>"),
     line("HINCRBYFLOAT <key> <field> <float>"),
     line("HRANDFIELD <key>").by(Shape),
     line("HRANDFIELD <key> (0 | 1 | 2 | -1 | -5 | -9223372036854775808) [WITHVALUES]").by(Shape),
-    line("HRANDFIELD <key> (100 | 4611686018427387904) [WITHVALUES]").by(Unordered),
+    line("HRANDFIELD <key> (100 | 4611686018427387904) [WITHVALUES]").by(StoredOrder { width: 1 }),
     line("HSCAN <key> 0 {MATCH <glob> | MATCH a | COUNT <int> | NOVALUES | TYPE hash}")
         .by(Scan { cursor_at: 2 }),
     line("HEXPIRE <key> <seconds> [NX | XX | GT | LT] <fields>"),

@@ -95,7 +95,7 @@ pub const READERS: &[(&str, &str, &[&str], Rule)] = &[
     ("zset", "ZRANGE", &["0", "-1", "WITHSCORES"], Rule::Exact),
     ("stream", "XRANGE", &["-", "+"], Rule::Exact),
     ("list", "LRANGE", &["0", "-1"], Rule::Exact),
-    ("hash", "HGETALL", &[], Rule::UnorderedPairs),
+    ("hash", "HGETALL", &[], Rule::StoredOrder { width: 2 }),
     ("set", "SMEMBERS", &[], Rule::Unordered),
 ];
 

@@ -1,6 +1,6 @@
 //! Set commands.
 
-use super::Rule::{Scan, SetDraw, SetOrder, Unordered};
+use super::Rule::{Scan, SetDraw, StoredOrder, Unordered};
 use super::{Line, line};
 
 pub const LINES: &[Line] = &[
@@ -13,7 +13,7 @@ pub const LINES: &[Line] = &[
     line("SCARD <key>"),
     line("SISMEMBER <key> (<value> | <int>)"),
     line("SMISMEMBER <key> (<value> | <int>)..."),
-    line("SMEMBERS <key>").by(SetOrder),
+    line("SMEMBERS <key>").by(StoredOrder { width: 1 }),
     line("SSCAN <key> 0 {MATCH <glob> | COUNT <int> | NOVALUES | TYPE set}")
         .by(Scan { cursor_at: 2 }),
     line("SPOP <key> [<int>]").by(SetDraw),
