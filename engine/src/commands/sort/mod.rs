@@ -16,6 +16,8 @@ use crate::Group;
 
 pub const FILES: &[(Group, &[Spec])] = &[(Group::Generic, &[SORT, SORT_RO])];
 
+const VALUES_PER_EFFECT: usize = 1024;
+
 const fn sorting(spec: Spec) -> Spec {
     spec.arity(-2)
         .key_at(1, KeyUse::READ)
@@ -76,6 +78,14 @@ fn sort(
     if !values.is_empty() {
         slot.edit_list(limits)?.push(End::Tail, &values);
         cx.changed(destination, Event::SortStore);
+        if options.is_alpha && options.by.is_some() {
+            // Ties keep the order of the source, which for a set differs from server to server.
+            cx.effect(effect!["DEL", destination]);
+            for values in values.chunks(VALUES_PER_EFFECT) {
+                let values = values.iter().map(|&value| value.into());
+                cx.effect(effect!["RPUSH", destination].into_iter().chain(values));
+            }
+        }
     } else if existed {
         cx.changed(destination, Event::Del);
     }
