@@ -2,7 +2,10 @@
 //!
 //! A seed fixes each client's commands, though not how the threads interleave them.
 
-use std::collections::BTreeMap;
+mod commands;
+mod contents;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -16,69 +19,38 @@ use crate::support::{Client, in_parallel, items, settings, text};
 
 const START_MS: i64 = 1_700_000_000_000;
 const HOUR_MS: i64 = 3_600_000;
-const DATABASES: usize = 3;
-const KEYS: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
+const SEEDS: u64 = 20;
+const DATABASES: usize = 2;
 
-/// [`Draw::expand`] fills in the words in lower case.
-const COMMANDS: &[&str] = &[
-    "SET key value",
-    "SET key value expiry",
-    "SET key value NX expiry",
-    "SET key value XX GET KEEPTTL",
-    "SET key value IFNE value expiry",
-    "SETNX key value",
-    "SETEX key seconds value",
-    "PSETEX key ms value",
-    "GETSET key value",
-    "GET key",
-    "GETDEL key",
-    "GETEX key expiry",
-    "GETEX key PERSIST",
-    "MSET key value key value",
-    "MSETNX key value key value",
-    "MSETEX 2 key value key value expiry",
-    "MSETEX 2 key value key value XX KEEPTTL",
-    "APPEND key value",
-    "SETRANGE key 2 value",
-    "INCR key",
-    "DECRBY key value",
-    "INCRBYFLOAT key value",
-    "INCREX key expiry",
-    "INCREX key BYFLOAT value PERSIST",
-    "DELEX key IFEQ value",
-    "DEL key key",
-    "UNLINK key",
-    "RENAME key key",
-    "RENAMENX key key",
-    "COPY key key",
-    "COPY key key DB db REPLACE",
-    "MOVE key db",
-    "EXPIRE key seconds condition",
-    "PEXPIRE key ms condition",
-    "EXPIREAT key unix-seconds condition",
-    "PEXPIREAT key unix-ms condition",
-    "PERSIST key",
-    "SELECT db",
-];
-
-/// These are rarer, so that a wrong effect is seldom wiped out before it is seen.
-const SWEEPING_COMMANDS: &[&str] = &["SWAPDB db db", "SWAPDB db db", "FLUSHDB", "FLUSHALL ASYNC"];
+/// Every other history runs under these, so that small values take the forms of large ones.
+const LOW_THRESHOLDS: &str = "CONFIG SET hash-max-listpack-entries 1 list-max-listpack-size 2 \
+    set-max-intset-entries 1 set-max-listpack-entries 1 zset-max-listpack-entries 1 \
+    stream-node-max-entries 2 hll-sparse-max-bytes 25 bf-initial-size 2 cf-initial-size 4";
 
 struct Draw {
     rng: fastrand::Rng,
+    templates: Vec<&'static str>,
     clock: Arc<Clock>,
     lifetimes_ms: Range<i64>,
 }
 
 impl Draw {
-    fn command(&mut self) -> String {
-        let choices = if self.rng.u8(..60) == 0 { SWEEPING_COMMANDS } else { COMMANDS };
-        self.one_of(choices) + "\n"
+    fn template(&mut self) -> &'static str {
+        let choices = match self.rng.u8(..100) {
+            0 => commands::SWEEPING,
+            1..20 => commands::KEYS,
+            _ => &self.templates,
+        };
+        choices[self.rng.usize(..choices.len())]
+    }
+
+    fn fill(&mut self, template: &str) -> String {
+        template.split(' ').map(|word| self.expand(word)).collect::<Vec<_>>().join(" ")
     }
 
     fn one_of(&mut self, templates: &[&str]) -> String {
         let template = templates[self.rng.usize(..templates.len())];
-        template.split(' ').map(|word| self.expand(word)).collect::<Vec<_>>().join(" ")
+        self.fill(template)
     }
 
     fn expand(&mut self, word: &str) -> String {
@@ -86,7 +58,19 @@ impl Draw {
         let ms = if has_passed { -5000 } else { self.rng.i64(self.lifetimes_ms.clone()) };
         let deadline = self.clock.0.load(Ordering::Relaxed) + ms;
         match word {
-            "key" => KEYS[self.rng.usize(..KEYS.len())].to_owned(),
+            "key" => self.one_of(&["a", "a", "b", "c"]),
+            "member" => format!("m{}", self.rng.u8(..6)),
+            "score" => self.one_of(&["0", "1", "-2", "0.1", "0.7"]),
+            "count" => self.rng.u8(..4).to_string(),
+            "index" => self.rng.i8(-2..3).to_string(),
+            "offset" => self.rng.u8(..).to_string(),
+            "bit" => self.one_of(&["0", "1"]),
+            "end" => self.one_of(&["LEFT", "RIGHT"]),
+            "id" => format!("0-{}", self.rng.u8(1..6)),
+            "group" => self.one_of(&["g", "g", "h"]),
+            "consumer" => self.one_of(&["p", "q"]),
+            "references" => self.one_of(&["KEEPREF", "DELREF", "ACKED"]),
+            "release" => self.one_of(&["SILENT", "FAIL", "FATAL"]),
             "value" => self.one_of(&["1", "7", "-3", "0.1", "text"]),
             "db" => self.rng.usize(..DATABASES).to_string(),
             "condition" => self.one_of(&["", "", "NX", "XX", "GT", "LT"]),
@@ -108,12 +92,19 @@ impl Host for Clock {
     }
 }
 
-#[derive(Clone, Default)]
-struct Journal(Arc<Mutex<Vec<u8>>>);
+#[derive(Default)]
+struct History {
+    journal: Vec<u8>,
+    /// The templates that got some other reply than an error. One that never does is misspelt.
+    accepted: BTreeSet<&'static str>,
+}
 
-impl JournalSink for Journal {
+#[derive(Clone, Default)]
+struct Recording(Arc<Mutex<History>>);
+
+impl JournalSink for Recording {
     fn append(&mut self, commands: &[u8]) {
-        self.0.lock().extend_from_slice(commands);
+        self.0.lock().journal.extend_from_slice(commands);
     }
 }
 
@@ -131,20 +122,31 @@ impl Server {
         }
     }
 
-    /// Runs random commands from several clients, for a minute at most, and gives their journal.
-    fn make_history(&self, seed: u64, lifetimes_ms: Range<i64>) -> Vec<u8> {
-        let (journal, engine, clock) =
-            (Journal::default(), self.engine.clone(), self.clock.clone());
-        engine.set_journal(Some(Box::new(journal.clone())));
+    /// Runs random commands from several clients, for a minute at most.
+    fn make_history(
+        &self,
+        seed: u64,
+        templates: &[&'static str],
+        lifetimes_ms: Range<i64>,
+    ) -> History {
+        let (recording, engine, clock) =
+            (Recording::default(), self.engine.clone(), self.clock.clone());
+        engine.set_journal(Some(Box::new(recording.clone())));
+        let (history, templates) = (recording.0.clone(), templates.to_vec());
         in_parallel(&self.engine, 3, move |number, client| {
-            let rng = fastrand::Rng::with_seed(seed << 8 | number as u64);
-            let mut draw = Draw { rng, clock: clock.clone(), lifetimes_ms: lifetimes_ms.clone() };
+            let mut draw = Draw {
+                rng: fastrand::Rng::with_seed(seed << 8 | number as u64),
+                templates: templates.clone(),
+                clock: clock.clone(),
+                lifetimes_ms: lifetimes_ms.clone(),
+            };
             for _ in 0..20 {
-                let commands: String = (0..draw.rng.u8(1..6)).map(|_| draw.command()).collect();
-                for reply in client.pipeline(&commands) {
-                    let is_misspelt =
-                        matches!(reply, Frame::Error(text) if text == "ERR syntax error");
-                    assert!(!is_misspelt, "{commands}");
+                let templates: Vec<_> = (0..draw.rng.u8(1..6)).map(|_| draw.template()).collect();
+                let commands: String = templates.iter().map(|it| draw.fill(it) + "\n").collect();
+                for (template, reply) in templates.into_iter().zip(client.pipeline(&commands)) {
+                    if !matches!(reply, Frame::Error(_)) {
+                        history.lock().accepted.insert(template);
+                    }
                 }
                 clock.0.fetch_add(draw.rng.i64(0..300), Ordering::Relaxed);
                 if draw.rng.u8(..8) == 0 {
@@ -152,7 +154,7 @@ impl Server {
                 }
             }
         });
-        journal.0.lock().clone()
+        std::mem::take(&mut recording.0.lock())
     }
 
     /// The value and the deadline of every key, once it is `now_ms`.
@@ -162,39 +164,74 @@ impl Server {
         for db in 0..DATABASES {
             client.call(&format!("SELECT {db}"));
             for key in items(client.call("KEYS *")).iter().map(text) {
-                let facts = client.pipeline(format!("GET {key}\nPEXPIRETIME {key}\n"));
-                data.insert((db, key.to_owned()), facts);
+                data.extend(contents::of(&mut client, key).map(|it| ((db, key.to_owned()), it)));
             }
         }
         data
     }
 }
 
-fn check_replay(lifetimes_ms: Range<i64>, replay_at_ms: i64) {
-    let mut keys_compared = 0;
-    for seed in 0..50 {
-        let (original, copy) = (Server::at(START_MS), Server::at(replay_at_ms));
-        let journal = original.make_history(seed, lifetimes_ms.clone());
-        let context = || format!("seed {seed}, journal {}", journal.escape_ascii());
-        for reply in Client::connect(&copy.engine).pipeline(&journal) {
-            assert!(!matches!(reply, Frame::Error(_)), "{reply:?} from {}", context());
+/// Replays histories of each of `types`, and then of all of them together.
+fn check_replay(types: &[(&str, &[&'static str])], lifetimes_ms: Range<i64>, replay_at_ms: i64) {
+    let together: Vec<_> = types.iter().flat_map(|(_, templates)| *templates).copied().collect();
+    let mut faults = Vec::new();
+    'types: for &(name, templates) in types.iter().chain([&("all types", &together[..])]) {
+        let (mut keys_compared, mut accepted) = (0, BTreeSet::new());
+        for seed in 0..SEEDS {
+            let (original, copy) = (Server::at(START_MS), Server::at(replay_at_ms));
+            for server in [&original, &copy].into_iter().filter(|_| seed % 2 == 1) {
+                let reply = Client::connect(&server.engine).call(LOW_THRESHOLDS);
+                assert_eq!(reply, Frame::Status("OK".into()));
+            }
+            let history = original.make_history(seed, templates, lifetimes_ms.clone());
+            accepted.extend(history.accepted);
+            let replies = Client::connect(&copy.engine).pipeline(&history.journal);
+            let now_ms = replay_at_ms.max(original.clock.0.load(Ordering::Relaxed));
+            let (data, copied) = (original.data_at(now_ms), copy.data_at(now_ms));
+            keys_compared += data.len();
+            let error = replies.iter().find(|reply| matches!(reply, Frame::Error(_)));
+            let fault = error.map(|error| format!("{error:?}")).or_else(|| {
+                let key =
+                    data.keys().chain(copied.keys()).find(|k| data.get(k) != copied.get(k))?;
+                Some(format!(
+                    "{key:?} is\n{:?}\nbut replays as\n{:?}",
+                    data.get(key),
+                    copied.get(key)
+                ))
+            });
+            if let Some(fault) = fault {
+                faults
+                    .push(format!("{name}, seed {seed}: {fault}\n{}", readable(&history.journal)));
+                continue 'types;
+            }
         }
-        let now_ms = replay_at_ms.max(original.clock.0.load(Ordering::Relaxed));
-        let data = original.data_at(now_ms);
-        assert_eq!(copy.data_at(now_ms), data, "{}", context());
-        keys_compared += data.len();
+        let refused: Vec<_> = templates.iter().filter(|it| !accepted.contains(*it)).collect();
+        if keys_compared < SEEDS as usize || (templates != together && !refused.is_empty()) {
+            faults.push(format!(
+                "{name}: {keys_compared} keys compared; always refused: {refused:?}"
+            ));
+        }
     }
-    assert!(keys_compared > 100, "the histories leave too little to compare");
+    assert!(faults.is_empty(), "{}", faults.join("\n\n"));
+}
+
+/// A journal without its lengths.
+fn readable(journal: &[u8]) -> String {
+    let text = journal.escape_ascii().to_string();
+    let words = text.split(r"\r\n").filter(|word| !word.starts_with('$'));
+    words.map(|word| if word.starts_with('*') { ";" } else { word }).collect::<Vec<_>>().join(" ")
 }
 
 #[test]
 fn a_later_replay_keeps_every_deadline_where_it_was() {
-    check_replay(2 * HOUR_MS..3 * HOUR_MS, START_MS + HOUR_MS);
+    check_replay(commands::TYPES, 2 * HOUR_MS..3 * HOUR_MS, START_MS + HOUR_MS);
 }
 
 /// Only the journal may say when a key expired: after `SET k v PX 5` and `PERSIST k`, a replay that
 /// let the deadline pass would lose the key. So this replay's clock precedes every deadline.
 #[test]
 fn the_journal_says_when_each_key_expired() {
-    check_replay(1000..2500, START_MS - HOUR_MS);
+    // Streams are left out: no server takes a time of delivery that is still to come.
+    let types = commands::TYPES.iter().copied().filter(|&(name, _)| name != "streams");
+    check_replay(&types.collect::<Vec<_>>(), 1000..2500, START_MS - HOUR_MS);
 }
