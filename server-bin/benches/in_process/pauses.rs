@@ -52,6 +52,20 @@ const CASES: &[Case] = &[
         drop: "UNLINK hash",
     },
     Case {
+        name: "Bloom filter of 10M",
+        count: 10_000_000,
+        add: "BF.ADD bloom e:{}",
+        remove: "BF.EXISTS bloom e:{}",
+        drop: "UNLINK bloom",
+    },
+    Case {
+        name: "cuckoo filter of 10M",
+        count: 10_000_000,
+        add: "CF.INSERT cuckoo CAPACITY 4000000 ITEMS e:{}",
+        remove: "CF.DEL cuckoo e:{}",
+        drop: "UNLINK cuckoo",
+    },
+    Case {
         name: "set of 10M",
         count: 10_000_000,
         add: "SADD set m{}",
