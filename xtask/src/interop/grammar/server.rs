@@ -26,6 +26,7 @@ pub const LINES: &[Line] = &[
     line("COMMAND GETKEYSANDFLAGS <command>"),
     line("COMMAND HELP").by(Shape),
     line("INFO [SERVER | keyspace | nothing]").by(Shape),
+    line("MEMORY <junk>"),
     line("MEMORY USAGE <key> {SAMPLES <int>}").by(Shape),
     line("MEMORY HELP").by(Shape),
     line("TIME").by(Shape),
