@@ -145,6 +145,7 @@ impl ReplyBuf {
     }
 
     /// A floating-point number that the caller has printed; a string under RESP2.
+    #[inline]
     pub fn double_text(&mut self, text: impl AsRef<[u8]>) {
         self.number(b',', text.as_ref());
     }
@@ -208,10 +209,16 @@ impl ReplyBuf {
     fn line(&mut self, kind: u8, text: &[u8]) {
         self.reserve(text.len() + 3);
         self.tail.put_u8(kind);
-        self.tail.extend(text.iter().map(|&b| if b == b'\r' || b == b'\n' { b' ' } else { b }));
+        let start = self.tail.len();
+        self.tail.extend_from_slice(text);
+        self.tail[start..]
+            .iter_mut()
+            .filter(|b| matches!(b, b'\r' | b'\n'))
+            .for_each(|b| *b = b' ');
         self.tail.extend_from_slice(b"\r\n");
     }
 
+    #[inline]
     fn number(&mut self, kind: u8, text: &[u8]) {
         match self.protocol {
             Protocol::Resp2 => self.bulk(text),

@@ -32,8 +32,8 @@ pub fn for_write<T>(address: *const T) {
 
 /// All of `bytes` will soon be read.
 #[inline]
-pub fn bytes(bytes: &[u8]) {
-    let (start, end) = (bytes.as_ptr(), bytes.as_ptr_range().end);
+pub fn bytes<T>(bytes: &[T]) {
+    let (start, end) = (bytes.as_ptr().cast::<u8>(), bytes.as_ptr_range().end.cast());
     let mut line = start.wrapping_sub(start.addr() % 64);
     while line < end {
         for_read(line);

@@ -30,9 +30,15 @@ pub fn print_double(value: f64) -> Text {
         return itoa::Buffer::new().format(int).bytes().collect();
     }
     print_with(value, |text, magnitude| {
-        let mut digits = [0; 32];
-        let (len, power) = grisu(magnitude, &mut digits);
-        let (digits, exponent) = (&digits[..len], power + len as i32 - 1);
+        let (mut few, mut many) = (itoa::Buffer::new(), [0; 32]);
+        let (digits, power) = match as_scaled_integer(magnitude) {
+            Some((int, power)) => (few.format(int).as_bytes(), power),
+            None => {
+                let (len, power) = grisu(magnitude, &mut many);
+                (&many[..len], power)
+            }
+        };
+        let exponent = power + digits.len() as i32 - 1;
         if (-6..8).contains(&power) || power < 0 && exponent.abs() < 4 {
             write_plain(text, digits, exponent);
         } else {
@@ -64,6 +70,31 @@ pub fn print_17_digits(value: f64) -> Text {
 fn whole(value: f64) -> Option<i64> {
     let int = value as i64;
     ((int as f64).to_bits() == value.to_bits() && int.unsigned_abs() <= WHOLE_MAX).then_some(int)
+}
+
+/// Prices, ratings and times are whole numbers of millionths or thousandths. Gives that number
+/// without its trailing zeros, and its power of ten, where Grisu2 is sure to find the same: it has
+/// at most 15 digits, and lies well inside the interval that rounds to `magnitude`.
+#[inline]
+fn as_scaled_integer(magnitude: f64) -> Option<(u64, i32)> {
+    let (scale, mut power) = match magnitude {
+        1e-3..1e9 => (1_000_000, -6),
+        1e9..1e12 => (1_000, -3),
+        _ => return None,
+    };
+    // `magnitude` is `significand / 2^shift`, so `scale` is also its last place in `scaled`.
+    let bits = magnitude.to_bits();
+    let (significand, shift) = (bits & ((1 << 52) - 1) | 1 << 52, 1075 - (bits >> 52));
+    let scaled = u128::from(significand) * scale;
+    let nearest = (scaled + (1 << (shift - 1))) >> shift;
+    if scaled.abs_diff(nearest << shift) > scale * 48 / 100 {
+        return None;
+    }
+    let mut int = nearest as u64;
+    while int.is_multiple_of(10) {
+        (int, power) = (int / 10, power + 1);
+    }
+    Some((int, power))
 }
 
 /// Prints the sign and the special values, and leaves the rest to `write_magnitude`.
@@ -139,6 +170,20 @@ mod tests {
             1.23456789e-4 1234.56789012 1.234567890123e+4 99999999999999990000000",
         );
         check(print_17_digits, "-0 inf 15 1.1000000000000001 1e+17 0.0001 1.0000000000000001e-05");
+    }
+
+    #[test]
+    fn scaled_integers_have_the_digits_of_grisu() {
+        let (mut rng, mut taken) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..100_000 {
+            let value = (rng.u64(..1 << 53) >> rng.u32(..53)) as f64 / 10f64.powi(rng.i32(0..8));
+            let Some((int, power)) = as_scaled_integer(value) else { continue };
+            let mut digits = [0; 32];
+            let (len, expected_power) = grisu(value, &mut digits);
+            assert_eq!((int.to_string().as_bytes(), power), (&digits[..len], expected_power));
+            taken += 1;
+        }
+        assert!(taken > 50_000, "{taken}");
     }
 
     proptest! {

@@ -1,7 +1,9 @@
 //! Overlapping the cache misses that a batch of commands will meet inside its collections.
 
+use arrayvec::ArrayVec;
+
 use super::{Access, DbIndex, Key};
-use crate::{Object, Value, prefetch};
+use crate::{LargeSortedSet, Object, Value, prefetch};
 
 /// The lookups that wait for their index at one time: about as many misses as a core overlaps.
 const IN_FLIGHT: usize = 16;
@@ -17,6 +19,8 @@ impl Access<'_> {
         wanted: impl Iterator<Item = (Key<'a>, impl Iterator<Item = &'a [u8]>)>,
     ) {
         let (mut in_flight, mut started) = ([None; IN_FLIGHT], 0);
+        let mut sorted = ArrayVec::<_, IN_FLIGHT>::new();
+        let prefetch_leaf = |(set, hash): (&LargeSortedSet, u32)| set.prefetch_leaf(hash);
         for (key, members) in wanted {
             match self.peek(db, key).map(|entry| entry.value()) {
                 Some(Value::Packed(_, bytes)) => {
@@ -31,9 +35,18 @@ impl Access<'_> {
                         started += 1;
                     }
                 }
+                Some(Value::Object(Object::SortedSet(set))) => {
+                    for member in members {
+                        if sorted.is_full() {
+                            sorted.drain(..).for_each(prefetch_leaf);
+                        }
+                        sorted.push((&**set, set.start_lookup(member.into())));
+                    }
+                }
                 _ => {}
             }
         }
         in_flight.into_iter().flatten().for_each(|lookup| lookup.prefetch_bucket());
+        sorted.into_iter().for_each(prefetch_leaf);
     }
 }

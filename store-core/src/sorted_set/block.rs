@@ -13,6 +13,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::{Scored, compare_text};
+use crate::pack::{int_width, read_int};
 use crate::{Element, Elements};
 
 const HEADER_BYTES: usize = 3;
@@ -276,20 +277,20 @@ fn width_of(score: f64) -> usize {
     match score as i64 {
         int if (int as f64).to_bits() != score.to_bits() => DOUBLE_WIDTH,
         0 => 0,
-        int => (65 - (int ^ (int >> 63)).leading_zeros()).div_ceil(8) as usize,
+        int => int_width(int).into(),
     }
 }
 
 #[inline(always)]
 fn read_score(bytes: &[u8], width: usize) -> f64 {
-    let word = match bytes.first_chunk() {
-        Some(word) => u64::from_le_bytes(*word),
-        None => bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
-    };
-    match width {
-        0 => 0.0,
-        DOUBLE_WIDTH => f64::from_bits(word),
-        _ => ((word << (64 - 8 * width)) as i64 >> (64 - 8 * width)) as f64,
+    // Members follow the scores, so there is nearly always a whole word to load.
+    match (width, bytes.first_chunk().copied()) {
+        (0, _) => 0.0,
+        (DOUBLE_WIDTH, Some(word)) => f64::from_le_bytes(word),
+        (_, Some(word)) => {
+            (i64::from_le_bytes(word) << (64 - 8 * width) >> (64 - 8 * width)) as f64
+        }
+        (_, None) => read_int(&bytes[..width]) as f64,
     }
 }
 

@@ -52,6 +52,22 @@ impl LargeSortedSet {
         self.index.hash(member)
     }
 
+    /// Starts to load a member's place in the index, and gives what [`Self::prefetch_leaf`] needs.
+    #[inline]
+    pub(crate) fn start_lookup(&self, member: Element<'_>) -> u32 {
+        let hash = self.hash(member);
+        self.index.prefetch(hash);
+        hash
+    }
+
+    /// Starts to load the leaf that most likely holds the member.
+    #[inline]
+    pub(crate) fn prefetch_leaf(&self, hash: u32) {
+        if let Some(leaf) = self.index.candidates(hash).next() {
+            self.leaves.prefetch(leaf);
+        }
+    }
+
     #[inline]
     pub(super) fn find(&self, hash: u32, member: Element<'_>) -> Option<Found> {
         self.index.candidates(hash).find_map(|leaf| {
@@ -274,7 +290,7 @@ impl LargeSortedSet {
         count: usize,
     ) -> ArrayVec<u32, LEAF_MAX_MEMBERS> {
         let members = self.leaves.peek(leaf).members_from(start).take(count);
-        members.map(|member| self.hash(member)).inspect(|&hash| self.index.prefetch(hash)).collect()
+        members.map(|member| self.start_lookup(member)).collect()
     }
 }
 

@@ -30,14 +30,17 @@ pub struct Leaves {
 }
 
 impl Leaves {
-    /// Starts to load all of a leaf, since a search of it would meet its lines one by one.
+    /// A leaf to search, which would otherwise meet its cache lines one by one.
     #[inline]
     pub fn block(&self, id: LeafId) -> Block<'_> {
+        self.prefetch(id);
+        self.peek(id)
+    }
+
+    #[inline]
+    pub fn prefetch(&self, id: LeafId) {
         let bytes = self.bytes(id);
-        for at in (0..PREFETCH_MAX_BYTES.min(bytes.len())).step_by(64) {
-            prefetch::for_read(bytes.as_ptr().wrapping_add(at + 63));
-        }
-        Block::new(bytes)
+        prefetch::bytes(&bytes[..bytes.len().min(PREFETCH_MAX_BYTES)]);
     }
 
     /// Like [`Self::block`], for a leaf that is loaded or of which only the start is needed.

@@ -4,6 +4,7 @@
 use arrayvec::ArrayVec;
 
 use super::leaves::LeafId;
+use crate::prefetch;
 use crate::size_class::size_class;
 
 const FANOUT: usize = if cfg!(test) { 8 } else { 32 };
@@ -122,6 +123,12 @@ impl Tree {
                 &Node::Leaf(leaf) => return Spot { leaf, first_rank, path },
                 Node::Branch(branch) => branch,
             };
+            // The top two levels are few enough to stay in the cache.
+            if path.len() >= 2 {
+                prefetch::bytes(&branch.scores);
+                prefetch::bytes(&branch.counts);
+                prefetch::bytes(&branch.children);
+            }
             let at = choose(branch, first_rank);
             first_rank += branch.counts[..at].iter().sum::<usize>();
             path.push(at as u8);

@@ -68,6 +68,7 @@ const ZADD: Spec = Spec::new("zadd", |cx, args, out| zadd(cx, args, AddOptions::
     .arity(-4)
     .flags(&[Flag::Write, Flag::DenyOom, Flag::Fast])
     .key_at(1, KeyUse::UPDATE)
+    .members(3, 2)
     .doc(
         "1.2.0",
         "key [NX | XX] [GT | LT] [CH] [INCR] (score:float member)...",
@@ -80,6 +81,7 @@ const ZINCRBY: Spec = Spec::new("zincrby", |cx, args, out| {
 .arity(4)
 .flags(&[Flag::Write, Flag::DenyOom, Flag::Fast])
 .key_at(1, KeyUse::READ_WRITE)
+.members(3, 1)
 .doc("1.2.0", "key increment:float member", "Adds to a member's score, which starts at 0.");
 
 fn zadd(

@@ -233,6 +233,7 @@ mod tests {
             a> ZUNION 2 s              | -ERR syntax error
             a> ZUNION 1 s junk         | -WRONGTYPE...
             a> ZINTER 1 a WEIGHTS nan  | -ERR weight value is not a float
+            a> COMMAND GETKEYS ZUNIONSTORE d 2 a b | *3 $1 d $1 a $1 b
             a> ZDIFF 1 a WEIGHTS 1     | -ERR syntax error
             a> ZINTERCARD 1 a LIMIT -1 | -ERR LIMIT can't be negative
             ",

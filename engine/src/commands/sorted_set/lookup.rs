@@ -40,10 +40,13 @@ fn count(cx: &mut Cx<'_>, mut args: Args<'_>, by: By, out: &mut ReplyBuf) -> Res
     Ok(())
 }
 
-const ZSCORE: Spec =
-    lookup(Spec::new("zscore", scores), 3).doc("1.2.0", "key member", "Gives a member's score.");
+const ZSCORE: Spec = lookup(Spec::new("zscore", scores), 3).members(2, 1).doc(
+    "1.2.0",
+    "key member",
+    "Gives a member's score.",
+);
 
-const ZMSCORE: Spec = lookup(Spec::new("zmscore", zmscore), -3).doc(
+const ZMSCORE: Spec = lookup(Spec::new("zmscore", zmscore), -3).members(2, 1).doc(
     "6.2.0",
     "key member...",
     "Gives the scores of several members.",
@@ -65,13 +68,12 @@ fn scores(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
     Ok(())
 }
 
-const ZRANK: Spec = lookup(Spec::new("zrank", |cx, args, out| rank(cx, args, false, out)), -3).doc(
-    "2.0.0",
-    "key member [WITHSCORE]",
-    "Gives a member's place, from the lowest score.",
-);
+const ZRANK: Spec = lookup(Spec::new("zrank", |cx, args, out| rank(cx, args, false, out)), -3)
+    .members(2, 2)
+    .doc("2.0.0", "key member [WITHSCORE]", "Gives a member's place, from the lowest score.");
 
 const ZREVRANK: Spec = lookup(Spec::new("zrevrank", |cx, args, out| rank(cx, args, true, out)), -3)
+    .members(2, 2)
     .doc("2.0.0", "key member [WITHSCORE]", "Gives a member's place, from the highest score.");
 
 fn rank(
@@ -113,6 +115,7 @@ mod tests {
             a> ZRANK z 9               | :2
             a> ZREVRANK z b WITHSCORE  | *2 :3 $3 0.5
             a> ZRANK z c WITHSCORE     | *-1
+            a> ZRANK z c               | $-1
             a> ZRANK z a WITHSCORE x   | -ERR wrong number of arguments for 'zrank' command
             a> ZCOUNT z (0.5 +inf      | :3
             a> ZCOUNT z 2 1            | :0

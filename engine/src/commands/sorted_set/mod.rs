@@ -30,6 +30,9 @@ pub const FILES: &[(Group, &[Spec])] = &[
     (Group::SortedSet, sample::COMMANDS),
 ];
 
+/// For [`Spec::members`]: the command searches a set, but names no member of it.
+const NO_MEMBER: usize = usize::MAX / 2;
+
 /// What `OBJECT ENCODING` calls `set`.
 pub fn encoding(set: SortedSet<'_>) -> &'static str {
     if set.is_packed() { "listpack" } else { "skiplist" }

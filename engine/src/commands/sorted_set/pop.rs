@@ -1,7 +1,7 @@
 //! Taking the members with the lowest or highest scores.
 
 use super::bounds::part_of;
-use super::{Listing, remove_with};
+use super::{Listing, NO_MEMBER, remove_with};
 use crate::commands::collection::{MultiPop, pop_count};
 use crate::commands::prelude::*;
 
@@ -14,7 +14,7 @@ enum End {
 }
 
 const fn popping(spec: Spec) -> Spec {
-    spec.arity(-2).flags(&[Flag::Write, Flag::Fast]).key_at(1, KeyUse::TAKE)
+    spec.arity(-2).flags(&[Flag::Write, Flag::Fast]).key_at(1, KeyUse::TAKE).members(NO_MEMBER, 1)
 }
 
 const ZPOPMIN: Spec = popping(Spec::new("zpopmin", |cx, args, out| zpop(cx, args, End::Min, out)))

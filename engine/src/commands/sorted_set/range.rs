@@ -5,7 +5,7 @@ use std::ops::Range;
 use store_core::{NewSortedSet, SortedSet};
 
 use super::bounds::{Bounds, By, part_of};
-use super::{Listing, limits, read, store};
+use super::{Listing, NO_MEMBER, limits, read, store};
 use crate::commands::prelude::*;
 use crate::table::Handler;
 
@@ -65,7 +65,11 @@ impl<'a> Query<'a> {
 }
 
 const fn reading(name: &'static str, handler: Handler) -> Spec {
-    Spec::new(name, handler).arity(-4).flags(&[Flag::ReadOnly]).key_at(1, KeyUse::READ)
+    Spec::new(name, handler)
+        .arity(-4)
+        .flags(&[Flag::ReadOnly])
+        .key_at(1, KeyUse::READ)
+        .members(NO_MEMBER, 1)
 }
 
 const ZRANGE: Spec = reading("zrange", |cx, args, out| range(cx, args, None, out)).doc(

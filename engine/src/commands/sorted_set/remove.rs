@@ -1,17 +1,21 @@
 //! Removing members by name and by range.
 
 use super::bounds::{Bounds, By};
-use super::remove_with;
+use super::{NO_MEMBER, remove_with};
 use crate::commands::prelude::*;
 use crate::table::Handler;
 
 pub const COMMANDS: &[Spec] = &[ZREM, ZREMRANGEBYRANK, ZREMRANGEBYSCORE, ZREMRANGEBYLEX];
 
 const fn removing(name: &'static str, handler: Handler) -> Spec {
-    Spec::new(name, handler).arity(4).flags(&[Flag::Write]).key_at(1, KeyUse(&["RW", "delete"]))
+    Spec::new(name, handler)
+        .arity(4)
+        .flags(&[Flag::Write])
+        .key_at(1, KeyUse(&["RW", "delete"]))
+        .members(NO_MEMBER, 1)
 }
 
-const ZREM: Spec = removing("zrem", zrem).arity(-3).flags(&[Flag::Fast]).doc(
+const ZREM: Spec = removing("zrem", zrem).arity(-3).flags(&[Flag::Fast]).members(2, 1).doc(
     "1.2.0",
     "key member...",
     "Removes members from a sorted set.",

@@ -47,9 +47,9 @@ pub const LINES: &[Line] = &[
     line("ZINTERSTORE <key> <count> <key>... {<weights> | <aggregate>}"),
     line("ZDIFFSTORE <key> <count> <key>... [<weights>]"),
     line("ZINTERCARD <count> <key>... {LIMIT <int> | <aggregate>}"),
-    line("ZRANDMEMBER <key> [(0 | 1 | 2 | -1 | -20 | -9223372036854775808) [WITHSCORES]]")
+    line("ZRANDMEMBER <key> [(0 | 1 | 2 | 9223372036854775807 | -1 | -20 | -9223372036854775808) [WITHSCORES]]")
         .by(Shape),
-    line("ZRANDMEMBER <key> (5000 | 9223372036854775807) [WITHSCORES]").by(Unordered),
+    line("ZRANDMEMBER k1 5000 [WITHSCORES]").by(Unordered),
     line("ZSCAN <key> (0) {MATCH <glob> | COUNT <int> | NOVALUES}").by(Scan { cursor_at: 2 }),
     line("CONFIG SET zset-max-listpack-entries (0 | 2 | 4 | 300)"),
     line("CONFIG SET zset-max-listpack-value (0 | 2 | 300)"),
