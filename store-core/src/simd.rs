@@ -1,7 +1,7 @@
 //! Lets one plain loop use the widest vectors of the processor that runs it.
 
 /// Compiles a function for each generation of x86-64, and picks one at run time. What it calls
-/// benefits only if inlined, so its helpers are `#[inline(always)]`.
+/// benefits only if inlined, so its helpers are `#[inline(always)]`, and its closures tiny.
 macro_rules! vectorised {
     ($function:item) => {
         #[multiversion::multiversion(targets(

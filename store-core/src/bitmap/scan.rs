@@ -93,14 +93,13 @@ fn count_blocks(blocks: &[[Word; 16 * LANES]]) -> u64 {
     let ([mut ones, mut twos, mut fours, mut eights], mut total) = ([[0; LANES]; 4], 0);
     for block in blocks {
         for lane in 0..LANES {
-            let word = |row: usize| u64::from_ne_bytes(block[row * LANES + lane]);
-            let mut add_four = |row| {
-                let low = add(&mut ones[lane], word(row), word(row + 1));
-                let high = add(&mut ones[lane], word(row + 2), word(row + 3));
-                add(&mut twos[lane], low, high)
-            };
-            let low = add(&mut fours[lane], add_four(0), add_four(4));
-            let high = add(&mut fours[lane], add_four(8), add_four(12));
+            let mut rows = [0; 16];
+            for (row, word) in rows.iter_mut().enumerate() {
+                *word = u64::from_ne_bytes(block[row * LANES + lane]);
+            }
+            let carries: [_; 8] = add_pairs(&mut ones[lane], &rows);
+            let carries: [_; 4] = add_pairs(&mut twos[lane], &carries);
+            let [low, high] = add_pairs(&mut fours[lane], &carries);
             total += u64::from(add(&mut eights[lane], low, high).count_ones());
         }
     }
@@ -111,6 +110,15 @@ fn count_blocks(blocks: &[[Word; 16 * LANES]]) -> u64 {
         }
     }
     total
+}
+
+#[inline(always)]
+fn add_pairs<const PAIRS: usize>(sum: &mut u64, words: &[u64]) -> [u64; PAIRS] {
+    let mut carries = [0; PAIRS];
+    for pair in 0..PAIRS {
+        carries[pair] = add(sum, words[2 * pair], words[2 * pair + 1]);
+    }
+    carries
 }
 
 /// Adds `a` and `b` to `sum` at each bit, and gives the carries.

@@ -20,7 +20,7 @@ pub fn raise(registers: &mut [u8], index: usize, value: u8) -> bool {
 
 #[inline(always)]
 pub fn unpack([a, b, c]: [u8; 3]) -> [u8; 4] {
-    [a & 63, a >> 6 | (b & 15) << 2, b >> 4 | (c & 3) << 4, c >> 2]
+    [a & 63, (a >> 6 | b << 2) & 63, (b >> 4 | c << 4) & 63, c >> 2]
 }
 
 #[inline(always)]
