@@ -324,6 +324,13 @@ impl Entry {
         prefetch::for_read(self.base().wrapping_add(last));
     }
 
+    /// Answers without touching the allocation.
+    #[inline]
+    pub(crate) fn is_object(&self) -> bool {
+        let word = self.0.get() as usize;
+        (word >> KEY_SHIFT) & LONG == LONG && (word >> PAYLOAD_SHIFT) & 63 & !WIDE == OBJECT
+    }
+
     #[inline(always)]
     fn fits_in_place(old: Shape, new: Shape) -> bool {
         old.kind != OBJECT

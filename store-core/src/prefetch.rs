@@ -24,6 +24,13 @@ pub fn for_read<T>(address: *const T) {
     hint!(address, x86_64: "prefetcht0 [{}]", aarch64: "prfm pldl1keep, [{}]");
 }
 
+/// Every cache line of `value` will soon be read.
+#[inline(always)]
+pub fn all_of<T>(value: &T) {
+    let offsets = (0..size_of::<T>()).step_by(64).chain([size_of::<T>() - 1]);
+    offsets.for_each(|at| for_read(std::ptr::from_ref(value).wrapping_byte_add(at)));
+}
+
 /// The cache line at `address` will soon be written, so take it from other cores now.
 #[inline(always)]
 pub fn for_write<T>(address: *const T) {

@@ -7,7 +7,7 @@ use parking_lot::MutexGuard;
 use super::shard::Shard;
 use super::{DbIndex, Key, Keyspace, ShardId, Slot};
 use crate::table::Probe;
-use crate::{Entry, Expired, Millis, Reach, Stamp};
+use crate::{Entry, Expired, Millis, Object, Reach, Stamp, Value, prefetch};
 
 /// Holds shard locks, and reaches the keys behind them.
 ///
@@ -200,7 +200,15 @@ impl Access<'_> {
             probes.iter().for_each(|probe| probe.prefetch_buckets());
             let mut entries = [None; AT_ONCE];
             entries.iter_mut().zip(probes).for_each(|(entry, probe)| *entry = probe.likely_entry());
-            entries[..keys.len()].iter().flatten().for_each(|entry| entry.prefetch());
+            let entries = entries[..keys.len()].iter().flatten().copied();
+            let mut has_object = false;
+            for entry in entries.clone() {
+                entry.prefetch();
+                has_object |= entry.is_object();
+            }
+            if has_object {
+                prefetch_objects(entries);
+            }
         }
     }
 
@@ -214,6 +222,23 @@ impl Access<'_> {
     pub fn take_expired(&mut self) -> impl Iterator<Item = (DbIndex, Expired)> {
         self.expired.drain(..)
     }
+}
+
+/// Follows the pointers from entries to their objects and on, each step for all of them at once.
+#[inline(never)]
+fn prefetch_objects<'e>(entries: impl Iterator<Item = &'e Entry> + Clone) {
+    let objects = entries.filter_map(|entry| match entry.value() {
+        Value::Object(object) => Some(object),
+        Value::Packed(..) => None,
+    });
+    objects.clone().for_each(prefetch::all_of);
+    // A stream is an object even when it is short, so there can be very many.
+    let streams = objects.filter_map(|object| match object {
+        Object::Stream(stream) => Some(&**stream),
+        _ => None,
+    });
+    streams.clone().for_each(prefetch::all_of);
+    streams.for_each(|stream| stream.log.prefetch());
 }
 
 #[cold]

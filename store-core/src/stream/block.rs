@@ -15,9 +15,9 @@ use std::sync::Arc;
 
 use super::StreamId;
 use super::node_size::{NodeLimits, NodeSize};
-use super::sorted::{ARC_HEADER_BYTES, Keyed};
+use super::sorted::{ARC_HEADER_BYTES, Keyed, Weight};
 use crate::size_class::size_class;
-use crate::{Element, Elements};
+use crate::{Element, Elements, prefetch};
 
 const REMOVED: u8 = 1;
 const OWN_NAMES: u8 = 2;
@@ -137,6 +137,11 @@ impl Keyed for Block {
     fn key(&self) -> StreamId {
         self.end.id
     }
+
+    #[inline]
+    fn weight(&self) -> Weight {
+        Weight { entries: self.len(), bytes: self.heap_bytes() }
+    }
 }
 
 /// Reading.
@@ -216,11 +221,11 @@ impl Block {
         let numbers =
             &numbers[if step == FAR_STEP { 0 } else { 2 }..2 + usize::from(is_new_length)];
 
-        let at = self.end.at as usize;
-        let end = at + 1 + packed_len(numbers.iter().copied()) + body_len;
-        if end > self.bytes.len() {
-            self.reallocate(end);
+        let len = 1 + packed_len(numbers.iter().copied()) + body_len;
+        if self.end.at as usize + len > self.bytes.len() {
+            self.grow(len);
         }
+        let (at, end) = (self.end.at as usize, self.end.at as usize + len);
         let bytes = Arc::make_mut(&mut self.bytes);
         bytes[at] = step << STEP_SHIFT
             | if shares_names { 0 } else { OWN_NAMES }
@@ -234,8 +239,7 @@ impl Block {
         self.live += 1;
     }
 
-    /// Shows `judge` the ids in order, and removes the entries that it says to. Their bytes stay
-    /// until the whole block goes.
+    /// Shows `judge` the ids in order, and removes the entries that it says to. It frees nothing.
     #[inline]
     pub fn sift(&mut self, mut judge: impl FnMut(StreamId) -> Verdict) {
         let mut position = self.start;
@@ -270,15 +274,40 @@ impl Block {
 
     pub fn shrink_to_fit(&mut self) {
         if size_class(ARC_HEADER_BYTES + self.end.at as usize) < self.heap_bytes() {
-            self.reallocate(self.end.at as usize);
+            self.reallocate(0);
+        }
+    }
+
+    /// Starts to load where the next entry is read from and where one is added.
+    #[inline]
+    pub fn prefetch(&self) {
+        for at in [0, self.start.at, self.end.at] {
+            prefetch::for_read(self.bytes.as_ptr().wrapping_add(at as usize));
         }
     }
 
     #[inline(never)]
-    fn reallocate(&mut self, len: usize) {
-        let (mut bytes, used) = (zeroed(len), &self.bytes[..self.end.at as usize]);
-        Arc::make_mut(&mut bytes)[..used.len()].copy_from_slice(used);
-        self.bytes = bytes;
+    fn grow(&mut self, len: usize) {
+        // A stream that is trimmed as it grows would otherwise move at every addition.
+        let is_sliding = self.start.at as usize > self.header_len();
+        let spare = if is_sliding { (self.end.at - self.start.at) as usize / 2 } else { 0 };
+        self.reallocate(len + spare);
+    }
+
+    /// Moves to an allocation with `room` to spare, leaving behind what was removed from the start.
+    fn reallocate(&mut self, room: usize) {
+        let header = &self.bytes[..self.header_len()];
+        let entries = &self.bytes[self.start.at as usize..self.end.at as usize];
+        let (start, end) = (header.len(), header.len() + entries.len());
+        let mut bytes = zeroed(end + room);
+        let out = Arc::make_mut(&mut bytes);
+        out[..start].copy_from_slice(header);
+        out[start..end].copy_from_slice(entries);
+        (self.bytes, self.start.at, self.end.at) = (bytes, start as u32, end as u32);
+    }
+
+    fn header_len(&self) -> usize {
+        self.bytes.len() - Names::read(&self.bytes[NAMES_AT..]).1.len()
     }
 }
 

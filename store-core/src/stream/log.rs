@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::block::{Block, Field, StreamEntry, Verdict};
-use super::sorted::{Keyed, Sorted};
+use super::sorted::{Keyed, Sorted, Weight};
 use super::{NodeLimits, StreamId};
 use crate::{Element, Millis};
 
@@ -78,8 +78,7 @@ impl Log {
     /// The entries whose id is at least `first`.
     #[inline]
     pub fn entries_from(&self, first: StreamId) -> impl Iterator<Item = StreamEntry<'_>> {
-        let tail = self.tail.iter().filter(move |tail| tail.key() >= first);
-        self.full.iter_from(first).chain(tail).flat_map(move |block| block.entries_from(first))
+        self.blocks_from(first).flat_map(move |block| block.entries_from(first))
     }
 
     /// The entries whose id is at most `last`, from the greatest down.
@@ -99,7 +98,13 @@ impl Log {
 
     /// How many nodes the tree of blocks has: the blocks, the chunks that list them, and a root.
     pub fn node_count(&self) -> usize {
-        self.block_count() + self.full.chunks() + 1
+        self.block_count() + self.full.chunks().len() + 1
+    }
+
+    /// Starts to load the last block, which is all that a short stream has.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        self.tail.iter().for_each(Block::prefetch);
     }
 
     pub(super) fn block_bytes(&self) -> usize {
@@ -110,8 +115,9 @@ impl Log {
         self.block_bytes + self.full.heap_bytes()
     }
 
-    fn blocks(&self) -> impl Iterator<Item = &Block> {
-        self.full.iter().chain(&self.tail)
+    #[inline]
+    fn blocks_from(&self, first: StreamId) -> impl Iterator<Item = &Block> {
+        self.full.iter_from(first).chain(self.tail.iter().filter(move |tail| tail.key() >= first))
     }
 
     /// The first block that reaches as far as `id`.
@@ -216,24 +222,38 @@ impl Log {
         key: StreamId,
         judge: impl FnMut(StreamId) -> Verdict,
     ) -> usize {
-        let block = self.full.ceiling_mut(key).or(self.tail.as_mut()).expect("the block is here");
-        self.len -= block.len();
-        block.sift(judge);
-        self.len += block.len();
-        block.len()
+        let mut left = 0;
+        let sift = |block: &mut Block| {
+            self.len -= block.len();
+            block.sift(judge);
+            left = block.len();
+        };
+        match &mut self.tail {
+            Some(tail) if tail.key() == key => sift(tail),
+            _ => self.full.update(key, sift),
+        }
+        self.len += left;
+        left
     }
 
     pub(super) fn discard_block(&mut self, key: StreamId, garbage: &mut Garbage) {
         garbage.blocks.push(self.take_block(key));
     }
 
-    /// Removes the blocks at the start for as long as `can_go` agrees.
+    /// Removes blocks from the start for as long as `can_go` agrees. That is shown the last id and
+    /// the number of entries of a whole chunk of blocks at a time, and then of single ones.
     #[inline]
-    pub(super) fn discard_while(&mut self, mut can_go: impl FnMut(&Block) -> bool) -> Garbage {
-        let (mut count, mut entries, mut bytes) = (0, 0, 0);
-        for block in self.blocks().take_while(|block| can_go(block)) {
-            (count, entries, bytes) =
-                (count + 1, entries + block.len(), bytes + block.heap_bytes());
+    pub(super) fn discard_while(
+        &mut self,
+        mut can_go: impl FnMut(StreamId, usize) -> bool,
+    ) -> Garbage {
+        let (mut count, mut weight, mut through) = (0, Weight::default(), StreamId::MIN);
+        for (key, blocks, more) in self.full.chunks().take_while(|it| can_go(it.0, it.2.entries)) {
+            (count, weight, through) = (count + blocks, weight.plus(more), key);
+        }
+        let rest = self.blocks_from(through).skip(usize::from(count > 0));
+        for block in rest.take_while(|block| can_go(block.key(), block.len())) {
+            (count, weight) = (count + 1, weight.plus(block.weight()));
         }
         let mut garbage = Garbage::default();
         if count > 0 {
@@ -241,8 +261,8 @@ impl Log {
                 garbage.blocks.extend(self.tail.take());
             }
             garbage.chunks = self.full.remove_first(count.min(self.full.len()));
-            self.len -= entries;
-            self.block_bytes -= bytes;
+            self.len -= weight.entries;
+            self.block_bytes -= weight.bytes;
         }
         garbage
     }

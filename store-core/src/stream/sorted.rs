@@ -15,6 +15,32 @@ pub trait Keyed: Clone {
     type Key: Ord + Copy + std::fmt::Debug;
 
     fn key(&self) -> Self::Key;
+
+    /// For an item that stands for many entries.
+    fn weight(&self) -> Weight {
+        Weight::default()
+    }
+}
+
+/// What some items hold. Each chunk knows its own, so that a trim need not read the items.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Weight {
+    pub entries: usize,
+    pub bytes: usize,
+}
+
+impl Weight {
+    pub fn plus(self, other: Self) -> Self {
+        Self { entries: self.entries + other.entries, bytes: self.bytes + other.bytes }
+    }
+
+    fn minus(self, other: Self) -> Self {
+        Self { entries: self.entries - other.entries, bytes: self.bytes - other.bytes }
+    }
+
+    fn of<'a, T: Keyed + 'a>(items: impl Iterator<Item = &'a T>) -> Self {
+        items.map(T::weight).fold(Self::default(), Self::plus)
+    }
 }
 
 /// Invariant: no chunk is empty, and no two items have one key.
@@ -27,12 +53,14 @@ pub struct Sorted<T: Keyed> {
 #[derive(Debug, Clone)]
 struct Chunk<T: Keyed> {
     last: T::Key,
+    weight: Weight,
     items: Arc<VecDeque<T>>,
 }
 
 impl<T: Keyed> Chunk<T> {
     fn of(items: VecDeque<T>) -> Self {
-        Self { last: items[items.len() - 1].key(), items: Arc::new(items) }
+        let weight = Weight::of(items.iter());
+        Self { last: items[items.len() - 1].key(), weight, items: Arc::new(items) }
     }
 }
 
@@ -48,8 +76,9 @@ impl<T: Keyed> Sorted<T> {
         self.len
     }
 
-    pub fn chunks(&self) -> usize {
-        self.chunks.len()
+    /// Each chunk's last key, number of items and weight.
+    pub fn chunks(&self) -> impl ExactSizeIterator<Item = (T::Key, usize, Weight)> {
+        self.chunks.iter().map(|chunk| (chunk.last, chunk.items.len(), chunk.weight))
     }
 
     pub fn first(&self) -> Option<&T> {
@@ -113,11 +142,15 @@ impl<T: Keyed> Sorted<T> {
 
 /// Writing.
 impl<T: Keyed> Sorted<T> {
-    /// [`Self::ceiling`], for a change that leaves its key alone.
+    /// Changes the item that has this key, but not its key.
     #[inline]
-    pub fn ceiling_mut(&mut self, key: T::Key) -> Option<&mut T> {
-        let (chunk, at) = self.seek(key)?;
-        Arc::make_mut(&mut self.chunks[chunk].items).get_mut(at)
+    pub fn update(&mut self, key: T::Key, change: impl FnOnce(&mut T)) {
+        let (chunk, at) = self.seek(key).expect("the item is here");
+        let Chunk { weight, items, .. } = &mut self.chunks[chunk];
+        let item = &mut Arc::make_mut(items)[at];
+        *weight = weight.minus(item.weight());
+        change(item);
+        *weight = weight.plus(item.weight());
     }
 
     /// Adds an item whose key is not here yet.
@@ -128,6 +161,7 @@ impl<T: Keyed> Sorted<T> {
             (Some((chunk, at)), _) => self.insert_at(chunk, at, item),
             (None, Some(chunk)) if chunk.items.len() < CHUNK_ITEMS => {
                 chunk.last = item.key();
+                chunk.weight = chunk.weight.plus(item.weight());
                 Arc::make_mut(&mut chunk.items).push_back(item);
             }
             (None, _) => {
@@ -139,7 +173,9 @@ impl<T: Keyed> Sorted<T> {
 
     fn insert_at(&mut self, chunk: usize, at: usize, item: T) {
         const HALF: usize = CHUNK_ITEMS / 2;
-        let items = Arc::make_mut(&mut self.chunks[chunk].items);
+        let Chunk { weight, items, .. } = &mut self.chunks[chunk];
+        *weight = weight.plus(item.weight());
+        let items = Arc::make_mut(items);
         debug_assert!(items[at].key() != item.key());
         if items.len() < CHUNK_ITEMS {
             return items.insert(at, item);
@@ -149,6 +185,7 @@ impl<T: Keyed> Sorted<T> {
             Some(at) => items.insert(at, item),
             None => lower.insert(at, item),
         }
+        *weight = weight.minus(Weight::of(lower.iter()));
         self.chunks.insert(chunk, Chunk::of(lower));
     }
 
@@ -158,6 +195,7 @@ impl<T: Keyed> Sorted<T> {
         let (index, at) = self.seek(key).filter(is_match)?;
         let chunk = &mut self.chunks[index];
         let items = Arc::make_mut(&mut chunk.items);
+        chunk.weight = chunk.weight.minus(items[at].weight());
         let item = items.remove(at);
         self.len -= 1;
         if let Some(last) = items.back() {
@@ -185,7 +223,9 @@ impl<T: Keyed> Sorted<T> {
             removed.chunks.push_back(chunk);
         }
         if count > 0 {
-            let items = Arc::make_mut(&mut self.chunks[0].items);
+            let Chunk { weight, items, .. } = &mut self.chunks[0];
+            *weight = weight.minus(Weight::of(items.range(..count)));
+            let items = Arc::make_mut(items);
             items.drain(..count);
             give_back_room(items);
         }

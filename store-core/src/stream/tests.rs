@@ -98,6 +98,17 @@ fn a_log_acts_like_an_ordered_map_and_its_clones_stay_as_they_were() {
 }
 
 #[test]
+fn a_stream_that_is_kept_short_stays_small() {
+    let (mut stream, limits) = (Stream::new(TOKENS), NodeLimits { entries: 100, bytes: 4096 });
+    for ms in 1..1000 {
+        stream.log.add(id(ms), &[[b"name", &[b'x'; 30]]], limits);
+        let (threshold, references) = (Threshold::MaxLen(3), References::Keep);
+        stream.trim(Trim { threshold, is_approximate: false, limit: usize::MAX, references });
+        assert!(stream.log.block_bytes() < 600, "{stream:?}");
+    }
+}
+
+#[test]
 fn sorted_chunks_act_like_an_ordered_set_and_give_memory_back() {
     let rng = &mut Rng::with_seed(1);
     let (mut sorted, mut model) = (Sorted::<StreamId>::default(), BTreeSet::new());

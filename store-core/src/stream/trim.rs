@@ -1,6 +1,6 @@
 //! Removing entries, with regard to the groups that may still need them.
 
-use super::block::{Block, Verdict};
+use super::block::Verdict;
 use super::sorted::Keyed;
 use super::{Garbage, Groups, Stream, StreamId};
 
@@ -83,21 +83,20 @@ impl Stream {
         let (log, groups) = (&mut self.log, &mut self.groups);
         let mut progress = Progress { trim, len: log.len(), count: 0, through: StreamId::MIN };
         let (unneeded_through, read_through) = bounds(groups, trim.references);
-        let mut garbage = log.discard_while(|block| {
-            let can_go = progress.may_begin(block)
-                && progress.covers(block)
-                && block.key() <= unneeded_through;
+        let mut garbage = log.discard_while(|key, len| {
+            let can_go =
+                progress.may_begin(len) && progress.covers(key, len) && key <= unneeded_through;
             if can_go {
-                progress.remove(block.len(), block.key());
+                progress.remove(len, key);
             }
             can_go
         });
         let is_done = trim.is_approximate && trim.references == References::Keep;
         let mut from = (!is_done).then_some(StreamId::MIN);
         while let Some(block) = from.and_then(|from| log.block_for(from))
-            && progress.may_begin(block)
+            && progress.may_begin(block.len())
         {
-            let (key, is_covered) = (block.key(), progress.covers(block));
+            let (key, is_covered) = (block.key(), progress.covers(block.key(), block.len()));
             let left = log.sift_block(key, |id| {
                 match trim.references {
                     _ if progress.keeps(id) || id > read_through => return Verdict::Stop,
@@ -137,15 +136,15 @@ struct Progress {
 }
 
 impl Progress {
-    fn may_begin(&self, block: &Block) -> bool {
-        !self.keeps(StreamId::MIN) && self.count + block.len() <= self.trim.limit
+    fn may_begin(&self, entries: usize) -> bool {
+        !self.keeps(StreamId::MIN) && self.count + entries <= self.trim.limit
     }
 
-    /// Whether the threshold lets all of `block` go.
-    fn covers(&self, block: &Block) -> bool {
+    /// Whether the threshold lets that many `entries` go, of which the last has the id `last`.
+    fn covers(&self, last: StreamId, entries: usize) -> bool {
         match self.trim.threshold {
-            Threshold::MaxLen(len) => self.len - block.len() >= len,
-            Threshold::MinId(id) => block.key() < id,
+            Threshold::MaxLen(len) => self.len - entries >= len,
+            Threshold::MinId(id) => last < id,
         }
     }
 

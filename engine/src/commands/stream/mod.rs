@@ -76,6 +76,9 @@ fn reply_id(out: &mut ReplyBuf, id: StreamId) {
 /// Replies with an entry, in an array that has `extra` more replies to come.
 #[inline]
 fn reply_entry(out: &mut ReplyBuf, entry: StreamEntry<'_>, extra: usize) {
+    if out.overflowed() {
+        return;
+    }
     out.array(2 + extra);
     reply_id(out, entry.id);
     out.array(2 * entry.field_count());

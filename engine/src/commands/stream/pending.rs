@@ -58,6 +58,7 @@ fn xnack(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), 
     while let [word, values @ ..] = args.rest() {
         if !values.is_empty() && args.flag("IDS") {
             let count = at_least(&mut args, 1, BAD_COUNT)?;
+            i32::try_from(count).or(Err(BAD_COUNT))?;
             words = Some(args.take(count).ok_or(TOO_FEW)?);
         } else if !values.is_empty() && args.flag("RETRYCOUNT") {
             retry_count = Some(Some(args.int()?).filter(|&count| count >= 0).ok_or(BAD_RETRIES)?);

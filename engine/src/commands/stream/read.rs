@@ -74,6 +74,9 @@ fn read(
     let (start, mut answered) = (out.mark(), 0);
     for (key, after) in streams {
         answered += usize::from(options.serve(cx, key, after, out)?);
+        if out.overflowed() {
+            return Ok(());
+        }
     }
     match (answered, out.protocol()) {
         // As in Redis, a consumer that would wait has been created.

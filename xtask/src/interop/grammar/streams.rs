@@ -53,6 +53,7 @@ pub const LINES: &[Line] = &[
     stream("XGROUP DESTROY <stream> <group>"),
     stream("XGROUP CREATECONSUMER <stream> <group> <consumer>"),
     stream("XGROUP DELCONSUMER <stream> <group> <consumer>"),
+    line("XGROUP <junk> [<key>]"),
     line("XGROUP HELP").by(Shape),
     stream("XACK <stream> <group> <id>..."),
     stream(
@@ -70,6 +71,7 @@ pub const LINES: &[Line] = &[
     stream("XINFO STREAM (<stream> | future) [FULL [COUNT <int>]]").by(StreamTimes),
     stream("XINFO GROUPS <stream>"),
     stream("XINFO CONSUMERS <stream> <group>").by(StreamTimes),
+    line("XINFO <junk> [<key>]"),
     line("XINFO HELP").by(Shape),
     stream("CONFIG SET (stream-node-max-entries | stream-idmp-maxsize) <int>"),
 ];
