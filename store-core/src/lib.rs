@@ -29,6 +29,7 @@ pub mod geo;
 mod hash;
 pub mod hyperloglog;
 mod keyspace;
+mod linear;
 mod list;
 mod murmur;
 mod pack;

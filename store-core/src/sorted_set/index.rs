@@ -1,18 +1,14 @@
 //! Which leaf holds a member, by 32 bits of the member's hash. The member itself is stored only in
 //! its leaf, so the index costs the same whatever its length, and what it gives are candidates.
-//!
-//! Each segment covers a range of hashes. They split and merge one at a time, in a fixed order
-//! (linear hashing), so their number alone says which one holds a hash.
 
 use std::hash::{BuildHasher, Hasher};
 
 use super::leaves::LeafId;
+use crate::linear::{self, MeanLen};
 use crate::size_class::size_class;
 use crate::{Element, prefetch};
 
-/// The mean size of a segment above which one is split, and below which two are merged.
-const SPLIT_ABOVE: usize = if cfg!(test) { 32 } else { 1024 };
-const MERGE_BELOW: usize = SPLIT_ABOVE / 4;
+const MEAN_LEN: MeanLen = MeanLen(if cfg!(test) { 32 } else { 1024 });
 /// Slots past the last home, for the links that are pushed there.
 const OVERFLOW_SLOTS: usize = 8;
 
@@ -41,9 +37,9 @@ pub struct Index {
 impl Index {
     /// An index that is sized for `expected` members.
     pub fn new(expected: usize) -> Self {
-        let count = expected.div_ceil(SPLIT_ABOVE).max(1);
+        let count = expected.div_ceil(MEAN_LEN.0).max(1);
         let segment = |number| {
-            let depth = depth_of(number, count);
+            let depth = linear::depth_of(number, count);
             Segment::new(std::iter::empty(), expected >> depth, depth)
         };
         Self { hasher: Default::default(), segments: (0..count).map(segment).collect(), len: 0 }
@@ -86,9 +82,11 @@ impl Index {
 
     #[inline]
     pub fn insert(&mut self, hash: u32, leaf: LeafId) {
-        self.segment_mut(hash).insert(link(hash, leaf));
+        let segment = self.segment_mut(hash);
+        segment.insert(link(hash, leaf));
+        let target_len = segment.len;
         self.len += 1;
-        if self.len > self.segments.len() * SPLIT_ABOVE {
+        if MEAN_LEN.should_split(self.len, self.segments.len(), target_len) {
             self.split();
         }
     }
@@ -97,7 +95,7 @@ impl Index {
     pub fn remove(&mut self, hash: u32, leaf: LeafId) {
         self.segment_mut(hash).remove(link(hash, leaf));
         self.len -= 1;
-        if self.len < (self.segments.len() - 1) * MERGE_BELOW {
+        for _ in 0..MEAN_LEN.merges(self.len, self.segments.len(), |at| self.segments[at].len) {
             self.merge();
         }
     }
@@ -115,12 +113,9 @@ impl Index {
         slots * size_of::<Link>() + self.segments.capacity() * size_of::<Segment>()
     }
 
-    /// A segment's number is the leading bits of its hashes, backwards.
     #[inline]
     fn segment_of(&self, hash: u32) -> usize {
-        let span = self.segments.len().next_power_of_two();
-        let number = hash.reverse_bits() as usize & (span - 1);
-        if number < self.segments.len() { number } else { number - span / 2 }
+        linear::segment_of(u64::from(hash) << 32, self.segments.len())
     }
 
     #[inline]
@@ -131,8 +126,8 @@ impl Index {
 
     /// The segment that the next one to be added comes out of.
     fn next_to_split(&mut self) -> &mut Segment {
-        let count = self.segments.len();
-        &mut self.segments[count - (1 << count.ilog2())]
+        let index = linear::next_to_split(self.segments.len());
+        &mut self.segments[index]
     }
 
     #[cold]
@@ -155,12 +150,6 @@ impl Index {
             self.segments.shrink_to(self.segments.len() * 2);
         }
     }
-}
-
-/// How many leading bits the hashes of segment `number` share, when there are `count` segments.
-fn depth_of(number: usize, count: usize) -> u32 {
-    let (depth, span) = (count.ilog2(), 1 << count.ilog2());
-    depth + u32::from(number >= span || number + span < count)
 }
 
 /// Links in order of hash, with gaps. Each is at its home or, with no gap between, after it.

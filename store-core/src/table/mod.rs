@@ -1,9 +1,4 @@
 //! The keys of one database in one shard: a hash table that never rehashes more than a segment.
-//!
-//! Segments divide the range of positions as the leaves of a complete binary tree do, and split
-//! and merge in a fixed order (linear hashing), so finding one takes arithmetic and no directory.
-//! Numbering the tree's nodes from 1 at the root, a table of `n` segments has split nodes `1..n`.
-//! A split leaves the lower half where the whole was, and appends the upper half.
 
 mod bucket;
 mod deadline_tree;
@@ -16,12 +11,11 @@ pub use hash::{Hash, Hasher, POSITION_BITS, SHARD_BITS};
 pub use segment::Probe;
 use segment::Segment;
 
+use crate::linear::{self, MeanLen};
 use crate::{Entry, ExpiredFields, Millis};
 
-/// The mean length of a segment above which one splits, and below which two merge.
 /// Tests use small segments, so that short runs split and merge often.
-const SPLIT_LEN: usize = if cfg!(test) { 24 } else { 768 };
-const MERGE_LEN: usize = SPLIT_LEN / 3;
+const MEAN_LEN: MeanLen = MeanLen(if cfg!(test) { 24 } else { 768 });
 /// The fields of hashes that one step of expiry looks at.
 const EXPIRY_STEP_FIELDS: usize = 2048;
 
@@ -135,10 +129,12 @@ impl Table {
 
     /// Adds an entry whose key is not here.
     pub fn insert(&mut self, hash: Hash, entry: Entry, hasher: &Hasher) -> Place {
-        if self.len >= self.segments.len() * SPLIT_LEN {
+        let mut segment = self.segment_of(hash.position());
+        let target_len = self.segments.get(segment).map_or(0, Segment::len);
+        if MEAN_LEN.should_split(self.len, self.segments.len(), target_len) {
             self.split(hasher);
+            segment = self.segment_of(hash.position());
         }
-        let segment = self.segment_of(hash.position());
         if self.segments[segment].is_full() {
             self.resize(segment, hasher);
         }
@@ -251,11 +247,7 @@ impl Table {
 
     #[inline]
     fn segment_of(&self, position: u64) -> usize {
-        let count = self.segments.len();
-        let levels = (count | 1).ilog2() + 1;
-        let deep = ((1 << POSITION_BITS | position) >> (POSITION_BITS - levels)) as usize;
-        // If the parent has not split, it stands for both its children, as its lower child does.
-        index_of_node(deep & !usize::from(deep / 2 >= count))
+        linear::segment_of(position << (u64::BITS - POSITION_BITS), self.segments.len())
     }
 
     #[cold]
@@ -271,7 +263,7 @@ impl Table {
             self.segments.reserve_exact(1);
             return self.install(0, 0, Vec::new());
         }
-        let (index, depth) = (index_of_node(node), node.ilog2() + 1);
+        let (index, depth) = (linear::next_to_split(node), node.ilog2() + 1);
         let is_lower = |(hash, _): &(Hash, _)| hash.position() >> (POSITION_BITS - depth) & 1 == 0;
         let mut upper = self.segments[index].drain(hasher);
         let mut lower = Vec::with_capacity(upper.len());
@@ -285,8 +277,7 @@ impl Table {
         if self.segments[index].is_sparse() {
             self.resize(index, hasher);
         }
-        // Expiry removes a segment's worth at a time, which can call for a few merges.
-        while self.len < (self.segments.len() - 1) * MERGE_LEN {
+        for _ in 0..MEAN_LEN.merges(self.len, self.segments.len(), |at| self.segments[at].len()) {
             self.merge(hasher);
         }
     }
@@ -297,9 +288,9 @@ impl Table {
         let mut upper = self.segments.pop().expect("only a split table merges");
         let node = self.segments.len();
         self.earliest.set(node, Millis::NEVER);
-        let mut entries = self.segments[index_of_node(node)].drain(hasher);
+        let mut entries = self.segments[linear::next_to_split(node)].drain(hasher);
         entries.append(&mut upper.drain(hasher));
-        self.install(index_of_node(node), node.ilog2(), entries);
+        self.install(linear::next_to_split(node), node.ilog2(), entries);
         if node < self.segments.capacity() / 4 {
             self.segments.shrink_to(2 * node);
         }
@@ -314,12 +305,6 @@ impl Table {
             None => self.segments.push(segment),
         }
     }
-}
-
-/// A lower child (an even node) has its parent's index; an upper one has its parent's number.
-#[inline]
-fn index_of_node(node: usize) -> usize {
-    node >> (node.trailing_zeros() + 1)
 }
 
 #[cfg(test)]

@@ -102,6 +102,11 @@ impl Segment {
         segment
     }
 
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len as usize
+    }
+
     pub fn depth(&self) -> u32 {
         POSITION_BITS - self.width
     }

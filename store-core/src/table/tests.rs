@@ -119,3 +119,19 @@ fn a_scan_visits_each_lasting_key_once_while_the_table_grows_and_shrinks() {
         assert!(seen.is_superset(&lasting), "seed {seed}: missed a key");
     }
 }
+
+#[test]
+fn segments_stay_short_when_keys_come_and_go_in_scan_order() {
+    let (mut pair, _) = seeded(1);
+    let mut keys: Vec<_> = (0..20_000).map(|key| key.to_string().into_bytes()).collect();
+    keys.sort_by_key(|key| pair.hasher.hash(key).position());
+    let longest = |pair: &Pair| pair.table.segments.iter().map(Segment::len).max().unwrap();
+    for key in &keys {
+        pair.set(key.clone(), None);
+        assert!(longest(&pair) < 20 * MEAN_LEN.0);
+    }
+    for key in &keys {
+        pair.remove(key);
+        assert!(longest(&pair) < 5 * MEAN_LEN.0);
+    }
+}
