@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::prefetch;
 use crate::simd::vectorised;
 
 /// How many of `bits`, which must be within `bytes`, are set.
@@ -63,9 +64,10 @@ fn usual_prefix<const BLOCK: usize>(bytes: &[u8], usual: u8) -> usize {
     len
 }
 
-/// The words that are added side by side. With few, the compiler unrolls their loop and then fails
-/// to vectorise it.
-const LANES: usize = 32;
+/// The words that are added side by side: a cache line. More make the reads jump about, and slower.
+const LANES: usize = 8;
+/// How far ahead a long bitmap is loaded.
+const PREFETCH_BYTES: usize = 2048;
 type Word = [u8; 8];
 
 vectorised! {
@@ -92,6 +94,9 @@ vectorised! {
 fn count_blocks(blocks: &[[Word; 16 * LANES]]) -> u64 {
     let ([mut ones, mut twos, mut fours, mut eights], mut total) = ([[0; LANES]; 4], 0);
     for block in blocks {
+        for line in (0..size_of_val(block)).step_by(64) {
+            prefetch::for_read(block.as_ptr().wrapping_byte_add(PREFETCH_BYTES + line));
+        }
         for lane in 0..LANES {
             let mut rows = [0; 16];
             for (row, word) in rows.iter_mut().enumerate() {
