@@ -72,5 +72,5 @@ impl Engine {
 /// A thread holds the shards of a whole batch at once, so shards must far outnumber threads for
 /// batches not to meet. With one thread nothing meets, and a few shards stay in the nearest cache.
 fn shard_count(threads: usize) -> usize {
-    if threads == 1 { 4 } else { threads * 512 }
+    if threads == 1 { 4 } else { threads * 1024 }
 }

@@ -189,12 +189,23 @@ impl Entry {
         self.0.get() & HAS_DEADLINE != 0
     }
 
-    /// Whether the value is an object or has this `packing`. Answers without touching the allocation.
+    /// Answers without touching the allocation.
+    #[inline(always)]
+    pub(crate) fn is_object(&self) -> bool {
+        self.long_kind() == Some(OBJECT)
+    }
+
+    /// Whether the value is an object or has this `packing`, which is not that of a plain string.
+    /// Answers without touching the allocation.
     #[inline(always)]
     pub(crate) fn is_object_or(&self, packing: Packing) -> bool {
+        self.long_kind().is_some_and(|kind| kind == OBJECT || kind == packing as usize)
+    }
+
+    #[inline(always)]
+    fn long_kind(&self) -> Option<usize> {
         let word = self.0.get() as usize;
-        let kind = (word >> PAYLOAD_SHIFT) & (WIDE - 1);
-        (word >> KEY_SHIFT) & LONG == LONG && (kind == OBJECT || kind == packing as usize)
+        ((word >> KEY_SHIFT) & LONG == LONG).then_some((word >> PAYLOAD_SHIFT) & (WIDE - 1))
     }
 
     /// When the key was last used.
@@ -322,13 +333,6 @@ impl Entry {
             last = 127;
         }
         prefetch::for_read(self.base().wrapping_add(last));
-    }
-
-    /// Answers without touching the allocation.
-    #[inline]
-    pub(crate) fn is_object(&self) -> bool {
-        let word = self.0.get() as usize;
-        (word >> KEY_SHIFT) & LONG == LONG && (word >> PAYLOAD_SHIFT) & 63 & !WIDE == OBJECT
     }
 
     #[inline(always)]

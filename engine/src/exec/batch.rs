@@ -12,7 +12,7 @@ use crate::{CmdError, Engine, Flag, Scope};
 
 /// Enough for the misses to overlap, and few enough that what is fetched stays in the cache.
 const MAX_CALLS: usize = 16;
-const MAX_KEYS: usize = 48;
+const MAX_KEYS: usize = 32;
 
 /// One command as a client sent it.
 pub struct Call<'a> {
