@@ -91,6 +91,15 @@ impl ReplyBuf {
         put_header(&mut self.tail, b':', value);
     }
 
+    /// An integer that the caller has printed.
+    #[inline]
+    pub fn int_text(&mut self, digits: &[u8]) {
+        self.reserve(digits.len() + 3);
+        for part in [b":", digits, b"\r\n"] {
+            self.tail.extend_from_slice(part);
+        }
+    }
+
     /// A count or a length, as an integer.
     #[inline]
     pub fn count(&mut self, value: usize) {

@@ -147,7 +147,7 @@ impl Entry {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn value_mut(&mut self) -> ValueMut<'_> {
         let shape = self.shape();
         // SAFETY: the entry owns the box and the bytes, and `self` is borrowed exclusively.
@@ -239,6 +239,24 @@ impl Entry {
     pub(crate) fn set_key(&mut self, key: &[u8]) {
         if self.key() != key {
             self.relocate(Some(key), self.deadline());
+        }
+    }
+
+    /// Replaces a plain string if nothing but its bytes would change. Says whether it did.
+    #[inline(always)]
+    pub(crate) fn overwrite(
+        &mut self,
+        packing: Packing,
+        new: &[u8],
+        deadline: Option<Millis>,
+    ) -> bool {
+        let is_alike = packing == Packing::String && self.deadline() == deadline;
+        match self.value_mut() {
+            ValueMut::Packed(Packing::String, old) if is_alike && old.len() == new.len() => {
+                old.copy_from_slice(new);
+                true
+            }
+            _ => false,
         }
     }
 

@@ -139,7 +139,7 @@ impl Session {
                 break;
             }
             cx.client.activity.unread_bytes = input.len() - consumed;
-            match cx.execute(&batch, out) {
+            match cx.execute(&mut batch, out) {
                 ran if ran == batch.calls.len() => consumed = end,
                 ran => {
                     consumed = batch.calls[..ran].last().map_or(consumed, |call| call.end);
@@ -191,7 +191,7 @@ impl Session {
         loop {
             let mut cx = Cx::new(engine, client);
             out.set_limit(reply_limit(cx.settings()));
-            let has_run = cx.execute(&batch, out) > 0;
+            let has_run = cx.execute(&mut batch, out) > 0;
             drop(cx);
             let has_waited = client.wait.take().map(Listener::wait).is_some();
             if has_run || !has_waited {

@@ -5,6 +5,7 @@
 //! ends early at a command whose shards are busy, so it never holds up others while it waits.
 
 use resp_proto::ReplyBuf;
+use store_core::Key;
 
 use super::batch::{Batch, Call};
 use super::{Args, Cx};
@@ -19,19 +20,22 @@ const OUT_OF_MEMORY: CmdError =
 /// Past this, prefetched lines would leave the cache before they were used.
 const MAX_PREFETCHED_KEYS: usize = 1024;
 
+/// A command that wrote more than this was not brief after all.
+const BRIEF_REPLY_BYTES: usize = 16 * 1024;
+
 impl Cx<'_> {
     /// Executes the batch until it ends or the client must pause, and says how many calls it ran.
     #[inline]
-    pub(crate) fn execute(&mut self, batch: &Batch<'_>, out: &mut ReplyBuf) -> usize {
+    pub(crate) fn execute(&mut self, batch: &mut Batch<'_>, out: &mut ReplyBuf) -> usize {
         let mut done = 0;
         while done < batch.calls.len() && !self.client.must_pause(out) {
-            let (calls, gate) = (&batch.calls[done..], &self.engine.gate);
-            let ran = match calls[0].scope {
-                Scope::None => Ok(self.run(batch, calls, out)),
+            let gate = &self.engine.gate;
+            let ran = match batch.calls[done].scope {
+                Scope::None => Ok(self.run(batch, done, out)),
                 Scope::Keys | Scope::Walk => {
-                    gate.try_shared().map(|_gate| self.run(batch, calls, out))
+                    gate.try_shared().map(|_gate| self.run(batch, done, out))
                 }
-                Scope::All => gate.try_exclusive().map(|_gate| self.run(batch, calls, out)),
+                Scope::All => gate.try_exclusive().map(|_gate| self.run(batch, done, out)),
             };
             match ran {
                 Ok(ran) => done += ran,
@@ -41,10 +45,11 @@ impl Cx<'_> {
         done
     }
 
-    /// Runs the first of `calls` and those that can join it. The caller holds the gate.
-    fn run(&mut self, batch: &Batch<'_>, calls: &[Call<'_>], out: &mut ReplyBuf) -> usize {
-        self.scope = calls[0].scope;
-        let calls = self.lock(batch, calls);
+    /// Runs call `first` and those that can join it. The caller holds the gate.
+    fn run(&mut self, batch: &mut Batch<'_>, first: usize, out: &mut ReplyBuf) -> usize {
+        self.scope = batch.calls[first].scope;
+        let len = self.lock(&batch.calls[first..], &mut batch.keys);
+        let calls = &batch.calls[first..][..len];
         self.prefetch_members(batch, calls);
         self.settings = self.engine.settings.load();
         self.read_clock();
@@ -54,9 +59,10 @@ impl Cx<'_> {
             if !call.is_brief && lap_start < done {
                 self.end_lap(&calls[std::mem::replace(&mut lap_start, done)..done]);
             }
+            let unsent_before = out.len();
             let has_run = self.answer(batch, call, out);
             done += 1;
-            if !call.is_brief || !has_run {
+            if !call.is_brief || !has_run || out.len() > unsent_before + BRIEF_REPLY_BYTES {
                 let lap =
                     &calls[std::mem::replace(&mut lap_start, done)..done - usize::from(!has_run)];
                 self.end_lap(lap);
@@ -72,28 +78,29 @@ impl Cx<'_> {
         done
     }
 
-    /// Takes the shards for a run, and gives its calls.
+    /// Takes the shards for a run, and says how many of `calls` are in it.
     #[inline]
-    fn lock<'c, 'b>(&mut self, batch: &Batch<'_>, calls: &'c [Call<'b>]) -> &'c [Call<'b>] {
+    fn lock(&mut self, calls: &[Call<'_>], keys: &mut [Key<'_>]) -> usize {
         let calls = &calls[..calls.iter().take_while(|call| call.scope == self.scope).count()];
         if self.scope == Scope::All {
             self.access.lock_on_demand();
         }
         if self.scope != Scope::Keys {
-            return calls;
+            return calls.len();
         }
         let (first, last) = (&calls[0].keys, &calls[calls.len() - 1].keys);
-        self.access.lock(&batch.keys[first.clone()]);
-        let end = first.end + self.access.try_lock(&batch.keys[first.end..last.end]);
-        let keys = &batch.keys[first.start..end];
-        if keys.len() > 1 {
-            self.access.prefetch(self.db(), &keys[..keys.len().min(MAX_PREFETCHED_KEYS)]);
+        self.access.lock(&keys[first.clone()]);
+        let end = first.end + self.access.try_lock(&keys[first.end..last.end]);
+        if end - first.start > 1 {
+            let db = self.db();
+            self.access
+                .prefetch(db, &mut keys[first.start..end.min(first.start + MAX_PREFETCHED_KEYS)]);
         }
-        &calls[..calls.partition_point(|call| call.keys.end <= end)]
+        calls.partition_point(|call| call.keys.end <= end)
     }
 
     /// Gives one call its reply. Says whether it reached its handler.
-    #[inline]
+    #[inline(always)]
     fn answer(&mut self, batch: &Batch<'_>, call: &Call<'_>, out: &mut ReplyBuf) -> bool {
         let (start, words) = (out.mark(), &batch.words[call.words.clone()]);
         self.client.activity.last_command = call.command.map(|command| command.id);
@@ -124,7 +131,7 @@ impl Cx<'_> {
     }
 
     /// The checks that come before any handler, in Redis's order.
-    #[inline]
+    #[inline(always)]
     fn admit<'b>(&mut self, batch: &Batch<'_>, call: &Call<'b>) -> Result<&'b Command, CmdError> {
         let Some(command) = call.command.filter(|_| call.is_well_formed) else {
             self.drop_if_http(batch.words[call.words.start]);

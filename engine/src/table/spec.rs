@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use resp_proto::ReplyBuf;
 
-use super::{FromWords, KeySpec, KeyUse};
+use super::{Extent, FromWords, KeySpec, KeyUse};
 use crate::{Args, CmdError, Cx};
 
 /// Checks the arguments, changes the data and writes one reply. It sees no lock. An error must
@@ -43,7 +43,7 @@ pub enum Flag {
     NoMulti,
     AllowBusy,
     /// Ours, and not shown to clients: not `Fast` in Redis's table, yet its work is no more than
-    /// reading its arguments, so the clock need not be read again after it.
+    /// reading its arguments and writing its reply, so the clock need not be read again after it.
     Brief,
 }
 
@@ -207,6 +207,10 @@ impl Spec {
     /// Calls `each` with the keys among `words`.
     #[inline(always)]
     pub(crate) fn for_each_key<'a>(&self, words: &[&'a [u8]], mut each: impl FnMut(&'a [u8])) {
+        if let [KeySpec { start, extent: Extent::Through(0), .. }] = self.key_specs() {
+            // Most commands have just one key, in a fixed place.
+            return words.get(*start).copied().into_iter().for_each(each);
+        }
         for keys in self.key_specs() {
             // A plain loop: setting up `step_by` takes a division.
             let Range { start: mut position, end } = keys.span(words).unwrap_or_default();

@@ -180,18 +180,19 @@ impl Access<'_> {
     pub fn peek(&self, db: DbIndex, key: Key<'_>) -> Option<&Entry> {
         let shard = self.shard(self.keyspace.shard_of(key));
         let table = shard.expect("a key was used without the lock of its shard").table(db)?;
-        Some(table.get(table.find(key.hash, key.name)?)).filter(|entry| !entry.is_due(self.now))
+        Some(table.get(table.find_from(key.guess, key.hash, key.name)?))
+            .filter(|entry| !entry.is_due(self.now))
     }
 
     /// Starts to load the buckets of `keys`, and then their entries, so that the cache misses of
-    /// many keys overlap. Keys whose shards are not held are passed over.
-    pub fn prefetch(&self, db: DbIndex, keys: &[Key<'_>]) {
-        const AT_ONCE: usize = 32;
-        for keys in keys.chunks(AT_ONCE) {
+    /// many keys overlap. Each key remembers where it was seen. Keys whose shards are not held are passed over.
+    pub fn prefetch(&self, db: DbIndex, keys: &mut [Key<'_>]) {
+        const AT_ONCE: usize = 16;
+        for keys in keys.chunks_mut(AT_ONCE) {
             // A prefetch that misses the TLB holds up what follows it. So first work out every
             // address, and then issue them back to back, where their page walks overlap.
             let mut probes = [Probe::default(); AT_ONCE];
-            for (probe, &key) in probes.iter_mut().zip(keys) {
+            for (probe, &key) in probes.iter_mut().zip(&*keys) {
                 let table =
                     self.shard(self.keyspace.shard_of(key)).and_then(|shard| shard.table(db));
                 *probe = table.and_then(|table| table.probe(key.hash)).unwrap_or_default();
@@ -199,7 +200,9 @@ impl Access<'_> {
             let probes = &probes[..keys.len()];
             probes.iter().for_each(|probe| probe.prefetch_buckets());
             let mut entries = [None; AT_ONCE];
-            entries.iter_mut().zip(probes).for_each(|(entry, probe)| *entry = probe.likely_entry());
+            for ((entry, key), probe) in entries.iter_mut().zip(&mut *keys).zip(probes) {
+                (*entry, key.guess) = probe.likely_entry().unzip();
+            }
             let entries = entries[..keys.len()].iter().flatten().copied();
             let mut has_object = false;
             for entry in entries.clone() {

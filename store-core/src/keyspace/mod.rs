@@ -18,7 +18,7 @@ use shard::ShardCell;
 pub use slot::Slot;
 pub use walk::{Cursor, DbSize, Flushed};
 
-use crate::table::{Hash, Hasher, SHARD_BITS};
+use crate::table::{Hash, Hasher, Place, SHARD_BITS};
 use crate::{Entry, Millis, Value, prefetch};
 
 /// A database, as `SELECT` numbers it. One that was never written costs nothing.
@@ -29,10 +29,18 @@ pub type DbIndex = u32;
 pub struct ShardId(usize);
 
 /// A key's name with its hash, from [`Keyspace::key`].
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Key<'a> {
     hash: Hash,
     name: &'a [u8],
+    /// Where [`Access::prefetch`] saw it, which saves a search if it is still there.
+    guess: Option<Place>,
+}
+
+impl PartialEq for Key<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
 }
 
 impl<'a> Key<'a> {
@@ -68,7 +76,7 @@ impl Keyspace {
     /// Hashes a name, once for all that is then done with it.
     #[inline]
     pub fn key<'a>(&self, name: &'a [u8]) -> Key<'a> {
-        Key { hash: self.hasher.hash(name), name }
+        Key { hash: self.hasher.hash(name), name, guess: None }
     }
 
     /// A way in, which holds no lock yet.

@@ -24,7 +24,7 @@ impl<'a> Slot<'a> {
         key: Key<'a>,
         stamp: Stamp,
     ) -> Self {
-        Self { place: table.find(key.hash, key.name), keyspace, table, key, stamp }
+        Self { place: table.find_from(key.guess, key.hash, key.name), keyspace, table, key, stamp }
     }
 
     /// Whether the key exists.
@@ -91,10 +91,19 @@ impl<'a> Slot<'a> {
         self.store(entry);
     }
 
+    #[inline(always)]
     pub(crate) fn set_packed(&mut self, packing: Packing, bytes: &[u8], deadline: Option<Millis>) {
         let Some(place) = self.place else {
-            return self.store(Entry::packed(self.key.name, packing, bytes, deadline, self.stamp));
+            return self.store_packed(packing, bytes, deadline);
         };
+        if self.table.get_mut(place).overwrite(packing, bytes, deadline) {
+            return;
+        }
+        self.reshape(place, packing, bytes, deadline);
+    }
+
+    #[inline(never)]
+    fn reshape(&mut self, place: Place, packing: Packing, bytes: &[u8], deadline: Option<Millis>) {
         let old = self.table.update(place, |entry| entry.set_packed(packing, bytes, deadline));
         if let Some(old) = old {
             self.keyspace.dispose(old);
@@ -147,6 +156,11 @@ impl<'a> Slot<'a> {
             self.set_packed(packing, &[], None);
         }
         self.table.get_mut(self.place.expect("the key was just stored"))
+    }
+
+    #[inline(never)]
+    fn store_packed(&mut self, packing: Packing, bytes: &[u8], deadline: Option<Millis>) {
+        self.store(Entry::packed(self.key.name, packing, bytes, deadline, self.stamp));
     }
 
     fn store(&mut self, entry: Entry) {

@@ -8,7 +8,6 @@ mod segment;
 
 use deadline_tree::DeadlineTree;
 pub use hash::{Hash, Hasher, POSITION_BITS, SHARD_BITS};
-pub use segment::Probe;
 use segment::Segment;
 
 use crate::linear::{self, MeanLen};
@@ -44,6 +43,26 @@ impl Place {
     #[inline(always)]
     fn segment(self) -> usize {
         self.segment as usize
+    }
+}
+
+/// The path of a search that is still to come, for loading it ahead of time.
+#[derive(Clone, Copy, Default)]
+pub struct Probe<'a> {
+    segment: usize,
+    within: segment::Probe<'a>,
+}
+
+impl<'a> Probe<'a> {
+    #[inline]
+    pub fn prefetch_buckets(self) {
+        self.within.prefetch_buckets();
+    }
+
+    /// The entry that the search will most likely find, and its place.
+    #[inline]
+    pub fn likely_entry(self) -> Option<(&'a Entry, Place)> {
+        self.within.likely_entry().map(|(entry, place)| (entry, Place::new(self.segment, place)))
     }
 }
 
@@ -93,7 +112,19 @@ impl Table {
         self.with_expiring_fields
     }
 
-    #[inline]
+    /// Like [`Self::find`], but looks first at a place where the key may be.
+    #[inline(always)]
+    pub fn find_from(&self, guess: Option<Place>, hash: Hash, key: &[u8]) -> Option<Place> {
+        if let Some(place) = guess
+            && let Some(segment) = self.segments.get(place.segment())
+            && segment.has_at(place.within, key)
+        {
+            return guess;
+        }
+        self.find(hash, key)
+    }
+
+    #[inline(never)]
     pub fn find(&self, hash: Hash, key: &[u8]) -> Option<Place> {
         let segment = self.segment_of(hash.position());
         Some(Place::new(segment, self.segments.get(segment)?.find(hash, key)?))
@@ -205,7 +236,8 @@ impl Table {
 
     #[inline]
     pub fn probe(&self, hash: Hash) -> Option<Probe<'_>> {
-        Some(self.segments.get(self.segment_of(hash.position()))?.probe(hash))
+        let segment = self.segment_of(hash.position());
+        Some(Probe { segment, within: self.segments.get(segment)?.probe(hash) })
     }
 
     /// Removes an entry, and leaves the others in their places.

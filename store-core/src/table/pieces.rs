@@ -37,6 +37,11 @@ impl Pieces {
         self.len * size_of::<Bucket>() + size_of_val(&*self.pieces)
     }
 
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Option<&Bucket> {
+        self.pieces.get(index / PIECE_BUCKETS)?.get(index % PIECE_BUCKETS)
+    }
+
     /// The bucket at `index`, and those that follow it in memory.
     #[inline(always)]
     pub fn run_from(&self, index: usize) -> &[Bucket] {

@@ -43,14 +43,16 @@ impl Place {
     }
 }
 
-/// The path of a search that is still to come, for loading it ahead of time.
+/// The buckets that a search will look in.
 #[derive(Clone, Copy, Default)]
 pub struct Probe<'a> {
     buckets: &'a [Bucket],
+    /// The index of the first of those.
+    home: u32,
     tag: u8,
 }
 
-impl Probe<'_> {
+impl<'a> Probe<'a> {
     /// Starts to load the first bucket, and the one that the search may run on to.
     #[inline]
     pub fn prefetch_buckets(self) {
@@ -58,12 +60,12 @@ impl Probe<'_> {
         prefetch::for_read(self.buckets.as_ptr().wrapping_add(1));
     }
 
-    /// The entry that the search will most likely find.
+    /// The entry that the search will most likely find, and its place.
     #[inline]
-    pub fn likely_entry(&self) -> Option<&Entry> {
-        for bucket in self.buckets.iter().take(4) {
+    pub fn likely_entry(self) -> Option<(&'a Entry, Place)> {
+        for (bucket, index) in self.buckets.iter().zip(self.home as usize..).take(4) {
             if let Some(slot) = bucket.tagged(self.tag).next() {
-                return bucket.get(slot);
+                return Some((bucket.get(slot)?, Place::new(index, slot)));
             }
             if !bucket.has_overflowed() {
                 break;
@@ -156,6 +158,13 @@ impl Segment {
             index = self.after(index);
         }
         None
+    }
+
+    /// Whether `key` is at `place`, which may be out of date or of another segment.
+    #[inline(always)]
+    pub fn has_at(&self, place: Place, key: &[u8]) -> bool {
+        let entry = self.buckets.get(place.bucket()).and_then(|bucket| bucket.get(place.slot()));
+        entry.is_some_and(|entry| same_bytes(entry.key(), key))
     }
 
     #[inline(always)]
@@ -276,7 +285,8 @@ impl Segment {
     /// The buckets in which a search for `hash` will look, as far as they are adjacent.
     #[inline]
     pub fn probe(&self, hash: Hash) -> Probe<'_> {
-        Probe { buckets: self.buckets.run_from(self.home(hash.position())), tag: hash.tag() }
+        let home = self.home(hash.position());
+        Probe { buckets: self.buckets.run_from(home), home: home as u32, tag: hash.tag() }
     }
 
     fn entries_in(&self, buckets: Range<usize>) -> impl Iterator<Item = &Entry> {

@@ -84,7 +84,7 @@ fn hlen(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
 
 const fn listing(spec: Spec, summary: &'static str) -> Spec {
     spec.arity(2)
-        .flags(&[Flag::ReadOnly])
+        .flags(&[Flag::ReadOnly, Flag::Brief])
         .key_at(1, KeyUse::READ)
         .members(2, 1)
         .tips(&["nondeterministic_output_order"])

@@ -40,8 +40,11 @@ fn lindex(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
     Ok(())
 }
 
-const LRANGE: Spec =
-    Spec::new("lrange", lrange).arity(4).flags(&[Flag::ReadOnly]).key_at(1, KeyUse::READ).doc(
+const LRANGE: Spec = Spec::new("lrange", lrange)
+    .arity(4)
+    .flags(&[Flag::ReadOnly, Flag::Brief])
+    .key_at(1, KeyUse::READ)
+    .doc(
         "1.0.0",
         "key start:int stop:int",
         "Gives a list's elements from one index through another.",

@@ -12,7 +12,7 @@ pub const COMMANDS: &[Spec] = &[SRANDMEMBER, SPOP];
 
 const SRANDMEMBER: Spec = Spec::new("srandmember", srandmember)
     .arity(-2)
-    .flags(&[Flag::ReadOnly])
+    .flags(&[Flag::ReadOnly, Flag::Brief])
     .key_at(1, KeyUse::READ)
     .tips(ANY_OUTPUT)
     .doc(

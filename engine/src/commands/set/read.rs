@@ -47,7 +47,7 @@ fn smismember(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result
 
 const SMEMBERS: Spec = Spec::new("smembers", smembers)
     .arity(2)
-    .flags(&[Flag::ReadOnly])
+    .flags(&[Flag::ReadOnly, Flag::Brief])
     .key_at(1, KeyUse::READ)
     .tips(ANY_ORDER)
     .doc("1.0.0", "key", "Gives all the members of a set.");

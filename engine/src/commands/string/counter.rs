@@ -16,7 +16,7 @@ pub const NOT_FINITE: CmdError = CmdError::new("ERR increment would produce NaN 
 pub const NOT_FLOAT: CmdError = CmdError::new("ERR value is not a valid float");
 
 /// The integer that a key holds, or 0 if it is missing.
-#[inline]
+#[inline(always)]
 pub fn stored_int(slot: &Slot<'_>) -> Result<i64, CmdError> {
     slot.string()?.map_or(Some(0), |text| parse_int(&text)).ok_or(CmdError::NOT_INT)
 }
@@ -63,9 +63,11 @@ fn decrby(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
 fn add(cx: &mut Cx<'_>, key: Key<'_>, step: i64, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let mut slot = cx.slot(key);
     let new = stored_int(&slot)?.checked_add(step).ok_or(OVERFLOW)?;
-    slot.set_string(itoa::Buffer::new().format(new).as_bytes(), slot.deadline());
+    let mut digits = itoa::Buffer::new();
+    let digits = digits.format(new).as_bytes();
+    slot.set_string(digits, slot.deadline());
     cx.changed(key, Event::IncrBy);
-    out.int(new);
+    out.int_text(digits);
     Ok(())
 }
 
