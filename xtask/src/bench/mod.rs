@@ -27,7 +27,7 @@ pub struct Options {
     #[arg(default_value = "", hide_default_value = true)]
     filter: Filter,
     /// How many times each server runs each row; the median counts
-    #[arg(long, default_value = "7")]
+    #[arg(long, default_value = "5")]
     rounds: NonZeroUsize,
     /// How long one server runs one row in one round
     #[arg(long, default_value = "0.25", value_parser = parse_seconds)]

@@ -54,12 +54,15 @@ const REQUESTS: &[&str] = &[
     "CLIENT REPLY OFF\r\nECHO a\r\nnothing\r\nCLIENT REPLY ON\r\n",
     "CLIENT REPLY SKIP\r\nECHO a\r\nECHO b\r\n",
     "CLIENT REPLY OFF\r\nRESET\r\nCLIENT REPLY never\r\n",
-    "CONFIG SET requirepass secret\r\nRESET\r\n*11\r\n",
-    "CONFIG SET requirepass secret\r\nRESET\r\n*1\r\n$16385\r\n",
 ];
+/// Redis parses ahead of what it runs, so this is answered before the rest of its stream is sent.
+const LOG_OUT: &str = "CONFIG SET requirepass secret\r\nRESET\r\n";
+const LOGGED_OUT: &str = "+OK\r\n+RESET\r\n";
+const LOGGED_OUT_REQUESTS: &[&str] = &["*11\r\n", "*1\r\n$16385\r\n", "*1\r\n$4\r\nPING\r\n"];
 /// Each is followed by digits that run past the limit of a line, and by nothing else: what a
-/// server makes of an overlong line that does end depends on how its reads fall.
-const ENDLESS_LINES: &[&str] = &["ECHO ", "*", "*1\r\n$"];
+/// server makes of an overlong line that does end depends on how its reads fall. In Redis, so
+/// does whether an endless `$` line is noticed at all; the server's own tests cover that one.
+const ENDLESS_LINES: &[&str] = &["ECHO ", "*"];
 const ENDLESS_DIGITS: usize = 70_000;
 /// Ends each stream, to show whether the server still listens.
 const PROBE: &str = "ECHO end\r\n";
@@ -72,7 +75,8 @@ pub fn fixed_streams() -> impl Iterator<Item = Vec<u8>> {
     let ended = REQUESTS.iter().map(|request| format!("{request}{PROBE}"));
     let endless =
         ENDLESS_LINES.iter().map(|start| format!("{start}{}", "1".repeat(ENDLESS_DIGITS)));
-    ended.chain(endless).map(String::into_bytes)
+    let logged_out = LOGGED_OUT_REQUESTS.iter().map(|request| format!("{LOG_OUT}{request}"));
+    ended.chain(endless).chain(logged_out).map(String::into_bytes)
 }
 
 /// A few requests in a row, with a few bytes added, lost or changed.
@@ -145,13 +149,18 @@ fn exchange(pair: &mut Pair, stream: &[u8], half_close: bool) -> Result<[String;
     Ok(answers)
 }
 
-fn answer(client: Client, stream: &[u8], half_close: bool) -> String {
-    let mut socket = client.into_socket();
+fn answer(client: Client, mut stream: &[u8], half_close: bool) -> String {
+    let (mut socket, mut bytes) = (client.into_socket(), Vec::new());
+    if let Some(rest) = stream.strip_prefix(LOG_OUT.as_bytes()) {
+        // A failure here shows as missing replies.
+        let _ = socket.write_all(LOG_OUT.as_bytes());
+        let _ = (&socket).take(LOGGED_OUT.len() as u64).read_to_end(&mut bytes);
+        stream = rest;
+    }
     // Sending fails if the server has already hung up, and what it said first can still be read.
     if socket.write_all(stream).is_ok() && half_close {
         let _ = socket.shutdown(Shutdown::Write);
     }
-    let mut bytes = Vec::new();
     // A server that closes with input unread resets the connection.
     let end = match socket.read_to_end(&mut bytes) {
         Err(error) if error.kind() != ErrorKind::ConnectionReset => STAYS_OPEN,
