@@ -23,6 +23,8 @@ const FREE_OUTPUT_BYTES: usize = 1 << 20;
 /// The share of `client-query-buffer-limit` that may go to the replies of a client that is not
 /// reading them, and again to the commands that wait behind those.
 const BACKLOG_DIVISOR: usize = 4;
+/// In place of both of those, and of the free megabyte, until the client has logged in.
+const UNAUTHENTICATED_BYTES: usize = 16 * 1024;
 /// Without a configured limit, no reply may take more memory than this, or than two strings of the
 /// greatest length.
 const MAX_REPLY_BYTES: usize = 1 << 30;
@@ -118,7 +120,8 @@ impl Session {
         out.set_limit(reply_limit(cx.settings()));
         let (mut consumed, mut turn_start, mut next) = (0, None, Next::Read);
         while consumed < input.len() {
-            cx.client.pause_at_bytes = pause_at(cx.settings(), *unanswered_bytes + consumed);
+            cx.client.pause_at_bytes =
+                pause_at(cx.client, cx.settings(), *unanswered_bytes + consumed);
             if cx.client.must_pause(out) {
                 next = Next::Send;
                 break;
@@ -227,11 +230,11 @@ impl Session {
     /// Says how much input waits behind unsent replies, and learns whether more may be taken.
     /// A client that has filled its backlog and reads nothing is soon killed by [`Engine::tick`].
     pub fn note_backlog(&mut self, bytes: usize) -> bool {
+        let limit = backlog_limit(&self.client, &self.engine.settings.load());
         let activity = &mut self.client.activity;
         if std::mem::replace(&mut activity.unread_bytes, bytes) != bytes {
             activity.last_active = self.engine.now();
         }
-        let limit = self.engine.settings.load().client_query_buffer_limit / BACKLOG_DIVISOR;
         activity.is_backlog_full = bytes >= limit;
         self.client.publish(&self.out);
         bytes < limit
@@ -251,10 +254,21 @@ impl Drop for Session {
     }
 }
 
+#[inline]
+fn backlog_limit(client: &Client, settings: &Settings) -> usize {
+    match client.must_log_in(settings) {
+        true => UNAUTHENTICATED_BYTES,
+        false => settings.client_query_buffer_limit / BACKLOG_DIVISOR,
+    }
+}
+
 /// The unsent output above which commands wait. A configured limit must stay within reach.
 #[inline]
-fn pause_at(settings: &Settings, unanswered_bytes: usize) -> usize {
-    let earned = (2 * unanswered_bytes).min(settings.client_query_buffer_limit / BACKLOG_DIVISOR);
+fn pause_at(client: &Client, settings: &Settings, unanswered_bytes: usize) -> usize {
+    if client.must_log_in(settings) {
+        return UNAUTHENTICATED_BYTES;
+    }
+    let earned = (2 * unanswered_bytes).min(backlog_limit(client, settings));
     let limit = settings.client_output_buffer_limit.normal;
     (FREE_OUTPUT_BYTES + earned).max(limit.hard).max(limit.soft)
 }

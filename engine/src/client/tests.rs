@@ -45,6 +45,16 @@ fn logging_in_lifts_the_limits_for_the_commands_pipelined_behind_it() {
 }
 
 #[test]
+fn a_client_that_has_not_logged_in_can_make_us_hold_little() {
+    let mut rig = Rig::new(Settings::default());
+    rig.check("a> CONFIG SET requirepass secret | +OK");
+    let (mut session, input) = (connect(&rig), "PING\r\n".repeat(10_000));
+    assert!(matches!(session.serve(input.as_bytes()).next, Next::Send));
+    assert!(session.replies().len() < 17_000);
+    assert!(!session.note_backlog(17_000));
+}
+
+#[test]
 fn a_browser_gets_no_command_run() {
     check(
         "a> POST / HTTP/1.1 | (closed)
