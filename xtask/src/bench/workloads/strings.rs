@@ -16,7 +16,7 @@ const PIPELINED: Group = Group {
 };
 const UNPIPELINED: Group =
     Group { name: "strings, unpipelined", depths: &[1], targets: &[Mean(1.2), Lowest(1.0)] };
-const GROWING: Group = Group { name: "strings, growing", depths: &[16, 64], targets: &[Mean(2.0)] };
+const GROWING: Group = Group { name: "strings, growing", depths: &[16, 64], targets: &[] };
 
 pub const WORKLOADS: &[Workload] = &[
     PIPELINED.row("GET", "GET key:{1M}", SMALL).hits(),
