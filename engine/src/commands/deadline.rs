@@ -109,6 +109,33 @@ impl<'a> Expiry<'a> {
     }
 }
 
+/// When a new deadline may replace the present one. Having none counts as the latest.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Condition {
+    WithoutOne,
+    WithOne,
+    Later,
+    Earlier,
+}
+
+impl Condition {
+    pub const WORDS: &[(&str, Self)] = &[
+        ("NX", Self::WithoutOne),
+        ("XX", Self::WithOne),
+        ("GT", Self::Later),
+        ("LT", Self::Earlier),
+    ];
+
+    pub fn allows(self, old: Option<Millis>, new: Millis) -> bool {
+        match self {
+            Self::WithoutOne => old.is_none(),
+            Self::WithOne => old.is_some(),
+            Self::Later => old.is_some_and(|old| new > old),
+            Self::Earlier => old.is_none_or(|old| new < old),
+        }
+    }
+}
+
 /// How long a value is to live after a write.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Lifetime {

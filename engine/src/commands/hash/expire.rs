@@ -8,7 +8,7 @@ use super::read::reading;
 use super::write::{changing, record_deletion};
 use super::{hash_to_read, hash_to_write};
 use crate::EffectWord;
-use crate::commands::deadline::{Lifetime, TimeForm};
+use crate::commands::deadline::{Condition, Lifetime, TimeForm};
 use crate::commands::prelude::*;
 use crate::stats::Count;
 
@@ -25,33 +25,6 @@ enum Outcome {
     ConditionFailed = 0,
     Changed = 1,
     Deleted = 2,
-}
-
-/// When a new deadline may replace the present one. Having none counts as the latest.
-#[derive(Clone, Copy, PartialEq)]
-enum Condition {
-    WithoutOne,
-    WithOne,
-    Later,
-    Earlier,
-}
-
-impl Condition {
-    const WORDS: &[(&str, Self)] = &[
-        ("NX", Self::WithoutOne),
-        ("XX", Self::WithOne),
-        ("GT", Self::Later),
-        ("LT", Self::Earlier),
-    ];
-
-    fn allows(self, old: Option<Millis>, new: Millis) -> bool {
-        match self {
-            Self::WithoutOne => old.is_none(),
-            Self::WithOne => old.is_some(),
-            Self::Later => old.is_some_and(|old| new > old),
-            Self::Earlier => old.is_none_or(|old| new < old),
-        }
-    }
 }
 
 /// Gives fields one new lifetime, and remembers which of them that changed.

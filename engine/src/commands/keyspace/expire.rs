@@ -2,9 +2,8 @@
 
 use store_core::Entry;
 
-use crate::commands::deadline::{Lifetime, TimeForm};
+use crate::commands::deadline::{Condition, Lifetime, TimeForm};
 use crate::commands::prelude::*;
-use crate::error::until_nul;
 
 pub const COMMANDS: &[Spec] =
     &[EXPIRE, PEXPIRE, EXPIREAT, PEXPIREAT, TTL, PTTL, EXPIRETIME, PEXPIRETIME, PERSIST];
@@ -69,14 +68,9 @@ fn expire(
     Ok(())
 }
 
-/// When a new deadline may replace the present one.
+/// For each [`Condition`], itself if it was given. Unlike a field, a key may have several.
 #[derive(Default)]
-struct Conditions {
-    if_none: bool,
-    if_some: bool,
-    if_later: bool,
-    if_earlier: bool,
-}
+struct Conditions([Option<Condition>; Condition::WORDS.len()]);
 
 impl Conditions {
     const NX_WITH_OTHERS: CmdError =
@@ -87,43 +81,24 @@ impl Conditions {
     fn read(args: &mut Args<'_>) -> Result<Self, CmdError> {
         let mut given = Self::default();
         while !args.is_empty() {
-            if args.flag("NX") {
-                given.if_none = true;
-            } else if args.flag("XX") {
-                given.if_some = true;
-            } else if args.flag("GT") {
-                given.if_later = true;
-            } else if args.flag("LT") {
-                given.if_earlier = true;
-            } else {
-                return Err(unsupported(args.bytes()?));
-            }
+            let Some(condition) = args.one_of(Condition::WORDS) else {
+                return Err(CmdError::quoting("ERR Unsupported option ", args.bytes()?, ""));
+            };
+            given.0[condition as usize] = Some(condition);
         }
-        if given.if_none && (given.if_some || given.if_later || given.if_earlier) {
+        let has = |condition: Condition| given.0[condition as usize].is_some();
+        if has(Condition::WithoutOne) && given.0.iter().flatten().count() > 1 {
             return Err(Self::NX_WITH_OTHERS);
         }
-        if given.if_later && given.if_earlier {
+        if has(Condition::Later) && has(Condition::Earlier) {
             return Err(Self::GT_WITH_LT);
         }
         Ok(given)
     }
 
-    /// Having no deadline counts as having a later one than any.
     fn allow(&self, old: Option<Millis>, new: Millis) -> bool {
-        (!self.if_none || old.is_none())
-            && (!self.if_some || old.is_some())
-            && (!self.if_later || old.is_some_and(|old| new > old))
-            && (!self.if_earlier || old.is_none_or(|old| new < old))
+        self.0.iter().flatten().all(|condition| condition.allows(old, new))
     }
-}
-
-/// The option ends the error's text, where Redis drops line breaks rather than blank them.
-fn unsupported(option: &[u8]) -> CmdError {
-    let mut option = until_nul(option);
-    while let [rest @ .., b'\r' | b'\n'] = option {
-        option = rest;
-    }
-    CmdError::quoting("ERR Unsupported option ", option, "")
 }
 
 const fn reading(spec: Spec) -> Spec {
