@@ -1,0 +1,4 @@
+//! Redis's data files. It knows nothing of commands or sockets.
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
