@@ -1,0 +1,77 @@
+//! Replacing a file so that a crash at any moment leaves either the old one or the new one, whole.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use super::{Disk, DiskFile, folder_of};
+
+/// A large file is synced at this interval, so that no sync has much to do and holds up others.
+const SYNC_EVERY_BYTES: usize = 32 << 20;
+
+/// A file on its way to replacing another. It does no buffering.
+///
+/// It is written as `temp-NAME`, and removed if it is dropped before [`commit`](Self::commit). One
+/// that a crash left behind is overwritten by the next.
+#[derive(Debug)]
+pub struct Replacement<'a> {
+    disk: &'a dyn Disk,
+    file: Box<dyn DiskFile>,
+    temporary: PathBuf,
+    target: PathBuf,
+    unsynced_bytes: usize,
+    renamed: bool,
+}
+
+impl<'a> Replacement<'a> {
+    /// Starts a file that will be named `target`.
+    pub fn create(disk: &'a dyn Disk, target: &Path) -> io::Result<Self> {
+        let mut name = std::ffi::OsString::from("temp-");
+        name.push(target.file_name().ok_or(io::ErrorKind::InvalidFilename)?);
+        let temporary = target.with_file_name(name);
+        let file = disk.create(&temporary)?;
+        let target = target.to_owned();
+        Ok(Self { disk, file, temporary, target, unsynced_bytes: 0, renamed: false })
+    }
+
+    /// Syncs the file, gives it its name, and syncs the folder.
+    ///
+    /// After an error, either the old file or the new one has the name.
+    pub fn commit(mut self) -> io::Result<()> {
+        self.file.sync()?;
+        self.disk.rename(&self.temporary, &self.target)?;
+        self.renamed = true;
+        self.disk.sync_folder(folder_of(&self.target))
+    }
+}
+
+impl Write for Replacement<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.unsynced_bytes >= SYNC_EVERY_BYTES {
+            self.file.sync()?;
+            self.unsynced_bytes = 0;
+        }
+        let written = self.file.append(bytes)?;
+        self.unsynced_bytes += written;
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Drop for Replacement<'_> {
+    fn drop(&mut self) {
+        if !self.renamed {
+            // The error that led here is the one to report.
+            let _ = self.disk.remove(&self.temporary);
+        }
+    }
+}
+
+/// Durably makes `contents` the contents of `target`, by way of a [`Replacement`].
+pub fn replace(disk: &dyn Disk, target: &Path, contents: &[u8]) -> io::Result<()> {
+    let mut file = Replacement::create(disk, target)?;
+    file.write_all(contents)?;
+    file.commit()
+}
