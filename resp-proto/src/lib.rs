@@ -29,6 +29,7 @@
 
 #[cfg(feature = "tokio")]
 pub mod codec;
+mod double;
 mod frame;
 mod frame_parser;
 mod inline;
@@ -36,6 +37,7 @@ mod integer;
 mod reply;
 mod request;
 
+pub use double::{DoubleText, print_17_digits, print_digits, print_double, reply_double};
 pub use frame::Frame;
 pub use frame_parser::{FrameError, FrameParser};
 pub use inline::{UnbalancedQuotes, split_words};

@@ -1,7 +1,6 @@
 //! Doubles as text, to the digit as Redis reads and prints them.
 
 mod parse;
-mod print;
 
 pub use parse::{parse_double, parse_double_leniently};
-pub use print::{print_17_digits, print_double, reply_double};
+pub use resp_proto::{print_17_digits, print_double, reply_double};

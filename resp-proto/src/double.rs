@@ -7,13 +7,14 @@ use std::io::Write;
 
 use arrayvec::ArrayVec;
 use lexical_write_float::compact::grisu;
-use resp_proto::ReplyBuf;
+
+use crate::{ReplyBuf, parse_int};
 
 /// Whole numbers up to this size are printed with all their digits.
 const WHOLE_MAX: u64 = 1 << 62;
 
 /// A printed double.
-pub type Text = ArrayVec<u8, 32>;
+pub type DoubleText = ArrayVec<u8, 32>;
 
 /// Replies with a double, which is a string under RESP2.
 #[inline]
@@ -25,7 +26,7 @@ pub fn reply_double(out: &mut ReplyBuf, value: f64) {
 }
 
 /// The text of a score: few digits, which read back as the same double.
-pub fn print_double(value: f64) -> Text {
+pub fn print_double(value: f64) -> DoubleText {
     if let Some(int) = whole(value) {
         return itoa::Buffer::new().format(int).bytes().collect();
     }
@@ -48,19 +49,38 @@ pub fn print_double(value: f64) -> Text {
 }
 
 /// What C's `%.17g` prints.
-pub fn print_17_digits(value: f64) -> Text {
-    if value.abs() < 1e17 && whole(value).is_some() {
-        return print_double(value);
+pub fn print_17_digits(value: f64) -> DoubleText {
+    print_digits(value, 17)
+}
+
+/// What C's `%.*g` prints, for a `precision` from 1 to 17.
+pub fn print_digits(value: f64, precision: usize) -> DoubleText {
+    let mut few = itoa::Buffer::new();
+    if let Some(int) = whole(value).filter(|int| int.unsigned_abs() < 10u64.pow(precision as u32)) {
+        return few.format(int).bytes().collect();
     }
     print_with(value, |text, magnitude| {
-        let mut printed = Text::new();
-        write!(printed, "{magnitude:.16e}").expect("17 digits and an exponent fit");
-        printed.remove(1);
-        let exponent = resp_proto::parse_int(&printed[18..]).expect("an exponent follows") as i32;
-        let zeros = printed[..17].iter().rev().take_while(|&&digit| digit == b'0').count();
-        match exponent {
-            -4..17 => write_plain(text, &printed[..17 - zeros], exponent),
-            _ => write_scientific(text, &printed[..17 - zeros], exponent, 2),
+        let mut printed = DoubleText::new();
+        // A double keeps any 15 digits, so rounding it to no more than those gives them back.
+        let short =
+            as_scaled_integer(magnitude).map(|(int, power)| (few.format(int).as_bytes(), power));
+        let (digits, exponent) = match short {
+            Some((digits, power)) if (digits.len()..=15).contains(&precision) => {
+                (digits, power + digits.len() as i32 - 1)
+            }
+            _ => {
+                write!(printed, "{magnitude:.*e}", precision - 1).expect("17 digits fit");
+                printed.retain(|byte| *byte != b'.');
+                let (digits, exponent) = printed.split_at(precision);
+                let zeros = digits.iter().rev().take_while(|&&digit| digit == b'0').count();
+                let exponent = parse_int(&exponent[1..]).expect("an exponent follows");
+                (&digits[..precision - zeros], exponent as i32)
+            }
+        };
+        if (-4..precision as i32).contains(&exponent) {
+            write_plain(text, digits, exponent);
+        } else {
+            write_scientific(text, digits, exponent, 2);
         }
     })
 }
@@ -98,8 +118,8 @@ fn as_scaled_integer(magnitude: f64) -> Option<(u64, i32)> {
 }
 
 /// Prints the sign and the special values, and leaves the rest to `write_magnitude`.
-fn print_with(value: f64, write_magnitude: impl FnOnce(&mut Text, f64)) -> Text {
-    let mut text = Text::new();
+fn print_with(value: f64, write_magnitude: impl FnOnce(&mut DoubleText, f64)) -> DoubleText {
+    let mut text = DoubleText::new();
     if value.is_sign_negative() && !value.is_nan() {
         text.push(b'-');
     }
@@ -113,7 +133,7 @@ fn print_with(value: f64, write_magnitude: impl FnOnce(&mut Text, f64)) -> Text 
 }
 
 /// `exponent` is the power of ten of the first digit.
-fn write_plain(text: &mut Text, digits: &[u8], exponent: i32) {
+fn write_plain(text: &mut DoubleText, digits: &[u8], exponent: i32) {
     let zeros = |count| std::iter::repeat_n(b'0', count);
     match usize::try_from(exponent) {
         Ok(last_whole) if last_whole + 1 < digits.len() => {
@@ -133,7 +153,7 @@ fn write_plain(text: &mut Text, digits: &[u8], exponent: i32) {
     }
 }
 
-fn write_scientific(text: &mut Text, digits: &[u8], exponent: i32, exponent_digits: usize) {
+fn write_scientific(text: &mut DoubleText, digits: &[u8], exponent: i32, exponent_digits: usize) {
     write_plain(text, digits, 0);
     append(text, if exponent < 0 { b"e-" } else { b"e+" });
     let mut buffer = itoa::Buffer::new();
@@ -143,7 +163,7 @@ fn write_scientific(text: &mut Text, digits: &[u8], exponent: i32, exponent_digi
 }
 
 #[inline]
-fn append(text: &mut Text, bytes: &[u8]) {
+fn append(text: &mut DoubleText, bytes: &[u8]) {
     text.try_extend_from_slice(bytes).expect("a double takes at most 26 bytes");
 }
 
@@ -152,10 +172,9 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::number::parse_double;
 
     #[track_caller]
-    fn check(print: fn(f64) -> Text, texts: &str) {
+    fn check(print: fn(f64) -> DoubleText, texts: &str) {
         for text in texts.split_whitespace() {
             assert_eq!(str::from_utf8(&print(text.parse().unwrap())), Ok(text));
         }
@@ -170,6 +189,23 @@ mod tests {
             1.23456789e-4 1234.56789012 1.234567890123e+4 99999999999999990000000",
         );
         check(print_17_digits, "-0 inf 15 1.1000000000000001 1e+17 0.0001 1.0000000000000001e-05");
+    }
+
+    #[test]
+    fn rounds_to_a_precision_as_c_does() {
+        for (value, precision, text) in [
+            (99999999999999.0, 14, "99999999999999"),
+            (1e14, 14, "1e+14"),
+            (123456789012345.0, 14, "1.2345678901234e+14"),
+            (1.0 / 3.0, 14, "0.33333333333333"),
+            (-19.99, 14, "-19.99"),
+            (999.5, 3, "1e+03"),
+            (1.005, 3, "1"),
+            (1200.0, 2, "1.2e+03"),
+            (2.5, 1, "2"),
+        ] {
+            assert_eq!(str::from_utf8(&print_digits(value, precision)), Ok(text));
+        }
     }
 
     #[test]
@@ -191,7 +227,8 @@ mod tests {
         fn every_double_reads_back(bits: u64) {
             let value = f64::from_bits(bits);
             for text in [print_double(value), print_17_digits(value)] {
-                prop_assert_eq!(parse_double(&text), Some(value).filter(|value| !value.is_nan()));
+                let read: f64 = str::from_utf8(&text).unwrap().parse().unwrap();
+                prop_assert!(read == value || read.is_nan() && value.is_nan());
             }
         }
     }
