@@ -36,8 +36,10 @@ mod pack;
 mod prefetch;
 mod records;
 mod set;
+mod sharing;
 mod simd;
 mod size_class;
+mod snapshot;
 mod sorted_set;
 pub mod stream;
 mod string;
@@ -57,6 +59,7 @@ pub use list::{ChunkedList, End, List, ListIter, ListLimits, ListMut};
 pub use pack::{Element, Elements};
 pub use records::{Place, Record, RecordTable};
 pub use set::{Combination, NewSet, Set, SetEncoding, SetLimits, SetMut};
+pub use snapshot::{Collection, Members, Pace, Records, Saved, ScoredMembers, Snapshot};
 pub use sorted_set::{
     LargeSortedSet, NewSortedSet, Scored, SortedSet, SortedSetIter, SortedSetLimits, SortedSetMut,
     compare_scored, sort_scored,

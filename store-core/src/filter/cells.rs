@@ -7,6 +7,7 @@ use std::iter::repeat_n;
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::sharing;
 use crate::size_class::{COUNTS_BYTES, size_class};
 
 const WHOLE_MAX_BYTES: usize = 4096;
@@ -111,7 +112,7 @@ impl Cells {
                 let chunk = Arc::make_mut(page)[index % PAGE_CHUNKS].get_or_insert_with(|| {
                     blank((*len - index * CHUNK_BYTES).min(CHUNK_BYTES), heap_bytes)
                 });
-                Arc::make_mut(chunk)
+                sharing::bytes_mut(chunk)
             }
         }
     }

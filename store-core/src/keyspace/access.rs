@@ -7,7 +7,7 @@ use parking_lot::MutexGuard;
 use super::shard::Shard;
 use super::{DbIndex, Key, Keyspace, ShardId, Slot};
 use crate::table::Probe;
-use crate::{Entry, Expired, Millis, Object, Reach, Stamp, Value, prefetch};
+use crate::{Entry, Expired, Millis, Object, Reach, Stamp, Value, prefetch, sharing};
 
 /// Holds shard locks, and reaches the keys behind them.
 ///
@@ -15,7 +15,7 @@ use crate::{Entry, Expired, Millis, Object, Reach, Stamp, Value, prefetch};
 /// others, or after [`Self::lock_on_demand`]. Using a key whose shard is not held is a bug in the
 /// caller, and panics.
 pub struct Access<'k> {
-    pub(super) keyspace: &'k Keyspace,
+    pub(crate) keyspace: &'k Keyspace,
     held: Vec<(ShardId, MutexGuard<'k, Shard>)>,
     on_demand: bool,
     pub(super) now: Millis,
@@ -78,6 +78,10 @@ impl<'k> Access<'k> {
     /// Releases every lock.
     #[inline]
     pub fn unlock(&mut self) {
+        let copied_bytes = sharing::take_copied_bytes();
+        if copied_bytes > 0 {
+            self.keyspace.handover.charge(copied_bytes);
+        }
         self.held.clear();
         self.on_demand = false;
     }

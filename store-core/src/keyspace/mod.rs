@@ -9,6 +9,7 @@ mod shard;
 mod slot;
 mod walk;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 pub use access::Access;
@@ -18,6 +19,7 @@ use shard::ShardCell;
 pub use slot::Slot;
 pub use walk::{Cursor, DbSize, Flushed};
 
+use crate::snapshot::Handover;
 use crate::table::{Hash, Hasher, Place, SHARD_BITS};
 use crate::{Entry, Millis, Value, prefetch};
 
@@ -59,6 +61,7 @@ pub struct Keyspace {
     earliest: Box<[AtomicI64]>,
     hasher: Hasher,
     reclaimer: Reclaimer,
+    pub(crate) handover: Arc<Handover>,
 }
 
 impl Keyspace {
@@ -70,6 +73,7 @@ impl Keyspace {
             earliest: (0..shards).map(|_| AtomicI64::new(Millis::NEVER.0)).collect(),
             hasher: Hasher::default(),
             reclaimer: Reclaimer::default(),
+            handover: Arc::default(),
         }
     }
 
@@ -100,6 +104,12 @@ impl Keyspace {
     #[inline]
     pub fn prefetch_lock(&self, key: Key<'_>) {
         prefetch::for_write(&self.shards[self.shard_of(key).0]);
+    }
+
+    /// Whether a snapshot retains more than its cap, so that writers should wait for it.
+    #[inline]
+    pub fn is_snapshot_behind(&self) -> bool {
+        self.handover.is_behind()
     }
 
     /// Frees what would take long to free.

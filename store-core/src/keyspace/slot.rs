@@ -60,7 +60,7 @@ impl<'a> Slot<'a> {
     #[inline(always)]
     pub fn touch(&mut self) {
         if let Some(place) = self.place {
-            self.table.get_mut(place).set_stamp(self.stamp);
+            self.table.set_stamp(place, self.stamp);
         }
     }
 

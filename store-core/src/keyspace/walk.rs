@@ -55,12 +55,16 @@ impl std::ops::AddAssign for DbSize {
 
 /// The tables that a flush took away. Dropping this frees them, which can take long.
 #[derive(Default)]
-pub struct Flushed(Vec<Table>);
+pub struct Flushed {
+    /// Without those that a snapshot still needs, and will free.
+    tables: Vec<Table>,
+    keys: usize,
+}
 
 impl Flushed {
     /// How many keys were flushed.
     pub fn keys(&self) -> usize {
-        self.0.iter().map(Table::len).sum()
+        self.keys
     }
 }
 
@@ -102,6 +106,13 @@ impl Access<'_> {
         })
     }
 
+    pub(crate) fn tables_mut(
+        &mut self,
+        shard: ShardId,
+    ) -> impl Iterator<Item = (DbIndex, &mut Table)> {
+        self.shard_mut(shard).tables_mut()
+    }
+
     /// Removes what is due in one segment of `shard`, a thousand keys and a few thousand fields at
     /// most, and keeps it for [`Self::take_expired`]. Repeat while [`Keyspace::may_have_due_keys`].
     pub fn expire_some(&mut self, id: ShardId) {
@@ -122,11 +133,15 @@ impl Access<'_> {
     /// Empties one database, or all of them.
     pub fn flush(&mut self, only: Option<DbIndex>) -> Flushed {
         let (mut flushed, mut dbs) = (Flushed::default(), Vec::new());
-        for id in self.keyspace.shards() {
+        let keyspace = self.keyspace;
+        for id in keyspace.shards() {
             let shard = self.shard_mut(id);
             dbs.extend(shard.tables_mut().map(|(db, _)| db));
             let chosen = dbs.drain(..).filter(|&db| only.is_none_or(|only| only == db));
-            flushed.0.extend(chosen.filter_map(|db| shard.take_table(db)));
+            for table in chosen.filter_map(|db| shard.take_table(db)) {
+                flushed.keys += table.len();
+                flushed.tables.extend(keyspace.handover.adopt(table));
+            }
         }
         flushed
     }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use super::limits::surplus;
 use super::{End, run};
 use crate::size_class::size_class;
-use crate::{Element, Elements};
+use crate::{Element, Elements, sharing};
 
 const STRIDE: usize = 32;
 const MARKS: usize = 32;
@@ -222,7 +222,7 @@ impl Chunk {
 
     #[inline]
     fn run_mut(&mut self) -> &mut [u8] {
-        &mut Arc::make_mut(&mut self.buffer)[self.start..][..self.run_bytes]
+        &mut sharing::bytes_mut(&mut self.buffer)[self.start..][..self.run_bytes]
     }
 
     #[inline]
@@ -241,7 +241,7 @@ impl Chunk {
         if bytes > range.len() + self.room(side) {
             self.make_room(side, bytes - range.len(), spare_bytes);
         }
-        let (buffer, start) = (Arc::make_mut(&mut self.buffer), self.start);
+        let (buffer, start) = (sharing::bytes_mut(&mut self.buffer), self.start);
         let (moved, to) = match side {
             End::Head => {
                 self.start = start + range.len() - bytes;
@@ -273,7 +273,7 @@ impl Chunk {
         if is_sliding {
             let run = self.start..self.start + self.run_bytes;
             self.start = MARKS_BYTES + head_room;
-            Arc::make_mut(&mut self.buffer).copy_within(run, self.start);
+            sharing::bytes_mut(&mut self.buffer).copy_within(run, self.start);
         } else {
             self.move_to(heap_bytes, MARKS_BYTES + head_room);
         }
@@ -289,7 +289,7 @@ impl Chunk {
 
     /// Works out the length, the surplus and the marks from the run.
     fn recount(&mut self) {
-        let (marks, rest) = Arc::make_mut(&mut self.buffer).split_at_mut(self.start);
+        let (marks, rest) = sharing::bytes_mut(&mut self.buffer).split_at_mut(self.start);
         let mut rest = &rest[..self.run_bytes];
         let (mut len, mut total_surplus) = (0usize, 0);
         while !rest.is_empty() {
@@ -319,7 +319,7 @@ impl Chunk {
 
     fn set_mark(&mut self, index: usize, mark: u16) {
         let place = self.number(index) / STRIDE;
-        Arc::make_mut(&mut self.buffer).as_chunks_mut().0[place] = mark.to_le_bytes();
+        sharing::bytes_mut(&mut self.buffer).as_chunks_mut().0[place] = mark.to_le_bytes();
     }
 }
 

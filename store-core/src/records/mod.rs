@@ -16,7 +16,8 @@ mod page;
 mod record;
 mod segment;
 
-use page::{PAGE_SEGMENTS, Page};
+use page::PAGE_SEGMENTS;
+pub(crate) use page::Page;
 pub use record::Record;
 use segment::{SEGMENT_MAX_LEN, Span};
 
@@ -77,6 +78,10 @@ impl RecordTable {
     fn with_hasher(hasher: Hasher) -> Self {
         let (pages, guide) = (vec![Page::empty()], [0].into());
         Self { hasher, pages, guide, len: 0, expiring: 0, earliest: Millis::NEVER }
+    }
+
+    pub(crate) fn into_pages(self) -> Vec<Page> {
+        self.pages
     }
 
     /// How many records there are.

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::record::{self, Record, SHORT_MAX_BYTES, STUB_BYTES, Stub};
 use super::segment::{BUCKETS, SEGMENT_MAX_BYTES, SEGMENT_MAX_LEN, Segment, Span};
 use crate::size_class::size_class;
+use crate::snapshot::Chunk;
 use crate::table::Hasher;
-use crate::{Element, Millis};
+use crate::{Element, Millis, sharing};
 
 /// Every page has this many segments, unless it is the only one.
 pub const PAGE_SEGMENTS: usize = if cfg!(test) { 4 } else { 64 };
@@ -284,6 +285,7 @@ impl Page {
 
     #[inline]
     fn edit(&mut self, span: Span, change: impl FnOnce(&mut Segment)) {
+        sharing::note_write(&self.segments, || self.segment_bytes + size_of_val(&*self.segments));
         let segment = &mut Arc::make_mut(&mut self.segments)[span.segment()];
         self.segment_bytes -= segment.heap_bytes();
         change(segment);
@@ -302,6 +304,13 @@ impl Page {
 
     fn spills_mut(&mut self) -> &mut Spills {
         Arc::make_mut(self.spills.get_or_insert_default())
+    }
+}
+
+impl Chunk for Page {
+    fn unshared_bytes(&self) -> Option<usize> {
+        let bytes = self.segment_bytes + size_of_val(&*self.segments);
+        (Arc::strong_count(&self.segments) == 1).then_some(bytes)
     }
 }
 

@@ -8,7 +8,7 @@ use arrayvec::ArrayVec;
 use super::Scored;
 use super::block::{Block, Seat, Storage};
 use super::index::Index;
-use super::leaves::{LeafId, Leaves};
+use super::leaves::{LeafId, Leaves, LentLeaves};
 use super::tree::{Bound, Spot, Tree};
 use crate::Element;
 
@@ -45,6 +45,11 @@ impl LargeSortedSet {
     /// Whether freeing it could pause a client.
     pub(crate) fn is_heavy(&self) -> bool {
         self.tree.len() > 4096 || self.leaves.heap_bytes() > 1 << 20
+    }
+
+    /// The number of members and the leaves as they are now, without the index that a clone copies.
+    pub(crate) fn lend(&mut self) -> (usize, LentLeaves) {
+        (self.tree.len(), self.leaves.lend())
     }
 
     #[inline]

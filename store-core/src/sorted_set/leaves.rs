@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use super::block::{self, Block, Storage};
-use crate::prefetch;
+use super::{Scored, compare_scored};
 use crate::size_class::size_class;
+use crate::snapshot::Chunk;
+use crate::{prefetch, sharing};
 
 /// Leaves are listed in pages, so that the list grows without being copied.
-const PAGE_LEAVES: usize = 1024;
+const PAGE_LEAVES: usize = if cfg!(test) { 16 } else { 1024 };
 /// The reference counts before a leaf's bytes.
 const COUNTS_BYTES: usize = 2 * size_of::<usize>();
 const PREFETCH_MAX_BYTES: usize = 1024;
@@ -16,7 +18,7 @@ pub type LeafId = u32;
 
 /// A block that is shared with copies of the set until one of them writes to it.
 #[derive(Debug, Clone)]
-struct Leaf {
+pub struct Leaf {
     room: Arc<[u8]>,
     used: usize,
 }
@@ -24,7 +26,11 @@ struct Leaf {
 /// Numbers are dense: the last leaf takes the number of one that is removed.
 #[derive(Debug, Clone, Default)]
 pub struct Leaves {
+    /// A page that is empty here is in `lent`.
     pages: Vec<Vec<Leaf>>,
+    /// Pages that were shared with a snapshot, and have not been written to since. Keeping them
+    /// apart spares all other writes a second reference count.
+    lent: Box<[Option<Arc<Vec<Leaf>>>]>,
     len: usize,
     leaves_bytes: usize,
 }
@@ -51,13 +57,43 @@ impl Leaves {
 
     #[inline]
     fn bytes(&self, id: LeafId) -> &[u8] {
-        let leaf = &self.pages[id as usize / PAGE_LEAVES][id as usize % PAGE_LEAVES];
-        &leaf.room[..leaf.used]
+        let (page, index) = (id as usize / PAGE_LEAVES, id as usize % PAGE_LEAVES);
+        self.pages[page].get(index).unwrap_or_else(|| &self.lent_page(page)[index]).bytes()
+    }
+
+    #[inline]
+    fn lent_page(&self, page: usize) -> &[Leaf] {
+        self.lent[page].as_ref().expect("a page is owned or lent")
+    }
+
+    /// Makes a page this set's own again, if it was lent.
+    #[inline]
+    fn own(&mut self, page: usize) {
+        #[cold]
+        fn take_back(leaves: &mut Leaves, page: usize) {
+            if let Some(lent) = leaves.lent.get_mut(page).and_then(Option::take) {
+                leaves.pages[page] = own_page(lent);
+            }
+        }
+        if self.pages[page].is_empty() {
+            take_back(self, page);
+        }
+    }
+
+    /// Shares every leaf, at the cost of a pointer for each page.
+    pub fn lend(&mut self) -> LentLeaves {
+        let mut earlier = std::mem::take(&mut self.lent).into_iter();
+        let lend =
+            |page| earlier.next().flatten().unwrap_or_else(|| Arc::new(std::mem::take(page)));
+        let pages: Vec<_> = self.pages.iter_mut().map(lend).collect();
+        self.lent = pages.iter().cloned().map(Some).collect();
+        LentLeaves(pages)
     }
 
     #[inline]
     pub fn edit(&mut self, id: LeafId) -> LeafMut<'_> {
         let id = id as usize;
+        self.own(id / PAGE_LEAVES);
         let leaf = &mut self.pages[id / PAGE_LEAVES][id % PAGE_LEAVES];
         LeafMut { leaf, total_bytes: &mut self.leaves_bytes }
     }
@@ -70,6 +106,7 @@ impl Leaves {
         }
         let leaf = Leaf { room: block::EMPTY.into(), used: block::EMPTY.len() };
         self.leaves_bytes += leaf.heap_bytes();
+        self.own(self.len / PAGE_LEAVES);
         self.pages[self.len / PAGE_LEAVES].push(leaf);
         self.len += 1;
         LeafId::try_from(self.len - 1).expect("memory runs out before leaf numbers do")
@@ -78,6 +115,7 @@ impl Leaves {
     /// Frees a leaf. If another takes its number, gives the number that that one had.
     pub fn remove(&mut self, id: LeafId) -> Option<LeafId> {
         self.len -= 1;
+        self.own(self.len / PAGE_LEAVES);
         let page = &mut self.pages[self.len / PAGE_LEAVES];
         let mut leaf = page.pop().expect("no page is empty");
         if page.is_empty() {
@@ -94,14 +132,70 @@ impl Leaves {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        let listed: usize = self.pages.iter().map(Vec::capacity).sum();
+        let lent = self.lent.iter().flatten().map(|page| &**page);
+        let listed: usize = self.pages.iter().chain(lent).map(Vec::capacity).sum();
         self.leaves_bytes
             + listed * size_of::<Leaf>()
             + self.pages.capacity() * size_of::<Vec<Leaf>>()
     }
 }
 
+/// The leaves that a set had at one time.
+pub struct LentLeaves(Vec<Arc<Vec<Leaf>>>);
+
+impl LentLeaves {
+    /// The leaves, in the order of their members.
+    pub fn into_ordered(self) -> Vec<Leaf> {
+        let mut leaves = Vec::with_capacity(self.0.iter().map(|page| page.len()).sum());
+        for page in self.0 {
+            leaves.extend(own_page(page).into_iter().map(|leaf| (leaf.first().1, leaf)));
+        }
+        // Scores are kept at hand, so that only a tie reads the leaves again.
+        leaves.sort_unstable_by(|(a_score, a), (b_score, b)| {
+            let by_score = a_score.partial_cmp(b_score).filter(|order| order.is_ne());
+            by_score.unwrap_or_else(|| compare_scored(&a.first(), &b.first()))
+        });
+        leaves.into_iter().map(|(_, leaf)| leaf).collect()
+    }
+}
+
+fn own_page(page: Arc<Vec<Leaf>>) -> Vec<Leaf> {
+    Arc::try_unwrap(page).unwrap_or_else(|shared| {
+        // Counting is atomic, and would otherwise wait for each leaf in turn.
+        for leaf in shared.iter() {
+            prefetch::for_write(leaf.room.as_ptr().wrapping_sub(COUNTS_BYTES));
+        }
+        shared.to_vec()
+    })
+}
+
+impl Chunk for Leaf {
+    #[inline]
+    fn unshared_bytes(&self) -> Option<usize> {
+        (Arc::strong_count(&self.room) == 1).then_some(self.room.len())
+    }
+
+    #[inline]
+    fn prefetch(&self) {
+        prefetch::bytes(&self.room[..self.used.min(PREFETCH_MAX_BYTES)]);
+    }
+}
+
 impl Leaf {
+    #[inline]
+    pub fn members(&self) -> impl Iterator<Item = Scored<'_>> {
+        Block::new(self.bytes()).iter_from(0)
+    }
+
+    fn first(&self) -> Scored<'_> {
+        self.members().next().expect("no leaf is empty")
+    }
+
+    #[inline]
+    fn bytes(&self) -> &[u8] {
+        &self.room[..self.used]
+    }
+
     fn heap_bytes(&self) -> usize {
         size_class(COUNTS_BYTES + self.room.len())
     }
@@ -115,7 +209,7 @@ pub struct LeafMut<'a> {
 impl Storage for LeafMut<'_> {
     #[inline]
     fn bytes_mut(&mut self) -> &mut [u8] {
-        &mut Arc::make_mut(&mut self.leaf.room)[..self.leaf.used]
+        &mut sharing::bytes_mut(&mut self.leaf.room)[..self.leaf.used]
     }
 
     #[inline]
@@ -124,6 +218,7 @@ impl Storage for LeafMut<'_> {
         let fitting = size_class(COUNTS_BYTES + len) - COUNTS_BYTES;
         // One spare size class keeps a leaf at the edge of one from moving at every write.
         if len > room.len() || fitting + fitting / 3 < room.len() {
+            sharing::note_write(room, || room.len());
             let kept = &room[..len.min(*used)];
             let mut room: Arc<[u8]> = std::iter::repeat_n(0, fitting).collect();
             Arc::make_mut(&mut room)[..kept.len()].copy_from_slice(kept);
@@ -137,6 +232,6 @@ impl Storage for LeafMut<'_> {
 
     #[inline]
     fn block(&self) -> Block<'_> {
-        Block::new(&self.leaf.room[..self.leaf.used])
+        Block::new(self.leaf.bytes())
     }
 }

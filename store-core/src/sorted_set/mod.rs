@@ -35,6 +35,7 @@ use std::ops::{Bound, Range, RangeBounds};
 
 use block::{Block, BlockIter, Seat};
 pub use large::LargeSortedSet;
+pub(crate) use leaves::LentLeaves;
 pub use write::{NewSortedSet, SortedSetLimits, SortedSetMut};
 
 use crate::{Element, Entry, Object, Packing, Slot, Value, WrongType};

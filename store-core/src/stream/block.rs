@@ -17,7 +17,7 @@ use super::StreamId;
 use super::node_size::{NodeLimits, NodeSize};
 use super::sorted::{ARC_HEADER_BYTES, Keyed, Weight};
 use crate::size_class::size_class;
-use crate::{Element, Elements, prefetch};
+use crate::{Element, Elements, prefetch, sharing};
 
 const REMOVED: u8 = 1;
 const OWN_NAMES: u8 = 2;
@@ -226,7 +226,7 @@ impl Block {
             self.grow(len);
         }
         let (at, end) = (self.end.at as usize, self.end.at as usize + len);
-        let bytes = Arc::make_mut(&mut self.bytes);
+        let bytes = sharing::bytes_mut(&mut self.bytes);
         bytes[at] = step << STEP_SHIFT
             | if shares_names { 0 } else { OWN_NAMES }
             | if is_new_length { NEW_LENGTH } else { 0 };
@@ -252,7 +252,7 @@ impl Block {
                     Verdict::Remove => self.live -= 1,
                 }
                 if !is_first {
-                    Arc::make_mut(&mut self.bytes)[tag_at] |= REMOVED;
+                    sharing::bytes_mut(&mut self.bytes)[tag_at] |= REMOVED;
                 }
             }
             if is_first {

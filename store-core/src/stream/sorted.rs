@@ -4,6 +4,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use crate::sharing;
 use crate::size_class::size_class;
 
 const CHUNK_ITEMS: usize = if cfg!(test) { 8 } else { 256 };
@@ -62,6 +63,12 @@ impl<T: Keyed> Chunk<T> {
         let weight = Weight::of(items.iter());
         Self { last: items[items.len() - 1].key(), weight, items: Arc::new(items) }
     }
+}
+
+#[inline]
+fn unshare<T: Clone>(items: &mut Arc<VecDeque<T>>) -> &mut VecDeque<T> {
+    sharing::note_write(items, || items.len() * size_of::<T>());
+    Arc::make_mut(items)
 }
 
 impl<T: Keyed> Default for Sorted<T> {
@@ -147,7 +154,7 @@ impl<T: Keyed> Sorted<T> {
     pub fn update(&mut self, key: T::Key, change: impl FnOnce(&mut T)) {
         let (chunk, at) = self.seek(key).expect("the item is here");
         let Chunk { weight, items, .. } = &mut self.chunks[chunk];
-        let item = &mut Arc::make_mut(items)[at];
+        let item = &mut unshare(items)[at];
         *weight = weight.minus(item.weight());
         change(item);
         *weight = weight.plus(item.weight());
@@ -162,7 +169,7 @@ impl<T: Keyed> Sorted<T> {
             (None, Some(chunk)) if chunk.items.len() < CHUNK_ITEMS => {
                 chunk.last = item.key();
                 chunk.weight = chunk.weight.plus(item.weight());
-                Arc::make_mut(&mut chunk.items).push_back(item);
+                unshare(&mut chunk.items).push_back(item);
             }
             (None, _) => {
                 self.chunks.reserve_exact(self.chunks.is_empty().into());
@@ -175,7 +182,7 @@ impl<T: Keyed> Sorted<T> {
         const HALF: usize = CHUNK_ITEMS / 2;
         let Chunk { weight, items, .. } = &mut self.chunks[chunk];
         *weight = weight.plus(item.weight());
-        let items = Arc::make_mut(items);
+        let items = unshare(items);
         debug_assert!(items[at].key() != item.key());
         if items.len() < CHUNK_ITEMS {
             return items.insert(at, item);
@@ -194,7 +201,7 @@ impl<T: Keyed> Sorted<T> {
         let is_match = |&(chunk, at): &(usize, usize)| self.chunks[chunk].items[at].key() == key;
         let (index, at) = self.seek(key).filter(is_match)?;
         let chunk = &mut self.chunks[index];
-        let items = Arc::make_mut(&mut chunk.items);
+        let items = unshare(&mut chunk.items);
         chunk.weight = chunk.weight.minus(items[at].weight());
         let item = items.remove(at);
         self.len -= 1;
@@ -225,7 +232,7 @@ impl<T: Keyed> Sorted<T> {
         if count > 0 {
             let Chunk { weight, items, .. } = &mut self.chunks[0];
             *weight = weight.minus(Weight::of(items.range(..count)));
-            let items = Arc::make_mut(items);
+            let items = unshare(items);
             items.drain(..count);
             give_back_room(items);
         }

@@ -68,6 +68,11 @@ impl Bucket {
         self.slots.iter().flatten()
     }
 
+    #[inline]
+    pub fn slots_mut(&mut self) -> impl Iterator<Item = Option<&mut Entry>> {
+        self.slots.iter_mut().map(Option::as_mut)
+    }
+
     /// Whether a search that fails here must go on to the next bucket.
     #[inline]
     pub fn has_overflowed(&self) -> bool {

@@ -3,15 +3,17 @@
 mod bucket;
 mod deadline_tree;
 mod hash;
+mod owing;
 mod pieces;
 mod segment;
 
 use deadline_tree::DeadlineTree;
 pub use hash::{Hash, Hasher, POSITION_BITS, SHARD_BITS};
+use owing::Owing;
 use segment::Segment;
 
 use crate::linear::{self, MeanLen};
-use crate::{Entry, ExpiredFields, Millis};
+use crate::{Entry, ExpiredFields, Millis, Stamp};
 
 /// Tests use small segments, so that short runs split and merge often.
 const MEAN_LEN: MeanLen = MeanLen(if cfg!(test) { 24 } else { 768 });
@@ -72,6 +74,7 @@ impl<'a> Probe<'a> {
 pub struct Table {
     segments: Vec<Segment>,
     len: usize,
+    owing: Option<Box<Owing>>,
     deadlines: DeadlineTotals,
     earliest: DeadlineTree,
     with_expiring_fields: usize,
@@ -143,7 +146,14 @@ impl Table {
     /// For changes to anything but deadlines, which go through [`Self::update`].
     #[inline(always)]
     pub fn get_mut(&mut self, place: Place) -> &mut Entry {
+        self.before_write(place);
         self.segments[place.segment()].get_mut(place.within)
+    }
+
+    /// Records a use, which to a snapshot is no change.
+    #[inline(always)]
+    pub fn set_stamp(&mut self, place: Place, stamp: Stamp) {
+        self.segments[place.segment()].get_mut(place.within).set_stamp(stamp);
     }
 
     /// Changes an entry in any way but its key.
@@ -172,6 +182,7 @@ impl Table {
         let (deadline, field_deadline) = (entry.deadline(), entry.field_deadline());
         let place = Place::new(segment, self.segments[segment].insert(hash, entry));
         self.len += 1;
+        self.after_insert(place);
         self.note_deadline(place, None, deadline);
         self.note_field_deadline(place, None, field_deadline);
         place
@@ -243,6 +254,7 @@ impl Table {
     /// Removes an entry, and leaves the others in their places.
     #[inline]
     fn take(&mut self, hash: Hash, place: Place) -> Entry {
+        self.before_write(place);
         let entry = self.segments[place.segment()].remove(hash, place.within);
         self.len -= 1;
         self.deadlines.replace(entry.deadline(), None);
@@ -284,7 +296,7 @@ impl Table {
 
     #[cold]
     fn resize(&mut self, index: usize, hasher: &Hasher) {
-        let entries = self.segments[index].drain(hasher);
+        let entries = self.drain(index, hasher);
         self.install(index, self.segments[index].depth(), entries);
     }
 
@@ -297,7 +309,7 @@ impl Table {
         }
         let (index, depth) = (linear::next_to_split(node), node.ilog2() + 1);
         let is_lower = |(hash, _): &(Hash, _)| hash.position() >> (POSITION_BITS - depth) & 1 == 0;
-        let mut upper = self.segments[index].drain(hasher);
+        let mut upper = self.drain(index, hasher);
         let mut lower = Vec::with_capacity(upper.len());
         lower.extend(upper.extract_if(.., |entry| is_lower(entry)));
         self.install(index, depth, lower);
@@ -317,15 +329,22 @@ impl Table {
     /// Undoes the last split.
     #[cold]
     fn merge(&mut self, hasher: &Hasher) {
-        let mut upper = self.segments.pop().expect("only a split table merges");
-        let node = self.segments.len();
+        let node = self.segments.len() - 1;
+        let mut upper = self.drain(node, hasher);
+        self.segments.pop();
         self.earliest.set(node, Millis::NEVER);
-        let mut entries = self.segments[linear::next_to_split(node)].drain(hasher);
-        entries.append(&mut upper.drain(hasher));
+        let mut entries = self.drain(linear::next_to_split(node), hasher);
+        entries.append(&mut upper);
         self.install(linear::next_to_split(node), node.ilog2(), entries);
         if node < self.segments.capacity() / 4 {
             self.segments.shrink_to(2 * node);
         }
+    }
+
+    /// Empties a segment, whose entries must then be installed.
+    fn drain(&mut self, index: usize, hasher: &Hasher) -> Vec<(Hash, Entry)> {
+        self.before_drain(index);
+        self.segments[index].drain(hasher)
     }
 
     /// Builds the segment at `index`, which is in the table or just past its end.
@@ -336,6 +355,7 @@ impl Table {
             Some(old) => *old = segment,
             None => self.segments.push(segment),
         }
+        self.after_install(index);
     }
 }
 

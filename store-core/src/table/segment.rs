@@ -33,12 +33,12 @@ impl Place {
     }
 
     #[inline(always)]
-    fn bucket(self) -> usize {
+    pub fn bucket(self) -> usize {
         self.0.get() as usize >> 4
     }
 
     #[inline(always)]
-    fn slot(self) -> usize {
+    pub fn slot(self) -> usize {
         self.0.get() as usize >> 1 & 7
     }
 }
@@ -107,6 +107,11 @@ impl Segment {
     #[inline]
     pub fn len(&self) -> usize {
         self.len as usize
+    }
+
+    #[inline]
+    pub fn bucket_count(&self) -> usize {
+        self.buckets.len()
     }
 
     pub fn depth(&self) -> u32 {
@@ -209,6 +214,32 @@ impl Segment {
             self.prefetch_ahead_of(index);
             self.buckets[index].entries()
         })
+    }
+
+    /// For each bucket, a bit for each slot whose entry `is_chosen`.
+    pub fn choose(&self, mut is_chosen: impl FnMut(&Entry) -> bool) -> Box<[u8]> {
+        let bits_of = |index| {
+            let bucket: &Bucket = &self.buckets[index];
+            let chosen = (0..SLOTS).filter(|&slot| bucket.get(slot).is_some_and(&mut is_chosen));
+            chosen.map(|slot| 1 << slot).sum::<u8>()
+        };
+        (0..self.buckets.len()).map(bits_of).collect()
+    }
+
+    /// The entries of one bucket whose slots have their bit in `chosen`.
+    #[inline]
+    pub fn chosen_mut(&mut self, bucket: usize, chosen: u8) -> impl Iterator<Item = &mut Entry> {
+        let slots = self.buckets[bucket].slots_mut().enumerate();
+        slots.filter_map(move |(slot, entry)| entry.filter(|_| chosen & 1 << slot != 0))
+    }
+
+    /// Starts to load the whole entries that a pass from bucket `first`, now at `index`, meets next.
+    #[inline]
+    pub fn prefetch_values_ahead(&self, first: usize, index: usize) {
+        const AHEAD: usize = PREFETCH_BUCKETS / 2;
+        self.buckets.get(index + 3 * AHEAD).inspect(|&bucket| prefetch::for_read(bucket));
+        let from = if index == first { first } else { index + AHEAD };
+        self.entries_in(from..self.buckets.len().min(index + AHEAD + 1)).for_each(Entry::prefetch);
     }
 
     /// Visits the entries whose positions run from `from` to the position returned: about
