@@ -2,6 +2,7 @@
 //! speaks RESP, so they treat ours, Redis and Valkey alike. See `docs/development.md`.
 
 mod bench;
+mod compat;
 mod filter;
 mod interop;
 mod servers;
@@ -19,6 +20,8 @@ use servers::Peer;
 enum Tool {
     /// Measure speed, memory and expiry beside Redis and Valkey
     Bench(bench::Options),
+    /// Run Redis's own test suite, and list what only Redis passes
+    Compat(compat::Options),
     /// Compare replies with those of Redis, on seeded random commands
     Interop(interop::Options),
     /// Find or install Redis and Valkey, and print their prefixes as NAME=PATH lines
@@ -34,6 +37,7 @@ fn main() -> ExitCode {
 fn run(tool: Tool) -> Result<()> {
     match tool {
         Tool::Bench(options) => bench::run(&options),
+        Tool::Compat(options) => compat::run(&options),
         Tool::Interop(options) => interop::run(&options),
         Tool::Peers => {
             for peer in [Peer::REDIS, Peer::VALKEY] {

@@ -19,6 +19,7 @@ use anyhow::{Result, ensure};
 use crate::filter::Filter;
 use crate::servers::{OurProgram, Peer};
 use host::Rig;
+pub use table::Table;
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -9,4 +9,4 @@ mod program;
 pub use client::{Client, Reply};
 pub use peer::Peer;
 pub use process::Server;
-pub use program::{OurProgram, Program};
+pub use program::{OurProgram, Program, target_dir};

@@ -12,7 +12,7 @@ pub struct Peer {
     name: &'static str,
     /// The name of both its executable and its conda-forge package.
     pub(super) program: &'static str,
-    version: &'static str,
+    pub version: &'static str,
     /// The environment variable that can name its install prefix.
     pub variable: &'static str,
 }

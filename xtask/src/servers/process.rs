@@ -32,6 +32,7 @@ impl Server {
             .args(["--bind", &address.ip().to_string(), "--port", &address.port().to_string()])
             .args(["--save", "", "--appendonly", "no", "--dir"])
             .arg(dir.path())
+            .args(["--enable-debug-command", "local"])
             .args(program.own_args)
             .stdin(Stdio::null())
             .stdout(log.try_clone()?)
@@ -47,6 +48,16 @@ impl Server {
 
     pub fn connect(&self) -> Result<Client> {
         Client::connect(self.address).with_context(|| format!("cannot connect to {}", self.name))
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Whether it has exited, or does so now. A server's sockets close just before it is gone.
+    pub fn has_ended(&mut self) -> bool {
+        thread::sleep(Duration::from_millis(20));
+        !matches!(self.child.try_wait(), Ok(None))
     }
 
     pub fn pid(&self) -> u32 {

@@ -23,7 +23,7 @@ pub struct OurProgram {
     /// Test this program instead of building ours (a redis-server or valkey-server works too)
     #[arg(long, value_name = "PATH")]
     server: Option<PathBuf>,
-    /// The Cargo profile to build ours with [default: release for bench, dev for interop]
+    /// The Cargo profile to build ours with [default: release for bench, otherwise dev]
     #[arg(long, conflicts_with = "server")]
     profile: Option<String>,
 }
@@ -59,6 +59,6 @@ fn workspace_dir() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies inside the workspace")
 }
 
-pub(super) fn target_dir() -> PathBuf {
+pub fn target_dir() -> PathBuf {
     env::var_os("CARGO_TARGET_DIR").map_or_else(|| workspace_dir().join("target"), PathBuf::from)
 }

@@ -1,0 +1,203 @@
+//! Runs one unit on one server. A test that hangs, ends the server or wrecks its block fails, and
+//! the unit is run again without it, so that it hides no other.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::suite::Suite;
+use super::verdict::Verdict;
+use crate::servers::{Program, Server};
+
+pub struct Runner<'a> {
+    pub suite: &'a Suite,
+    pub timeout: Duration,
+}
+
+impl Runner<'_> {
+    /// A verdict for each test that was reached and is not `skipped`.
+    pub fn run(
+        &self,
+        program: &Program,
+        unit: &str,
+        mut skipped: Vec<String>,
+    ) -> Result<Vec<Verdict>> {
+        eprintln!("Running {unit} on {}", program.name);
+        let mut verdicts: Vec<Verdict> = Vec::new();
+        loop {
+            let attempt = self.attempt(program, unit, &skipped)?;
+            // The first verdict stands: a second try is no way to pass.
+            for verdict in attempt.verdicts {
+                if verdicts.iter().all(|earlier| earlier.test != verdict.test) {
+                    verdicts.push(verdict);
+                }
+            }
+            let Some(culprit) = attempt.culprit else { return Ok(verdicts) };
+            eprintln!("  again, without: {culprit}");
+            skipped.push(culprit);
+        }
+    }
+
+    fn attempt(&self, program: &Program, unit: &str, skipped: &[String]) -> Result<Attempt> {
+        let mut server = Server::start(program)?;
+        let mut command = self.suite.command(unit, server.address(), skipped);
+        let command = command.stdin(Stdio::null()).stdout(Stdio::piped());
+        let mut tcl = command.spawn().context("cannot run tclsh")?;
+        let output = BufReader::new(tcl.stdout.take().expect("it is piped"));
+        let (sender, events) = mpsc::channel();
+        thread::spawn(move || {
+            let lines = output.split(b'\n').map_while(Result::ok);
+            let mut events = lines.filter_map(|line| String::from_utf8(line).ok());
+            events.try_for_each(|line| sender.send(line))
+        });
+
+        let mut attempt = Attempt::default();
+        while !attempt.is_over {
+            let event = events.recv_timeout(self.timeout);
+            let is_trouble = event.as_ref().map_or(true, |line| Attempt::is_trouble(line));
+            match event {
+                _ if is_trouble && server.has_ended() => {
+                    let log = server.log();
+                    let last_lines = &log.lines().collect::<Vec<_>>();
+                    let last_lines = last_lines[last_lines.len().saturating_sub(3)..].join(" / ");
+                    attempt.interrupt(format!("the server ended: {last_lines}"));
+                }
+                Ok(line) => attempt.note(&line),
+                Err(RecvTimeoutError::Timeout) => {
+                    attempt.interrupt(format!("no end after {:?}", self.timeout))
+                }
+                Err(RecvTimeoutError::Disconnected) => attempt.interrupt("tclsh ended".into()),
+            }
+        }
+        // This fails only if the process has already gone.
+        let _ = tcl.kill();
+        tcl.wait()?;
+        Ok(attempt)
+    }
+}
+
+/// What one pass through a unit has shown so far.
+#[derive(Default)]
+struct Attempt {
+    verdicts: Vec<Verdict>,
+    /// Tests can nest. The innermost is last.
+    running: Vec<Verdict>,
+    /// The test to skip next time, if this pass was cut short by one.
+    culprit: Option<String>,
+    is_over: bool,
+}
+
+impl Attempt {
+    fn is_trouble(line: &str) -> bool {
+        line.starts_with("@@\tfailed") || line.starts_with("@@\tbroke")
+    }
+
+    /// Takes a line of the driver's output.
+    fn note(&mut self, line: &str) {
+        let fields: Vec<&str> = line.split('\t').collect();
+        let ["@@", event, subject, detail @ ..] = &fields[..] else { return };
+        match *event {
+            "started" => {
+                let (test, tags) = (subject.to_string(), detail.concat());
+                self.running.push(Verdict { test, tags, failure: None });
+            }
+            "passed" => self.verdicts.extend(self.running.pop()),
+            "failed" => {
+                let failure = Some(message(detail));
+                self.verdicts.extend(self.running.pop().map(|test| Verdict { failure, ..test }));
+            }
+            "refused" => self.verdicts.push(Verdict::between_tests(subject, message(detail))),
+            "broke" if self.running.is_empty() && self.last_failure().is_none() => {
+                // No test is to blame, and the suite goes on with its next block.
+                self.fail_between_tests(message(detail));
+            }
+            "broke" => self.interrupt(message(detail)),
+            "finished" => self.is_over = true,
+            _ => {}
+        }
+    }
+
+    /// Ends the pass, and blames the test that is running, or else one that has just failed.
+    fn interrupt(&mut self, why: String) {
+        self.is_over = true;
+        if let Some(test) = self.running.pop() {
+            self.culprit = Some(test.test.clone());
+            self.verdicts.push(Verdict { failure: Some(why), ..test });
+        } else if let Some(test) = self.last_failure() {
+            self.culprit = Some(test);
+        } else {
+            self.fail_between_tests(why);
+        }
+    }
+
+    /// The last test, if it failed.
+    fn last_failure(&self) -> Option<String> {
+        self.last_test().filter(|last| !last.is_pass()).map(|last| last.test.clone())
+    }
+
+    fn last_test(&self) -> Option<&Verdict> {
+        self.verdicts.iter().rfind(|verdict| !verdict.is_between_tests())
+    }
+
+    fn fail_between_tests(&mut self, why: String) {
+        let place = format!("after {}", self.last_test().map_or("the start", |last| &last.test));
+        self.verdicts.push(Verdict::between_tests(&place, why));
+    }
+}
+
+/// The suite cuts the start off an exception's text, and gives all of it on the next line.
+fn message(lines: &[&str]) -> String {
+    let line = match lines {
+        [cut, whole, ..] if whole.ends_with(cut) => whole,
+        [first, ..] => first,
+        [] => "",
+    };
+    line.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after(events: &[&str]) -> Attempt {
+        let mut attempt = Attempt::default();
+        events.iter().for_each(|event| attempt.note(&format!("@@|{event}").replace('|', "\t")));
+        attempt
+    }
+
+    fn lines(attempt: &Attempt) -> String {
+        attempt.verdicts.iter().map(Verdict::to_line).collect::<String>().replace('\t', "|")
+    }
+
+    #[test]
+    fn nested_tests_get_their_own_verdicts_and_whole_messages() {
+        let events =
+            ["started|a|x y", "started|b|x", "failed||n command|ERR unknown command", "passed|a|"];
+        let attempt = after(&events);
+        assert_eq!(lines(&attempt), "b|x|ERR unknown command\na|x y\n");
+        for verdict in attempt.verdicts {
+            assert_eq!(Verdict::from_line(verdict.to_line().trim_end()), verdict);
+        }
+    }
+
+    #[test]
+    fn a_hang_fails_the_running_test_and_blames_it() {
+        let mut attempt = after(&["started|a|x", "passed|a|", "started|b|x"]);
+        attempt.interrupt("hung".into());
+        assert_eq!(lines(&attempt), "a|x\nb|x|hung\n");
+        assert_eq!(attempt.culprit.as_deref(), Some("b"));
+    }
+
+    #[test]
+    fn a_broken_block_is_blamed_on_a_test_only_if_that_failed() {
+        let attempt = after(&["started|a|x", "failed||no", "broke||closed"]);
+        assert_eq!((attempt.culprit.as_deref(), attempt.is_over), (Some("a"), true));
+        let attempt = after(&["started|a|x", "passed|a|", "broke||closed"]);
+        assert_eq!(lines(&attempt), "a|x\n(after a)||closed\n");
+        assert_eq!((attempt.culprit, attempt.is_over), (None, false));
+    }
+}
