@@ -11,6 +11,7 @@ use crate::exec::Gate;
 use crate::journal::Journal;
 use crate::settings::Settings;
 use crate::stats::{Start, Stats};
+use crate::upkeep::PausedUpkeep;
 use crate::{CommandTable, Host, InProcess, JournalSink};
 
 /// A server's data and commands, without its sockets.
@@ -26,6 +27,7 @@ pub struct Engine {
     pub(crate) journal: Journal,
     pub(crate) stats: Stats,
     pub(crate) start: Start,
+    pub(crate) paused_upkeep: PausedUpkeep,
     pub(crate) clock: Clock,
     pub(crate) settings: ArcSwap<Settings>,
     pub(crate) host: Arc<dyn Host>,
@@ -44,6 +46,7 @@ impl Engine {
             gate: Gate::new(settings.threads),
             stats: Stats::new(settings.threads, commands.len()),
             start: Start::now(&*host),
+            paused_upkeep: PausedUpkeep::default(),
             commands,
             clients: Registry::default(),
             journal: Journal::default(),

@@ -32,6 +32,13 @@ impl CmdError {
         Self::from(format!("ERR wrong number of arguments for '{command}' command"))
     }
 
+    /// `container` cannot make sense of subcommand `name` and its arguments.
+    pub fn bad_subcommand(container: &str, name: &[u8]) -> Self {
+        let lead = "ERR unknown subcommand or wrong number of arguments for '";
+        let shown = &name[..name.len().min(128)];
+        Self::quoting(lead, shown, &format!("'. Try {} HELP.", container.to_uppercase()))
+    }
+
     /// The whole text.
     pub fn as_bytes(&self) -> &[u8] {
         &self.0

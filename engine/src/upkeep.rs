@@ -1,5 +1,6 @@
 //! The work that no command asks for. The host decides when, and on which threads, it runs.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::Engine;
@@ -12,6 +13,13 @@ const EXPIRY_SLICE: Duration = Duration::from_micros(500);
 /// everything before it reads would otherwise hang for ever.
 const STUCK_SECONDS: u32 = 5;
 
+/// What `DEBUG` has switched off.
+#[derive(Default)]
+pub(crate) struct PausedUpkeep {
+    pub expiry: AtomicBool,
+    pub all: AtomicBool,
+}
+
 impl Engine {
     /// Removes keys and fields that are due, for half a millisecond at most. Says whether it ran out
     /// of time, and so should be called again soon. Several threads may call it at once.
@@ -19,6 +27,10 @@ impl Engine {
         let (started, keyspace) = (self.host.now(), &self.keyspace);
         let now = self.clock.advance(started);
         let Ok(_gate) = self.gate.try_shared() else { return false };
+        let PausedUpkeep { expiry, all } = &self.paused_upkeep;
+        if expiry.load(Ordering::Relaxed) || all.load(Ordering::Relaxed) {
+            return false;
+        }
         let (mut access, mut recorder) = (keyspace.access(), Recorder::default());
         access.set_now(now);
         // A random start keeps callers apart, and lets no shard starve the ones after it.
@@ -41,6 +53,9 @@ impl Engine {
     /// Drops clients that have been idle, or over their soft output limit, for too long, and
     /// samples rates and memory for `INFO`. Call it about once a second.
     pub fn tick(&self) {
+        if self.paused_upkeep.all.load(Ordering::Relaxed) {
+            return;
+        }
         self.stats.sample_rates(self.host.now(), &self.start);
         self.stats.note_memory(self.host.used_memory(), self.host.now());
         let (now, settings) = (self.now(), self.settings());

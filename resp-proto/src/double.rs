@@ -30,6 +30,11 @@ pub fn print_double(value: f64) -> DoubleText {
     if let Some(int) = whole(value) {
         return itoa::Buffer::new().format(int).bytes().collect();
     }
+    print_shortest(value)
+}
+
+/// Like [`print_double`], but a large round number too gets an exponent.
+pub fn print_shortest(value: f64) -> DoubleText {
     print_with(value, |text, magnitude| {
         let (mut few, mut many) = (itoa::Buffer::new(), [0; 32]);
         let (digits, power) = match as_scaled_integer(magnitude) {

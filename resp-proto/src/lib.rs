@@ -37,7 +37,9 @@ mod integer;
 mod reply;
 mod request;
 
-pub use double::{DoubleText, print_17_digits, print_digits, print_double, reply_double};
+pub use double::{
+    DoubleText, print_17_digits, print_digits, print_double, print_shortest, reply_double,
+};
 pub use frame::Frame;
 pub use frame_parser::{FrameError, FrameParser};
 pub use inline::{UnbalancedQuotes, split_words};

@@ -13,12 +13,21 @@ fn help(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdEr
     let table = &cx.engine.commands;
     let name = args.command_name().trim_end_matches("|help");
     let container = table.find(name.as_bytes()).expect("HELP is a subcommand");
-    let subcommands = table.subcommands(container);
+    let specs = table.subcommands(container).iter().map(|sub| &sub.spec);
+    reply_help(out, name, specs.map(|spec| [spec.name, spec.syntax, spec.summary]));
+    Ok(())
+}
+
+/// Each subcommand is its name, its syntax and its summary.
+pub fn reply_help<'a>(
+    out: &mut ReplyBuf,
+    container: &str,
+    subcommands: impl ExactSizeIterator<Item = [&'a str; 3]>,
+) {
     out.array(1 + 2 * subcommands.len());
-    out.status(format!("{} <subcommand> [<argument> ...], with one of:", name.to_uppercase()));
-    for Spec { name, syntax, summary, .. } in subcommands.iter().map(|sub| &sub.spec) {
+    out.status(format!("{} <subcommand> [<argument> ...], with one of:", container.to_uppercase()));
+    for [name, syntax, summary] in subcommands {
         out.status(format!("{} {syntax}", name.to_uppercase()).trim_end());
         out.status(format!("    {summary}"));
     }
-    Ok(())
 }

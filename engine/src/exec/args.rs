@@ -51,9 +51,8 @@ impl<'a> Args<'a> {
 
     /// The error of a subcommand that cannot make sense of its arguments.
     pub fn bad_subcommand(&self) -> CmdError {
-        let container = self.command_name().split('|').next().unwrap_or_default().to_uppercase();
-        let lead = "ERR unknown subcommand or wrong number of arguments for '";
-        CmdError::quoting(lead, self.name, &format!("'. Try {container} HELP."))
+        let container = self.command_name().split('|').next().unwrap_or_default();
+        CmdError::bad_subcommand(container, self.name)
     }
 
     /// The arguments that are left.

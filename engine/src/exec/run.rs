@@ -14,6 +14,11 @@ use crate::table::Command;
 use crate::{CmdError, Flag, Scope};
 
 const NOT_AUTHENTICATED: CmdError = CmdError::new("NOAUTH Authentication required.");
+const DEBUG_NOT_ALLOWED: CmdError = CmdError::new(
+    "ERR DEBUG command not allowed. If the enable-debug-command option is set to \"local\", you \
+     can run it from a local connection, otherwise you need to set this option in the \
+     configuration file, and then restart the server.",
+);
 const OUT_OF_MEMORY: CmdError =
     CmdError::new("OOM command not allowed when used memory > 'maxmemory'.");
 
@@ -137,6 +142,11 @@ impl Cx<'_> {
             self.drop_if_http(batch.words[call.words.start]);
             return Err(batch.complaint(call));
         };
+        if command.spec.has(Flag::Debug)
+            && !self.settings.enable_debug_command.allows(&self.client.handle.peer)
+        {
+            return Err(DEBUG_NOT_ALLOWED);
+        }
         if self.client.must_log_in(&self.settings) && !command.spec.has(Flag::NoAuth) {
             return Err(NOT_AUTHENTICATED);
         }

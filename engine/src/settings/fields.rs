@@ -117,6 +117,12 @@ choice_field! {
     }
 }
 
+impl Permission {
+    pub(crate) fn allows(self, peer: &crate::Peer) -> bool {
+        self == Self::Yes || (self == Self::Local && peer.is_local)
+    }
+}
+
 /// Bytes that `Debug` does not print.
 #[derive(Clone, Default)]
 pub struct Secret(Vec<u8>);

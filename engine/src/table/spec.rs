@@ -45,6 +45,8 @@ pub enum Flag {
     /// Ours, and not shown to clients: not `Fast` in Redis's table, yet its work is no more than
     /// reading its arguments and writing its reply, so the clock need not be read again after it.
     Brief,
+    /// Not shown to clients: refused unless `enable-debug-command` allows it.
+    Debug,
 }
 
 impl Flag {

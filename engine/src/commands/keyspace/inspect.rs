@@ -22,7 +22,7 @@ pub(super) fn type_name(entry: &Entry) -> &'static str {
 }
 
 /// How Redis would hold the value.
-fn encoding_name(entry: &Entry) -> Result<&'static str, CmdError> {
+pub fn encoding_name(entry: &Entry) -> Result<&'static str, CmdError> {
     Ok(match entry.value().value_type() {
         Type::String => string::encoding(entry, entry.string()?),
         Type::Bloom | Type::Cuckoo => "raw",

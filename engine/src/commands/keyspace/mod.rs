@@ -9,6 +9,7 @@ mod scan_options;
 mod search;
 
 pub use databases::read_db;
+pub use inspect::encoding_name;
 pub use scan_options::{ScanOptions, read_cursor};
 
 use crate::{Group, Spec};

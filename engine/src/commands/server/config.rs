@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::commands::prelude::*;
 use crate::glob;
-use crate::settings::{Permission, Setting, Visibility};
+use crate::settings::{Setting, Visibility};
 
 pub const COMMANDS: &[Spec] = &[CONFIG];
 
@@ -93,11 +93,7 @@ fn changeable(cx: &Cx<'_>, name: &[u8]) -> Result<&'static Setting, CmdError> {
     let setting = find(name).ok_or_else(|| {
         CmdError::quoting("ERR Unknown option or number of arguments for CONFIG SET - '", name, "'")
     })?;
-    let is_trusted = match cx.settings().enable_protected_configs {
-        Permission::No => false,
-        Permission::Yes => true,
-        Permission::Local => cx.client.handle.peer.is_local,
-    };
+    let is_trusted = cx.settings().enable_protected_configs.allows(&cx.client.handle.peer);
     if setting.protected && !is_trusted {
         Err(failure(name, "can't set protected config"))
     } else if setting.immutable {
@@ -127,8 +123,7 @@ fn resetstat(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), Cmd
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::settings::Settings;
+    use crate::settings::{Permission, Settings};
     use crate::stats::Count;
     use crate::transcript::{Rig, check};
     use crate::{Engine, Peer};

@@ -2,6 +2,7 @@
 
 mod command;
 mod config;
+mod debug;
 mod info;
 mod memory;
 mod shutdown;
@@ -12,6 +13,7 @@ use crate::{Group, Spec};
 pub const FILES: &[(Group, &[Spec])] = &[
     (Group::Server, command::COMMANDS),
     (Group::Server, config::COMMANDS),
+    (Group::Server, debug::COMMANDS),
     (Group::Server, info::COMMANDS),
     (Group::Server, memory::COMMANDS),
     (Group::Server, shutdown::COMMANDS),

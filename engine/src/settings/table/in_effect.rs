@@ -62,6 +62,8 @@ fields! {
     requirepass: Option<Secret> = word("requirepass", "password", "");
     /// Which clients may change protected settings; `local` means loopback and the Unix socket.
     enable_protected_configs: Permission = choice("enable-protected-configs", Permission::WORDS, "no").immutable();
+    /// Which clients may use `DEBUG`; `local` means loopback and the Unix socket.
+    enable_debug_command: Permission = choice("enable-debug-command", Permission::WORDS, "no").immutable();
 
     /// How many clients may be connected at once.
     maxclients: usize = int("maxclients", 1, UINT_MAX, "10000");

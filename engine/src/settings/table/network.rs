@@ -21,8 +21,6 @@ table! {
     /// How many keys are tracked for client-side caches.
     int("tracking-table-max-keys", 0, LONG_MAX, "1000000");
 
-    /// Which clients may use `DEBUG`.
-    choice("enable-debug-command", Permission::WORDS, "no").immutable();
     /// Which clients may use `MODULE`.
     choice("enable-module-command", Permission::WORDS, "no").immutable();
     /// Which channels a new user may use.

@@ -1,0 +1,71 @@
+//! Subcommands that describe a key, or make many.
+
+use super::Subcommand;
+use crate::commands::keyspace::encoding_name;
+use crate::commands::prelude::*;
+use crate::error::until_nul;
+
+pub const OBJECT: Subcommand = Subcommand {
+    name: "OBJECT",
+    syntax: "key",
+    summary: "Gives a key's address, its encoding and the time of its last use.",
+    arguments: 1..=1,
+    handler: object,
+};
+
+/// Redis shows the time of a use in seconds, on a clock that wraps here.
+const USE_CLOCK_PERIOD: i64 = 1 << 24;
+
+fn object(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    let now = cx.now();
+    let entry = cx.slot_unnoticed(args.key()?).into_entry().ok_or(CmdError::NO_SUCH_KEY)?;
+    let (address, encoding) = (entry.key().as_ptr(), encoding_name(entry)?);
+    let idle = entry.stamp().idle_seconds(now);
+    let used = (now.0 / 1000 - i64::from(idle)).rem_euclid(USE_CLOCK_PERIOD);
+    out.status(format!(
+        "Value at:{address:p} refcount:1 encoding:{encoding} lru:{used} lru_seconds_idle:{idle}"
+    ));
+    Ok(())
+}
+
+pub const POPULATE: Subcommand = Subcommand {
+    name: "POPULATE",
+    syntax: "count [prefix [size]]",
+    summary: "Sets each missing key:N to value:N, cut or padded to the size. It is journalled.",
+    arguments: 1..=3,
+    handler: populate,
+};
+
+fn populate(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    let count = amount(&mut args)?;
+    let prefix = until_nul(args.bytes().unwrap_or(b"key"));
+    let size = if args.is_empty() { 0 } else { amount(&mut args)? };
+    if size > cx.settings().proto_max_bulk_len {
+        return Err(CmdError::new("ERR string exceeds maximum allowed size (proto-max-bulk-len)"));
+    }
+    let (mut name, mut value, mut digits) = (Vec::new(), Vec::new(), itoa::Buffer::new());
+    for number in 0..count {
+        let number = digits.format(number).as_bytes();
+        for (text, start) in [(&mut name, prefix), (&mut value, b"value")] {
+            text.clear();
+            [start, b":", number].iter().for_each(|part| text.extend_from_slice(part));
+        }
+        if size > 0 {
+            value.resize(size, 0);
+        }
+        let key = cx.engine.keyspace.key(&name);
+        let mut slot = cx.slot(key);
+        if !slot.exists() {
+            slot.set_string(&value, None);
+            cx.changed(key, Event::Unannounced);
+            cx.effect(effect!["SET", key, &value[..]]);
+        }
+    }
+    out.ok();
+    Ok(())
+}
+
+fn amount(args: &mut Args<'_>) -> Result<usize, CmdError> {
+    let amount = args.int().ok().and_then(|amount| amount.try_into().ok());
+    amount.ok_or(CmdError::new("ERR value is out of range, must be positive"))
+}
