@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 
 pub use lock::{FileLock, LockError};
 pub use real::RealDisk;
-pub use replacement::{Replacement, replace};
+pub use replacement::{Replacement, replace, temporary_path};
 pub use simulated::{Fault, SimulatedDisk};
 
 /// A file system.
@@ -73,6 +73,12 @@ impl io::Write for &dyn DiskFile {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// The contents of a small file.
+pub fn read(disk: &dyn Disk, path: &Path) -> io::Result<Vec<u8>> {
+    let mut contents = Vec::new();
+    disk.open(path)?.read_to_end(&mut contents).map(|_| contents)
 }
 
 /// The folder that holds `path`, which is `.` for a bare name.

@@ -25,9 +25,7 @@ pub struct Replacement<'a> {
 impl<'a> Replacement<'a> {
     /// Starts a file that will be named `target`.
     pub fn create(disk: &'a dyn Disk, target: &Path) -> io::Result<Self> {
-        let mut name = std::ffi::OsString::from("temp-");
-        name.push(target.file_name().ok_or(io::ErrorKind::InvalidFilename)?);
-        let temporary = target.with_file_name(name);
+        let temporary = temporary_path(target);
         let file = disk.create(&temporary)?;
         let target = target.to_owned();
         Ok(Self { disk, file, temporary, target, unsynced_bytes: 0, renamed: false })
@@ -67,6 +65,13 @@ impl Drop for Replacement<'_> {
             let _ = self.disk.remove(&self.temporary);
         }
     }
+}
+
+/// Where the [`Replacement`] of `target` is written.
+pub fn temporary_path(target: &Path) -> PathBuf {
+    let mut name = std::ffi::OsString::from("temp-");
+    name.extend(target.file_name());
+    target.with_file_name(name)
 }
 
 /// Durably makes `contents` the contents of `target`, by way of a [`Replacement`].
