@@ -3,12 +3,16 @@
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
+use parking_lot::Mutex;
 use store_core::{Keyspace, Millis};
 
 use crate::client::Registry;
 use crate::clock::Clock;
+use crate::conditions::Conditions;
 use crate::exec::Gate;
+use crate::interest::Interests;
 use crate::journal::Journal;
+use crate::pause::Pause;
 use crate::settings::Settings;
 use crate::stats::{Start, Stats};
 use crate::upkeep::PausedUpkeep;
@@ -24,6 +28,9 @@ pub struct Engine {
     pub(crate) gate: Gate,
     pub(crate) commands: CommandTable,
     pub(crate) clients: Registry,
+    pub(crate) interests: Interests,
+    pub(crate) conditions: Conditions,
+    pub(crate) pause: Mutex<Option<Pause>>,
     pub(crate) journal: Journal,
     pub(crate) stats: Stats,
     pub(crate) start: Start,
@@ -41,8 +48,12 @@ impl Engine {
 
     /// An empty engine whose host chooses the commands and answers for the process.
     pub fn with_host(settings: Settings, commands: CommandTable, host: Arc<dyn Host>) -> Arc<Self> {
+        let keyspace = Keyspace::new(shard_count(settings.threads));
         Arc::new(Self {
-            keyspace: Keyspace::new(shard_count(settings.threads)),
+            interests: Interests::new(&keyspace),
+            keyspace,
+            conditions: Conditions::default(),
+            pause: Mutex::default(),
             gate: Gate::new(settings.threads),
             stats: Stats::new(settings.threads, commands.len()),
             start: Start::now(&*host),

@@ -15,6 +15,9 @@ impl CmdError {
     pub const WRONG_TYPE: Self =
         Self::new("WRONGTYPE Operation against a key holding the wrong kind of value");
 
+    /// No reply at all: the command has done nothing, and runs when its client's wait is over.
+    pub(crate) const POSTPONED: Self = Self::new("");
+
     pub const fn new(text: &'static str) -> Self {
         Self(Cow::Borrowed(text.as_bytes()))
     }
@@ -42,6 +45,10 @@ impl CmdError {
     /// The whole text.
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
+    }
+
+    pub(crate) fn is_postponement(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// The first word, by which `INFO errorstats` counts.

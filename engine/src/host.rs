@@ -28,6 +28,12 @@ pub trait Host: Send + Sync {
         usize::MAX
     }
 
+    /// Whether the other end of a blocked client's open socket has closed. It is asked just before
+    /// the client would be given an element.
+    fn has_hung_up(&self, _fd: i32) -> bool {
+        false
+    }
+
     /// `CONFIG SET` has put these settings in force.
     fn settings_changed(&self, _settings: &Settings) {}
 

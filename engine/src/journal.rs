@@ -50,6 +50,7 @@ impl Journal {
             output.sink.append(&effects.commands);
         }
         effects.commands.clear();
+        effects.unit_len = 0;
     }
 }
 
@@ -59,16 +60,32 @@ pub(crate) struct Effects {
     commands: Vec<u8>,
     /// The databases of the first and the last command.
     dbs: Option<(DbIndex, DbIndex)>,
+    /// Where the commands that must replay as one start, and how many they are so far.
+    unit_start: usize,
+    unit_len: usize,
 }
 
 impl Effects {
-    /// Where to write the next command, which acts on `db`.
-    pub fn in_db(&mut self, db: DbIndex) -> &mut Vec<u8> {
+    /// Where to write the next `count` commands, which act on `db`.
+    pub fn add(&mut self, db: DbIndex, count: usize) -> &mut Vec<u8> {
+        if self.unit_len == 0 {
+            self.unit_start = self.commands.len();
+        }
+        self.unit_len += count;
         let (_, last_db) = self.dbs.get_or_insert((db, db));
         if std::mem::replace(last_db, db) != db {
             write_select(&mut self.commands, db);
         }
         &mut self.commands
+    }
+
+    /// Puts the commands since the last call in a transaction, if they are several.
+    #[inline]
+    pub fn end_unit(&mut self) {
+        if std::mem::take(&mut self.unit_len) > 1 {
+            self.commands.splice(self.unit_start..self.unit_start, *b"*1\r\n$5\r\nMULTI\r\n");
+            write_command(&mut self.commands, &["EXEC"]);
+        }
     }
 }
 

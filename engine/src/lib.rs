@@ -25,6 +25,7 @@
 mod client;
 mod clock;
 mod commands;
+mod conditions;
 mod engine;
 mod error;
 mod exec;
@@ -32,15 +33,18 @@ mod exec;
 mod generated_docs;
 mod glob;
 mod host;
+mod interest;
 mod journal;
 mod long_double;
 mod number;
+mod pause;
 pub mod settings;
 mod stats;
 mod table;
 #[cfg(test)]
 mod transcript;
 mod upkeep;
+mod words;
 
 pub use client::{Next, Peer, Progress, Refusal, Session, Wait};
 pub use engine::Engine;

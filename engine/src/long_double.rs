@@ -8,8 +8,8 @@ use std::ops::Neg;
 
 use dashu_int::UBig;
 use dashu_int::ops::{BitTest, DivRem};
-use rustc_apfloat::Float;
 use rustc_apfloat::ieee::X87DoubleExtended as X87;
+use rustc_apfloat::{Float, Round};
 use smallvec::SmallVec;
 
 /// Redis takes no longer text for a number.
@@ -64,6 +64,14 @@ impl LongDouble {
     /// The sum, if it is finite.
     pub fn checked_add(self, other: Self) -> Option<Self> {
         Some(Self((self.0 + other.0).value)).filter(|sum| sum.is_finite())
+    }
+
+    /// A thousand times the number, unless that is too large. One too far below zero is the least.
+    pub fn thousandths_rounded_up(self) -> Option<i64> {
+        let scaled = (self.0 * X87::from_u128(1000).value).value;
+        i64::try_from(scaled.to_i128_r(128, Round::TowardPositive, &mut false).value)
+            .ok()
+            .or(scaled.is_negative().then_some(i64::MIN))
     }
 
     /// A finite number as `%.17Lf` prints it, less trailing zeros and the sign of a zero.

@@ -8,8 +8,8 @@ use std::time::Duration;
 use parking_lot::{Mutex, MutexGuard};
 use store_core::Reclaimer;
 
-use crate::Host;
 use crate::exec::PerThread;
+use crate::{CmdError, Host};
 
 /// Something that is counted.
 #[derive(Debug, Clone, Copy)]
@@ -143,6 +143,17 @@ impl Stats {
     #[inline]
     pub fn local(&self) -> MutexGuard<'_, Tally> {
         self.tallies.local().lock()
+    }
+
+    /// Counts an error reply, and the failure or else the refusal of the command with that id.
+    #[cold]
+    pub fn count_error(&self, error: &CmdError, command: Option<usize>, has_run: bool) {
+        let mut tally = self.local();
+        *tally.errors.entry(error.code().to_vec()).or_default() += 1;
+        if let Some(command) = command {
+            let stats = &mut tally.commands[command];
+            *if has_run { &mut stats.failed } else { &mut stats.rejected } += 1;
+        }
     }
 
     pub fn total(&self) -> Tally {

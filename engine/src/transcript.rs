@@ -12,7 +12,8 @@
 //! Each name is a client, which connects on first use and sends an inline command. A reply is its
 //! bytes with a space for each CRLF and odd bytes escaped; `...` stands for any text, and `(closed)`
 //! for the end of the connection. `upkeep` runs active expiry and the once-a-second tick, and
-//! `journal` takes what has been journalled since it was last asked.
+//! `journal` takes what has been journalled since it was last asked. A reply ends in `(blocked)` if
+//! the client now waits; a bare `a>` reads what has come for it since, and `hang up a` disconnects.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -37,7 +38,8 @@ pub struct Rig {
     pub engine: Arc<Engine>,
     clock: Arc<FakeClock>,
     journal: Recording,
-    clients: BTreeMap<String, Session>,
+    /// Each with the input that it has not consumed.
+    clients: BTreeMap<String, (Session, Vec<u8>)>,
 }
 
 struct FakeClock(Mutex<Duration>);
@@ -87,24 +89,31 @@ impl Rig {
             String::new()
         } else if action == "journal" {
             self.take_journal()
+        } else if let Some(name) = action.strip_suffix('>').filter(|name| !name.contains(' ')) {
+            self.send(name, b"")
+        } else if let Some(name) = action.strip_prefix("hang up ") {
+            self.clients.remove(name).expect("a client of that name");
+            String::new()
         } else {
             let (name, command) = action.split_once("> ").expect("a line of a transcript");
             self.send(name, format!("{command}\r\n").as_bytes())
         }
     }
 
-    fn send(&mut self, name: &str, mut input: &[u8]) -> String {
+    fn send(&mut self, name: &str, input: &[u8]) -> String {
         let port = 5000 + self.clients.len() as u16;
         let peer = Peer::tcp(([127, 0, 0, 1], port).into(), ([127, 0, 0, 1], 6379).into(), 9);
-        let connect = || self.engine.connect(peer).unwrap();
-        let session = self.clients.entry(name.to_owned()).or_insert_with(connect);
+        let connect = || (self.engine.connect(peer).unwrap(), Vec::new());
+        let (session, unread) = self.clients.entry(name.to_owned()).or_insert_with(connect);
+        unread.extend_from_slice(input);
         let ending = loop {
-            let progress = session.serve(input);
-            input = &input[progress.consumed..];
+            let progress = session.serve(unread);
+            unread.drain(..progress.consumed);
             match progress.next {
                 Next::Wait(wait) => wait.block(),
                 Next::Close => break "(closed)",
                 Next::Abort => return "(closed)".to_owned(),
+                Next::Blocked(_) => break "(blocked)",
                 Next::Read | Next::Yield | Next::Send => break "",
             }
         };

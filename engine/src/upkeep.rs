@@ -3,9 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use crate::Engine;
-use crate::exec::Recorder;
 use crate::stats::Count;
+use crate::{Cx, Engine};
 
 /// How long one call of [`Engine::expire_due`] goes on.
 const EXPIRY_SLICE: Duration = Duration::from_micros(500);
@@ -24,30 +23,7 @@ impl Engine {
     /// Removes keys and fields that are due, for half a millisecond at most. Says whether it ran out
     /// of time, and so should be called again soon. Several threads may call it at once.
     pub fn expire_due(&self) -> bool {
-        let (started, keyspace) = (self.host.now(), &self.keyspace);
-        let now = self.clock.advance(started);
-        let Ok(_gate) = self.gate.try_shared() else { return false };
-        let PausedUpkeep { expiry, all } = &self.paused_upkeep;
-        if expiry.load(Ordering::Relaxed) || all.load(Ordering::Relaxed) {
-            return false;
-        }
-        let (mut access, mut recorder) = (keyspace.access(), Recorder::default());
-        access.set_now(now);
-        // A random start keeps callers apart, and lets no shard starve the ones after it.
-        let first = fastrand::usize(..keyspace.shards().len());
-        let mut is_behind = false;
-        for shard in keyspace.shards().skip(first).chain(keyspace.shards().take(first)) {
-            while !is_behind && keyspace.may_have_due_keys(shard, now) {
-                access.lock_shard(shard);
-                access.expire_some(shard);
-                recorder.release(self, &mut access);
-                is_behind = self.host.now().abs_diff(started) > EXPIRY_SLICE;
-            }
-        }
-        recorder.counts[Count::ExpiredKeysActive] = recorder.counts[Count::ExpiredKeys];
-        recorder.counts[Count::ExpiredFieldsActive] = recorder.counts[Count::ExpiredFields];
-        self.stats.local().counts.add(&recorder.counts);
-        is_behind
+        self.walk(expire_due).unwrap_or(false)
     }
 
     /// Drops clients that have been idle, or over their soft output limit, for too long, and
@@ -83,4 +59,25 @@ impl Engine {
             }
         }
     }
+}
+
+fn expire_due(cx: &mut Cx<'_>) -> bool {
+    let (engine, keyspace, now) = (cx.engine, &cx.engine.keyspace, cx.now());
+    let PausedUpkeep { expiry, all } = &engine.paused_upkeep;
+    if cx.pause.is_some() || expiry.load(Ordering::Relaxed) || all.load(Ordering::Relaxed) {
+        return false;
+    }
+    // A random start keeps callers apart, and lets no shard starve the ones after it.
+    let first = fastrand::usize(..keyspace.shards().len());
+    let mut is_behind = false;
+    for shard in keyspace.shards().skip(first).chain(keyspace.shards().take(first)) {
+        while !is_behind && keyspace.may_have_due_keys(shard, now) {
+            cx.in_shard(shard, |access| access.expire_some(shard));
+            is_behind = engine.host.now().abs_diff(cx.clock_reading) > EXPIRY_SLICE;
+        }
+    }
+    let counts = &mut cx.recorder.counts;
+    counts[Count::ExpiredKeysActive] = counts[Count::ExpiredKeys];
+    counts[Count::ExpiredFieldsActive] = counts[Count::ExpiredFields];
+    is_behind
 }

@@ -341,6 +341,25 @@ impl ReplyBuf {
         self.len() == 0
     }
 
+    /// Moves all of `other` to the end of this, copying little however much it is.
+    pub fn append(&mut self, other: &mut Self) {
+        if other.overflowed {
+            *self = Self { protocol: self.protocol, overflowed: true, ..Self::default() };
+        }
+        if !other.pieces.is_empty() {
+            self.seal();
+        }
+        for piece in other.pieces.drain(..) {
+            self.push_piece(self.pieces.len(), piece);
+        }
+        (other.pieces_bytes, other.shared_bytes) = (0, 0);
+        if self.tail.is_empty() && self.tail.capacity() < other.tail.len() {
+            std::mem::swap(&mut self.tail, &mut other.tail);
+            std::mem::swap(&mut self.is_tail_huge, &mut other.is_tail_huge);
+        }
+        self.raw(&std::mem::take(&mut other.tail));
+    }
+
     /// Takes out everything, as one piece.
     pub fn drain(&mut self) -> Bytes {
         self.copy_to_bytes(self.len())

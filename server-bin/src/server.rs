@@ -14,7 +14,7 @@ use tokio::time::sleep;
 
 use crate::config::Config;
 use crate::logging::Log;
-use crate::{VERSION, allocator, listener, process};
+use crate::{VERSION, allocator, connection, listener, process};
 
 /// How often due keys are looked for. Looking takes no lock unless there are some.
 const EXPIRY_PERIOD: Duration = Duration::from_millis(10);
@@ -123,6 +123,10 @@ impl Host for Process {
 
     fn client_capacity(&self) -> usize {
         process::client_capacity()
+    }
+
+    fn has_hung_up(&self, fd: i32) -> bool {
+        connection::has_hung_up(fd)
     }
 
     fn settings_changed(&self, settings: &Settings) {

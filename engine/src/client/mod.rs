@@ -4,6 +4,8 @@ mod registry;
 mod session;
 #[cfg(test)]
 mod tests;
+mod transaction;
+mod waiter;
 
 use std::sync::Arc;
 
@@ -13,6 +15,10 @@ pub use registry::{Peer, Refusal};
 use resp_proto::ReplyBuf;
 pub(crate) use session::reply_limit;
 pub use session::{Next, Progress, Session, Wait};
+use store_core::Millis;
+use transaction::Transaction;
+pub(crate) use transaction::Watched;
+pub(crate) use waiter::{Need, Terms, Waiter};
 
 use crate::settings::Settings;
 
@@ -38,6 +44,16 @@ impl ReplyMode {
     }
 }
 
+/// Why a client's next command cannot run yet.
+pub(crate) enum Hold {
+    /// Until this fires, no reply is sent either.
+    Event(EventListener),
+    /// Its last command is blocked.
+    Keys(Arc<Waiter>),
+    /// `CLIENT PAUSE` holds it until this time, at the most.
+    Pause(Millis),
+}
+
 /// The state of one client, which only its own commands change.
 pub(crate) struct Client {
     pub handle: Arc<ClientHandle>,
@@ -47,33 +63,58 @@ pub(crate) struct Client {
     pub reply_mode: ReplyMode,
     /// The connection ends once the replies so far are sent.
     pub is_closing: bool,
-    /// No reply is sent, and no command runs, until this fires.
-    wait: Option<EventListener>,
+    pub transaction: Transaction,
+    pub hold: Option<Hold>,
     /// No command runs while more output than this is unsent.
     pause_at_bytes: usize,
 }
 
 impl Client {
+    pub fn new(handle: Arc<ClientHandle>, is_authenticated: bool) -> Self {
+        let activity = handle.status.lock().activity;
+        Self {
+            handle,
+            activity,
+            is_authenticated,
+            reply_mode: ReplyMode::On,
+            is_closing: false,
+            transaction: Transaction::default(),
+            hold: None,
+            pause_at_bytes: usize::MAX,
+        }
+    }
+
     #[inline]
     pub fn must_log_in(&self, settings: &Settings) -> bool {
         !self.is_authenticated && settings.requirepass.is_some()
     }
 
     pub fn wait_for(&mut self, event: EventListener) {
-        self.wait = Some(event);
+        self.hold = Some(Hold::Event(event));
     }
 
     /// Whether the next command has to wait, perhaps for ever.
     #[inline]
     pub fn must_pause(&self, out: &ReplyBuf) -> bool {
         let is_ending = self.is_closing | self.handle.is_killed() | out.overflowed();
-        is_ending | self.wait.is_some() | (out.len() > self.pause_at_bytes)
+        is_ending | self.hold.is_some() | (out.len() > self.pause_at_bytes)
+    }
+
+    /// Adds what others have posted to the output. Only between replies.
+    #[inline(always)]
+    pub fn collect_mail(&self, out: &mut ReplyBuf) {
+        if self.handle.has_mail() {
+            self.handle.take_mail(out);
+        }
     }
 
     /// Lets other threads see the present activity.
     #[inline]
     pub fn publish(&mut self, out: &ReplyBuf) {
         (self.activity.unsent_bytes, self.activity.protocol) = (out.len(), out.protocol());
+        let Transaction { is_open, queue, watched, .. } = &self.transaction;
+        self.activity.queued = is_open.then_some(queue.lengths.len());
+        (self.activity.queued_bytes, self.activity.watched) = (queue.size(), watched.len());
         self.handle.status.lock().activity = self.activity;
     }
 }

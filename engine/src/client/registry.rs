@@ -8,9 +8,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use atomic_waker::AtomicWaker;
 use parking_lot::Mutex;
-use resp_proto::Protocol;
+use resp_proto::{Protocol, ReplyBuf};
 use store_core::{DbIndex, Millis};
 
+use super::Waiter;
 use crate::Engine;
 use crate::settings::Settings;
 use crate::stats::Count;
@@ -87,11 +88,18 @@ pub(crate) struct Activity {
     pub is_backlog_full: bool,
     /// It waits for the server, so it is not idle.
     pub is_waiting: bool,
+    pub is_paused: bool,
+    /// How many commands its transaction has, if it has one.
+    pub queued: Option<usize>,
+    pub queued_bytes: usize,
+    pub watched: usize,
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Status {
     pub activity: Activity,
+    /// Its command that is blocked.
+    pub waiter: Option<Arc<Waiter>>,
     pub name: Vec<u8>,
     pub library_name: Vec<u8>,
     pub library_version: Vec<u8>,
@@ -104,11 +112,64 @@ pub(crate) struct ClientHandle {
     pub connected_at: Millis,
     /// Take no other lock while holding it.
     pub status: Mutex<Status>,
+    /// A key that it watches has changed.
+    pub is_watch_tripped: AtomicBool,
     is_killed: AtomicBool,
+    pub(super) is_nudged: AtomicBool,
+    has_mail: AtomicBool,
+    /// Output that other threads wrote for it. Take no other lock while holding it.
+    mailbox: Mutex<ReplyBuf>,
     pub(super) waker: AtomicWaker,
 }
 
 impl ClientHandle {
+    fn new(id: i64, peer: Peer, now: Millis) -> Arc<Self> {
+        let activity = Activity { last_active: now, ..Activity::default() };
+        Arc::new(Self {
+            id,
+            peer,
+            connected_at: now,
+            status: Mutex::new(Status { activity, ..Status::default() }),
+            is_watch_tripped: AtomicBool::new(false),
+            is_killed: AtomicBool::new(false),
+            is_nudged: AtomicBool::new(false),
+            has_mail: AtomicBool::new(false),
+            mailbox: Mutex::default(),
+            waker: AtomicWaker::new(),
+        })
+    }
+
+    /// Writes to the client. It goes out after the reply that the client is being given, if any.
+    #[inline]
+    pub fn post(&self, write: impl FnOnce(&mut ReplyBuf)) {
+        let mut mailbox = self.mailbox.lock();
+        write(&mut mailbox);
+        let had_mail = self.has_mail();
+        self.has_mail.store(true, Ordering::Release);
+        drop(mailbox);
+        if !had_mail {
+            self.waker.wake();
+        }
+    }
+
+    #[inline]
+    pub(super) fn has_mail(&self) -> bool {
+        self.has_mail.load(Ordering::Acquire)
+    }
+
+    #[inline(never)]
+    pub(super) fn take_mail(&self, out: &mut ReplyBuf) {
+        let mut mailbox = self.mailbox.lock();
+        self.has_mail.store(false, Ordering::Relaxed);
+        out.append(&mut mailbox);
+    }
+
+    /// Makes a client that is blocked or paused look whether it can go on.
+    pub fn nudge(&self) {
+        self.is_nudged.store(true, Ordering::Release);
+        self.waker.wake();
+    }
+
     /// Ends the connection, without its unsent replies. No later command of its own will start.
     pub fn kill(&self) {
         self.is_killed.store(true, Ordering::Relaxed);
@@ -136,8 +197,18 @@ impl ClientHandle {
     }
 }
 
-#[derive(Default)]
-pub(crate) struct Registry(Mutex<Clients>);
+pub(crate) struct Registry {
+    clients: Mutex<Clients>,
+    /// Stands in for a client in the work that none asked for.
+    pub nobody: Arc<ClientHandle>,
+}
+
+impl Default for Registry {
+    fn default() -> Self {
+        let nobody = ClientHandle::new(0, Peer::in_process(), Millis::default());
+        Self { clients: Mutex::default(), nobody }
+    }
+}
 
 #[derive(Default)]
 struct Clients {
@@ -152,7 +223,7 @@ impl Registry {
         settings: &Settings,
         now: Millis,
     ) -> Result<Arc<ClientHandle>, Refusal> {
-        let mut clients = self.0.lock();
+        let mut clients = self.clients.lock();
         if clients.by_id.len() >= settings.maxclients {
             return Err(Refusal::TooManyClients);
         }
@@ -160,25 +231,21 @@ impl Registry {
             return Err(Refusal::ProtectedMode);
         }
         clients.last_id += 1;
-        let activity = Activity { last_active: now, ..Activity::default() };
-        let handle = Arc::new(ClientHandle {
-            id: clients.last_id,
-            peer,
-            connected_at: now,
-            status: Mutex::new(Status { activity, ..Status::default() }),
-            is_killed: AtomicBool::new(false),
-            waker: AtomicWaker::new(),
-        });
+        let handle = ClientHandle::new(clients.last_id, peer, now);
         clients.by_id.insert(handle.id, handle.clone());
         Ok(handle)
     }
 
     pub(super) fn remove(&self, id: i64) {
-        self.0.lock().by_id.remove(&id);
+        self.clients.lock().by_id.remove(&id);
+    }
+
+    pub fn get(&self, id: i64) -> Option<Arc<ClientHandle>> {
+        self.clients.lock().by_id.get(&id).filter(|client| !client.is_killed()).cloned()
     }
 
     /// Every client that has not been killed, oldest first.
     pub fn all(&self) -> Vec<Arc<ClientHandle>> {
-        self.0.lock().by_id.values().filter(|client| !client.is_killed()).cloned().collect()
+        self.clients.lock().by_id.values().filter(|client| !client.is_killed()).cloned().collect()
     }
 }

@@ -6,14 +6,16 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::sync::atomic::Ordering;
+use std::task::{Context, Poll, Wake, Waker};
+use std::thread::{self, Thread};
 use std::time::Duration;
 
 use bytes::Buf;
 use event_listener::{EventListener, Listener};
 use resp_proto::{Frame, FrameParser, Limits, ReplyBuf, RequestParser, Scratch};
 
-use super::{Client, Peer, Refusal, ReplyMode};
+use super::{Client, Hold, Peer, Refusal, ReplyMode};
 use crate::exec::Batch;
 use crate::settings::Settings;
 use crate::stats::Count;
@@ -60,6 +62,9 @@ pub enum Next {
     Send,
     /// This must end before any reply is sent.
     Wait(Wait),
+    /// A command is blocked, until [`Session::is_nudged`] or for this long at the most. Go on taking
+    /// input as for [`Self::Send`], and if it ends, call [`Session::stop_waiting`].
+    Blocked(Option<Duration>),
     /// The connection ends after its replies.
     Close,
     /// The connection ends now, without them.
@@ -91,17 +96,7 @@ impl Engine {
         let count =
             if admitted.is_ok() { Count::ConnectionsReceived } else { Count::ConnectionsRejected };
         self.stats.local().counts[count] += 1;
-        let handle = admitted?;
-        let activity = handle.status.lock().activity;
-        let client = Client {
-            handle,
-            activity,
-            is_authenticated: settings.requirepass.is_none(),
-            reply_mode: ReplyMode::On,
-            is_closing: false,
-            wait: None,
-            pause_at_bytes: usize::MAX,
-        };
+        let client = Client::new(admitted?, settings.requirepass.is_none());
         let (parser, out) = Default::default();
         Ok(Session { engine: self.clone(), client, parser, out, unanswered_bytes: 0 })
     }
@@ -117,7 +112,7 @@ impl Session {
         client.activity.turns += 1;
         let scratch = Scratch::default();
         let (mut cx, mut batch) = (Cx::new(engine, client), Batch::new(engine));
-        out.set_limit(reply_limit(cx.settings()));
+        resume(&mut cx, out);
         let (mut consumed, mut turn_start, mut next) = (0, None, Next::Read);
         while consumed < input.len() {
             cx.client.pause_at_bytes =
@@ -166,21 +161,15 @@ impl Session {
         } else if unread_bytes > cx.settings().client_query_buffer_limit {
             cx.client.handle.kill_for_limit(engine, Count::InputLimitDisconnections);
         }
+        let next = obstacle(&mut cx).unwrap_or(next);
+        cx.recorder.counts[Count::InputBytes] += consumed as u64;
         drop(cx);
 
         *unanswered_bytes += consumed;
-        engine.stats.local().counts[Count::InputBytes] += consumed as u64;
         client.activity.turns_with_commands += u64::from(consumed > 0);
         client.activity.input_bytes += consumed as u64;
         (client.activity.unread_bytes, client.activity.is_backlog_full) = (unread_bytes, false);
-        client.activity.is_waiting = client.wait.is_some();
         client.publish(out);
-        let next = match client.wait.take() {
-            _ if client.handle.is_killed() => Next::Abort,
-            Some(event) => Next::Wait(Wait(event)),
-            None if client.is_closing => Next::Close,
-            None => next,
-        };
         Progress { consumed, next }
     }
 
@@ -191,14 +180,18 @@ impl Session {
         let mut batch = Batch::new(engine);
         batch.push(words.iter().map(AsRef::as_ref));
         client.pause_at_bytes = usize::MAX;
+        let mut has_run = false;
         loop {
             let mut cx = Cx::new(engine, client);
-            out.set_limit(reply_limit(cx.settings()));
-            let has_run = cx.execute(&mut batch, out) > 0;
+            resume(&mut cx, out);
+            has_run = has_run || cx.execute(&mut batch, out) > 0;
+            let obstacle = obstacle(&mut cx);
             drop(cx);
-            let has_waited = client.wait.take().map(Listener::wait).is_some();
-            if has_run || !has_waited {
-                break;
+            client.publish(out);
+            match obstacle {
+                Some(Next::Wait(wait)) => wait.block(),
+                Some(Next::Blocked(patience)) => park(client, patience),
+                _ => break,
             }
         }
         let mut reply = bytes::BytesMut::with_capacity(out.len());
@@ -206,6 +199,33 @@ impl Session {
         client.publish(out);
         let reply = FrameParser::default().parse(&mut reply).expect("handlers write RESP");
         reply.filter(|_| !out.overflowed())
+    }
+
+    /// Adds to [`Self::replies`] what other clients have caused since the session was served.
+    #[inline]
+    pub fn collect_mail(&mut self) {
+        self.client.collect_mail(&mut self.out);
+        if self.out.overflowed() {
+            self.client.handle.kill_for_limit(&self.engine, Count::OutputLimitDisconnections);
+        }
+    }
+
+    /// After [`Next::Blocked`], whether to serve the session again.
+    #[inline]
+    pub fn is_nudged(&self) -> bool {
+        self.client.handle.is_nudged.load(Ordering::Acquire)
+    }
+
+    /// After [`Next::Blocked`], blocks the thread until the session may be worth serving again.
+    pub fn park(&self, patience: Option<Duration>) {
+        park(&self.client, patience);
+    }
+
+    /// Gives up the command that is blocked, if any, because the client has gone.
+    pub fn stop_waiting(&mut self) {
+        if let Some(Hold::Keys(waiter)) = self.client.hold.take() {
+            waiter.cancel(&self.engine);
+        }
     }
 
     /// The replies that wait to be sent.
@@ -240,7 +260,8 @@ impl Session {
         bytes < limit
     }
 
-    /// Whether the connection must end now, as after `CLIENT KILL`. If not, `waker` hears when.
+    /// Whether the connection must end now, as after `CLIENT KILL`. If not, `waker` hears when it
+    /// must, when there is mail to [collect](Self::collect_mail), and when it [is nudged](Self::is_nudged).
     #[inline]
     pub fn is_killed(&self, waker: &Waker) -> bool {
         self.client.handle.waker.register(waker);
@@ -250,7 +271,60 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
+        self.stop_waiting();
+        self.client.discard(&self.engine);
         self.engine.clients.remove(self.client.handle.id);
+    }
+}
+
+/// Takes in what has happened since the client was last served.
+#[inline]
+fn resume(cx: &mut Cx<'_>, out: &mut ReplyBuf) {
+    out.set_limit(reply_limit(cx.settings()));
+    let is_nudged = &cx.client.handle.is_nudged;
+    if is_nudged.load(Ordering::Relaxed) {
+        is_nudged.swap(false, Ordering::AcqRel);
+    }
+    cx.review_block();
+    cx.client.collect_mail(out);
+}
+
+/// What keeps the client from going on, whatever its input and output.
+#[inline]
+fn obstacle(cx: &mut Cx<'_>) -> Option<Next> {
+    let activity = &mut cx.client.activity;
+    activity.is_waiting = cx.client.hold.is_some();
+    activity.is_paused = matches!(cx.client.hold, Some(Hold::Pause(_)));
+    if cx.client.handle.is_killed() {
+        return Some(Next::Abort);
+    }
+    match cx.client.hold.take() {
+        Some(Hold::Event(event)) => Some(Next::Wait(Wait(event))),
+        Some(Hold::Pause(until)) => {
+            let left = until.0.saturating_sub(cx.now().0).max(0);
+            Some(Next::Blocked(Some(Duration::from_millis(left as u64))))
+        }
+        Some(Hold::Keys(waiter)) => {
+            let patience = cx.patience(&waiter.terms);
+            cx.client.hold = Some(Hold::Keys(waiter));
+            Some(Next::Blocked(patience))
+        }
+        None => cx.client.is_closing.then_some(Next::Close),
+    }
+}
+
+fn park(client: &Client, patience: Option<Duration>) {
+    struct Unpark(Thread);
+    impl Wake for Unpark {
+        fn wake(self: Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+
+    let handle = &client.handle;
+    handle.waker.register(&Arc::new(Unpark(thread::current())).into());
+    if !handle.is_nudged.load(Ordering::Acquire) && !handle.is_killed() {
+        patience.map_or_else(thread::park, thread::park_timeout);
     }
 }
 

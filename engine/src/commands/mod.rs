@@ -18,6 +18,8 @@ mod sort;
 mod sorted_set;
 mod stream;
 mod string;
+mod timeout;
+mod transaction;
 
 use crate::{Group, Spec};
 
@@ -44,6 +46,7 @@ pub fn all() -> impl Iterator<Item = (Group, &'static [Spec])> {
         filter::FILES,
         geo::FILES,
         keyspace::FILES,
+        transaction::FILES,
         connection::FILES,
         server::FILES,
     ]

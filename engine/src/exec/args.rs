@@ -34,6 +34,10 @@ impl<'a> Args<'a> {
         Self { rest, name, planned, keyspace, command }
     }
 
+    pub(crate) fn command(&self) -> &'a Command {
+        self.command
+    }
+
     /// The command's full name, in lower case, for error texts.
     pub fn command_name(&self) -> &'a str {
         &self.command.full_name

@@ -8,7 +8,7 @@ use store_core::Key;
 
 use crate::error::until_nul;
 use crate::table::Command;
-use crate::{CmdError, Engine, Flag, Scope};
+use crate::{CmdError, Engine, Scope};
 
 /// Enough for the misses to overlap, and few enough that what is fetched stays in the cache.
 const MAX_CALLS: usize = 16;
@@ -20,8 +20,6 @@ pub struct Call<'a> {
     pub command: Option<&'a Command>,
     /// Whether it is known and has a right number of arguments.
     pub is_well_formed: bool,
-    /// Whether it will take too little time for the clock to be worth reading after it.
-    pub is_brief: bool,
     pub scope: Scope,
     pub words: Range<usize>,
     pub keys: Range<usize>,
@@ -90,7 +88,7 @@ impl<'a> Batch<'a> {
         }
         let command = commands.resolve(words);
         let first_key = self.keys.len();
-        let (mut scope, mut is_well_formed, mut is_brief) = (Scope::None, false, false);
+        let (mut scope, mut is_well_formed) = (Scope::None, false);
         if let Some(Command { spec, .. }) = command
             && spec.accepts(words.len())
         {
@@ -100,10 +98,15 @@ impl<'a> Batch<'a> {
                 self.keys.push(key);
             });
             (scope, is_well_formed) = (spec.scope_for(words), true);
-            is_brief = spec.has(Flag::Fast) || spec.has(Flag::Brief);
         }
         let (words, keys) = (first_word..self.words.len(), first_key..self.keys.len());
-        self.calls.push(Call { command, is_well_formed, is_brief, scope, words, keys, end });
+        self.calls.push(Call { command, is_well_formed, scope, words, keys, end });
+    }
+
+    /// The words and the keys of a call.
+    #[inline(always)]
+    pub fn parts(&self, call: &Call<'_>) -> (&[&'a [u8]], &[Key<'a>]) {
+        (&self.words[call.words.clone()], &self.keys[call.keys.clone()])
     }
 
     /// Redis's error for a call that is not well formed.

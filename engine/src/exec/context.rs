@@ -1,12 +1,16 @@
 //! All that a handler can reach: its keys, its client and the settings.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use store_core::{Access, DbIndex, Entry, Key, Millis, Reach, ShardId, Slot};
+use store_core::{Access, DbIndex, Entry, Key, Millis, Reach, ShardId, Slot, Type};
 
-use super::{Event, Recorder};
+use super::blocking::Ready;
+use super::laps::Lap;
+use super::{Caller, Recorder};
 use crate::client::Client;
+use crate::pause::Pause;
 use crate::settings::Settings;
 use crate::stats::Count;
 use crate::{EffectWord, Engine, Scope};
@@ -19,8 +23,34 @@ pub struct Cx<'a> {
     pub(super) access: Access<'a>,
     pub(super) settings: arc_swap::Guard<Arc<Settings>>,
     pub(super) scope: Scope,
-    /// The system clock, when it was last read.
+    pub(crate) caller: Caller,
+    /// The reading of the system clock from which [`Self::now`] comes.
     pub(crate) clock_reading: Duration,
+    /// The pause that is in force at that time.
+    pub(crate) pause: Option<Pause>,
+    pub(super) lap: Lap,
+    /// The keys whose waiters are to be served before anything is unlocked.
+    pub(super) ready: VecDeque<Ready>,
+}
+
+impl Engine {
+    /// Does `work` that no client asked for, with the gate shared and one shard at a time. If the
+    /// gate is closed, it does nothing.
+    pub(crate) fn walk<R>(&self, work: impl FnOnce(&mut Cx<'_>) -> R) -> Option<R> {
+        let _gate = self.gate.try_shared().ok()?;
+        let mut client = Client::new(self.clients.nobody.clone(), true);
+        let mut cx = Cx::new(self, &mut client);
+        cx.scope = Scope::Walk;
+        cx.read_clock();
+        Some(work(&mut cx))
+    }
+}
+
+impl Drop for Cx<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.engine.stats.local().counts.add(&self.recorder.counts);
+    }
 }
 
 impl<'a> Cx<'a> {
@@ -33,7 +63,11 @@ impl<'a> Cx<'a> {
             access: engine.keyspace.access(),
             settings: engine.settings.load(),
             scope: Scope::None,
+            caller: Caller::Client,
             clock_reading: Duration::ZERO,
+            pause: None,
+            lap: Lap::default(),
+            ready: VecDeque::new(),
         }
     }
 
@@ -88,6 +122,12 @@ impl<'a> Cx<'a> {
         self.look_up(self.db(), key, None, false, false)
     }
 
+    /// The type of a key's value, looked up as by [`Self::slot_unnoticed`].
+    #[inline]
+    pub fn type_of(&mut self, key: Key<'_>) -> Option<Type> {
+        self.slot_unnoticed(key).entry().map(|entry| entry.value().value_type())
+    }
+
     /// Like [`Self::slot`], in another database.
     #[inline(always)]
     pub fn slot_in<'s>(&'s mut self, db: DbIndex, key: Key<'s>) -> Slot<'s> {
@@ -126,7 +166,7 @@ impl<'a> Cx<'a> {
         debug_assert_eq!(self.scope, Scope::Walk);
         self.access.lock_shard(shard);
         let result = work(&mut self.access);
-        self.recorder.release(self.engine, &mut self.access);
+        self.release();
         result
     }
 
@@ -161,20 +201,6 @@ impl<'a> Cx<'a> {
 
 /// Recording writes.
 impl Cx<'_> {
-    /// Says that the command changed `key`. Every write ends in this or in [`Self::changed_many`];
-    /// the command then goes to the journal as it was sent, unless it states its [`Self::effect`].
-    #[inline]
-    pub fn changed(&mut self, key: Key<'_>, event: Event) {
-        let is_locked = matches!(self.scope, Scope::Keys | Scope::All);
-        debug_assert!(is_locked, "{event:?} of {key:?} by a command that locks no key");
-        self.recorder.change(1);
-    }
-
-    /// Says that the command changed whole databases, which held that many `keys`.
-    pub fn changed_many(&mut self, keys: usize) {
-        self.recorder.change(keys);
-    }
-
     /// Journals `words` in place of the command, for one that would not do the same again at
     /// another time or on another server. Several calls add up. See [`effect!`](crate::effect).
     #[inline]

@@ -6,6 +6,7 @@ pub enum Event {
     // Any key.
     Del,
     Expire,
+    Expired,
     Persist,
     RenameFrom,
     RenameTo,
@@ -30,8 +31,9 @@ pub enum Event {
     HIncrBy,
     HIncrByFloat,
     HExpire,
+    HExpired,
     HPersist,
-    // Streams. In Redis, only the first three trip `WATCH`.
+    // Streams.
     XAdd,
     XTrim,
     XDel,
@@ -75,4 +77,20 @@ pub enum Event {
     SInterStore,
     SUnionStore,
     SDiffStore,
+}
+
+impl Event {
+    /// Whether it trips `WATCH`. In Redis, a stream's groups and counters are not its value.
+    pub(crate) fn changes_value(self) -> bool {
+        !matches!(
+            self,
+            Self::XSetId
+                | Self::XGroupCreate
+                | Self::XGroupSetId
+                | Self::XGroupDestroy
+                | Self::XGroupCreateConsumer
+                | Self::XGroupDelConsumer
+                | Self::XBookkeeping
+        )
+    }
 }

@@ -1,22 +1,29 @@
 //! From words to effects: planning a batch of commands, locking for it, and what handlers see.
 //!
-//! The order of locks is the gate, then shards, then the journal. Only [`run`] and [`Cx::in_shard`]
-//! take them for commands.
+//! The order of locks is the gate, then shards, then the journal. Only [`run`], [`transaction`] and
+//! [`Cx::in_shard`] take them for commands.
 
+mod admit;
+mod announce;
 mod args;
 mod batch;
+mod blocking;
 mod context;
 mod event;
 mod gate;
+mod laps;
 mod members;
+mod nested;
 mod per_thread;
 mod recorder;
 mod run;
+mod transaction;
 
 pub use args::Args;
 pub(crate) use batch::Batch;
 pub use context::Cx;
 pub use event::Event;
 pub(crate) use gate::Gate;
+pub(crate) use nested::Caller;
 pub(crate) use per_thread::PerThread;
-pub(crate) use recorder::Recorder;
+use recorder::Recorder;

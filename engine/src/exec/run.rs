@@ -1,4 +1,4 @@
-//! Executes a batch, and does all the locking for it.
+//! Executes a batch, and does the locking for it.
 //!
 //! Neighbouring commands of one scope form a *run*, which takes its locks once, reads the clock
 //! once and appends to the journal once. A run waits only for the shards of its first command; it
@@ -7,26 +7,13 @@
 use resp_proto::ReplyBuf;
 use store_core::Key;
 
+use super::Cx;
 use super::batch::{Batch, Call};
-use super::{Args, Cx};
 use crate::client::ReplyMode;
-use crate::table::Command;
-use crate::{CmdError, Flag, Scope};
-
-const NOT_AUTHENTICATED: CmdError = CmdError::new("NOAUTH Authentication required.");
-const DEBUG_NOT_ALLOWED: CmdError = CmdError::new(
-    "ERR DEBUG command not allowed. If the enable-debug-command option is set to \"local\", you \
-     can run it from a local connection, otherwise you need to set this option in the \
-     configuration file, and then restart the server.",
-);
-const OUT_OF_MEMORY: CmdError =
-    CmdError::new("OOM command not allowed when used memory > 'maxmemory'.");
+use crate::{Flag, Scope};
 
 /// Past this, prefetched lines would leave the cache before they were used.
 const MAX_PREFETCHED_KEYS: usize = 1024;
-
-/// A command that wrote more than this was not brief after all.
-const BRIEF_REPLY_BYTES: usize = 16 * 1024;
 
 impl Cx<'_> {
     /// Executes the batch until it ends or the client must pause, and says how many calls it ran.
@@ -34,167 +21,133 @@ impl Cx<'_> {
     pub(crate) fn execute(&mut self, batch: &mut Batch<'_>, out: &mut ReplyBuf) -> usize {
         let mut done = 0;
         while done < batch.calls.len() && !self.client.must_pause(out) {
-            let gate = &self.engine.gate;
-            let ran = match batch.calls[done].scope {
-                Scope::None => Ok(self.run(batch, done, out)),
-                Scope::Keys | Scope::Walk => {
-                    gate.try_shared().map(|_gate| self.run(batch, done, out))
-                }
-                Scope::All => gate.try_exclusive().map(|_gate| self.run(batch, done, out)),
-            };
-            match ran {
-                Ok(ran) => done += ran,
-                Err(opened) => self.client.wait_for(opened),
-            }
+            // Queueing takes no lock, and `EXEC` takes its own.
+            let is_queueing = self.client.transaction.is_open;
+            let scope = if is_queueing { Scope::None } else { batch.calls[done].scope };
+            done += self.inside_gate(scope, |cx| cx.run(batch, done, out)).unwrap_or(0);
         }
         done
+    }
+
+    /// Does `work` with the gate as `scope` needs it. If it is closed, the client waits instead.
+    #[inline(always)]
+    pub(super) fn inside_gate<R>(
+        &mut self,
+        scope: Scope,
+        work: impl FnOnce(&mut Self) -> R,
+    ) -> Option<R> {
+        let gate = &self.engine.gate;
+        let (mut _shared, mut _exclusive) = (None, None);
+        let entered = match scope {
+            Scope::None => Ok(()),
+            Scope::Keys | Scope::Walk => gate.try_shared().map(|guard| _shared = Some(guard)),
+            Scope::All => gate.try_exclusive().map(|guard| _exclusive = Some(guard)),
+        };
+        self.scope = scope;
+        entered.map_err(|opened| self.client.wait_for(opened)).ok().map(|()| work(self))
     }
 
     /// Runs call `first` and those that can join it. The caller holds the gate.
     fn run(&mut self, batch: &mut Batch<'_>, first: usize, out: &mut ReplyBuf) -> usize {
-        self.scope = batch.calls[first].scope;
-        let len = self.lock(&batch.calls[first..], &mut batch.keys);
+        let len = self.lock(&mut batch.calls[first..], &mut batch.keys);
         let calls = &batch.calls[first..][..len];
-        self.prefetch_members(batch, calls);
+        if self.scope == Scope::Keys {
+            self.prefetch_members(batch, calls);
+        }
         self.settings = self.engine.settings.load();
         self.read_clock();
-        // Brief commands share a lap; any other gets its own, so none sees a stale time after it.
-        let (mut done, mut lap_start) = (0, 0);
+        let mut done = 0;
         for call in calls {
-            if !call.is_brief && lap_start < done {
-                self.end_lap(&calls[std::mem::replace(&mut lap_start, done)..done]);
+            let can_join = call.scope == self.scope || self.client.transaction.is_open;
+            if !can_join || !self.answer(batch, call, out) {
+                break;
             }
-            let unsent_before = out.len();
-            let has_run = self.answer(batch, call, out);
             done += 1;
-            if !call.is_brief || !has_run || out.len() > unsent_before + BRIEF_REPLY_BYTES {
-                let lap =
-                    &calls[std::mem::replace(&mut lap_start, done)..done - usize::from(!has_run)];
-                self.end_lap(lap);
-            }
             if self.client.must_pause(out) {
                 break;
             }
         }
-        self.recorder.release(self.engine, &mut self.access);
-        if lap_start < done {
-            self.end_lap(&calls[lap_start..done]);
-        }
+        self.release();
+        self.end_lap();
         done
     }
 
-    /// Takes the shards for a run, and says how many of `calls` are in it.
+    /// Takes the shards for a run, and says how many of `calls` may be in it.
     #[inline]
-    fn lock(&mut self, calls: &[Call<'_>], keys: &mut [Key<'_>]) -> usize {
-        let calls = &calls[..calls.iter().take_while(|call| call.scope == self.scope).count()];
+    fn lock(&mut self, calls: &mut [Call<'_>], keys: &mut [Key<'_>]) -> usize {
         if self.scope == Scope::All {
             self.access.lock_on_demand();
         }
         if self.scope != Scope::Keys {
             return calls.len();
         }
-        let (first, last) = (&calls[0].keys, &calls[calls.len() - 1].keys);
+        let alike = calls.iter().take_while(|call| call.scope == Scope::Keys).count();
+        let (first, last) = (calls[0].keys.clone(), &calls[alike - 1].keys);
         self.access.lock(&keys[first.clone()]);
         let end = first.end + self.access.try_lock(&keys[first.end..last.end]);
-        if end - first.start > 1 {
-            let db = self.db();
-            self.access
-                .prefetch(db, &mut keys[first.start..end.min(first.start + MAX_PREFETCHED_KEYS)]);
-        }
-        calls.partition_point(|call| call.keys.end <= end)
+        self.prefetch_keys(&mut keys[first.start..end]);
+        let len = calls[..alike].partition_point(|call| call.keys.end <= end);
+        let feeder = self.first_to_feed_a_mover(&calls[..len], keys);
+        feeder.inspect(|&feeder| calls[feeder].scope = Scope::All).unwrap_or(len)
     }
 
-    /// Gives one call its reply. Says whether it reached its handler.
+    #[inline]
+    pub(super) fn prefetch_keys(&self, keys: &mut [Key<'_>]) {
+        if let len @ 2.. = keys.len().min(MAX_PREFETCHED_KEYS) {
+            self.access.prefetch(self.db(), &mut keys[..len]);
+        }
+    }
+
+    /// Gives one call its reply, or makes it wait for one. Says no if it must be sent in again.
     #[inline(always)]
     fn answer(&mut self, batch: &Batch<'_>, call: &Call<'_>, out: &mut ReplyBuf) -> bool {
-        let (start, words) = (out.mark(), &batch.words[call.words.clone()]);
+        let (start, (words, keys)) = (out.mark(), batch.parts(call));
         self.client.activity.last_command = call.command.map(|command| command.id);
-        let (has_run, outcome) = match self.admit(batch, call) {
-            Ok(command) => {
-                let handler =
-                    command.spec.handler.expect("a container's arity asks for a subcommand");
-                let keys = &batch.keys[call.keys.clone()];
-                let outcome =
-                    handler(self, Args::new(command, words, keys, &self.engine.keyspace), out);
-                let db = self.db();
-                self.recorder.end_command(self.engine, &mut self.access, db, words);
-                self.client.activity.commands += 1;
-                (true, outcome)
+        let outcome = match self.admit(batch, call) {
+            Ok(command) if self.client.transaction.is_open && !command.spec.has(Flag::NoQueue) => {
+                self.queue(words, out);
+                Ok(())
             }
-            Err(error) => (false, Err(error)),
+            Ok(command) => self.invoke(command, words, keys, out),
+            Err(error) if error.is_postponement() => return false,
+            Err(error) => Err(self.refuse(call.command, error)),
         };
         if let Err(error) = outcome {
-            out.truncate(start);
+            if error.is_postponement() {
+                return false;
+            }
             out.error(error.as_bytes());
-            self.count_error(call.command, has_run, &error);
         }
         if self.client.reply_mode != ReplyMode::On {
             out.truncate(start);
             self.client.reply_mode.advance();
         }
-        has_run
+        self.end_unit();
+        self.client.collect_mail(out);
+        true
     }
 
-    /// The checks that come before any handler, in Redis's order.
+    /// Ends a step that clients see as one: a command, a transaction or a script.
     #[inline(always)]
-    fn admit<'b>(&mut self, batch: &Batch<'_>, call: &Call<'b>) -> Result<&'b Command, CmdError> {
-        let Some(command) = call.command.filter(|_| call.is_well_formed) else {
-            self.drop_if_http(batch.words[call.words.start]);
-            return Err(batch.complaint(call));
-        };
-        if command.spec.has(Flag::Debug)
-            && !self.settings.enable_debug_command.allows(&self.client.handle.peer)
-        {
-            return Err(DEBUG_NOT_ALLOWED);
-        }
-        if self.client.must_log_in(&self.settings) && !command.spec.has(Flag::NoAuth) {
-            return Err(NOT_AUTHENTICATED);
-        }
-        let limit = self.settings.maxmemory;
-        if limit > 0 && command.spec.has(Flag::DenyOom) && self.engine.host.used_memory() > limit {
-            return Err(OUT_OF_MEMORY);
-        }
-        Ok(command)
-    }
-
-    /// A web page can make a browser post to this port, with commands in the body.
-    #[cold]
-    fn drop_if_http(&mut self, name: &[u8]) {
-        if name.eq_ignore_ascii_case(b"post") || name.eq_ignore_ascii_case(b"host:") {
-            tracing::debug!("closing client {}, which speaks HTTP", self.client.handle.id);
-            self.client.handle.kill();
+    pub(super) fn end_unit(&mut self) {
+        self.announce_expired();
+        self.recorder.end_unit();
+        if !self.ready.is_empty() {
+            self.serve_waiters();
         }
     }
 
-    #[cold]
-    fn count_error(&self, command: Option<&Command>, has_run: bool, error: &CmdError) {
-        let mut tally = self.engine.stats.local();
-        *tally.errors.entry(error.code().to_vec()).or_default() += 1;
-        if let Some(command) = command {
-            let stats = &mut tally.commands[command.id];
-            *if has_run { &mut stats.failed } else { &mut stats.rejected } += 1;
-        }
-    }
-
-    /// Reads the clock, and shares the time since its last reading among `calls`, which have run.
-    fn end_lap(&mut self, calls: &[Call<'_>]) {
-        let started = self.clock_reading;
-        self.read_clock();
-        let elapsed = self.clock_reading.saturating_sub(started).as_nanos() as u64;
-        let each = elapsed.checked_div(calls.len() as u64).unwrap_or(0);
-        let mut tally = self.engine.stats.local();
-        tally.counts.add(&std::mem::take(&mut self.recorder.counts));
-        for command in calls.iter().filter_map(|call| call.command) {
-            let stats = &mut tally.commands[command.id];
-            stats.calls += 1;
-            stats.nanos += each;
-        }
-    }
-
+    /// Unlocks the shards, but only once the journal has all that was done under them. That is
+    /// why the journal's order is one in which the writes could have happened.
     #[inline]
-    pub(crate) fn read_clock(&mut self) {
-        self.clock_reading = self.engine.host.now();
-        self.access.set_now(self.engine.clock.advance(self.clock_reading));
-        self.client.activity.last_active = self.now();
+    pub(super) fn release(&mut self) {
+        self.announce_expired();
+        // What active expiry removes need not be replayed as one.
+        self.recorder.append_to_journal(self.engine);
+        if !self.ready.is_empty() {
+            self.serve_waiters();
+            return self.release();
+        }
+        self.access.unlock();
     }
 }

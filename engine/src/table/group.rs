@@ -17,6 +17,7 @@ pub enum Group {
     Bloom,
     Cuckoo,
     Generic,
+    Transactions,
     Connection,
     Server,
 }
@@ -43,6 +44,7 @@ pub(super) const SUBJECTS: &[Subject] = &[
     Subject { group: Group::Bloom, name: "bf", category: Some("bloom") },
     Subject { group: Group::Cuckoo, name: "cf", category: Some("cuckoo") },
     Subject { group: Group::Generic, name: "generic", category: Some("keyspace") },
+    Subject { group: Group::Transactions, name: "transactions", category: Some("transaction") },
     Subject { group: Group::Connection, name: "connection", category: Some("connection") },
     Subject { group: Group::Server, name: "server", category: None },
 ];
@@ -52,7 +54,7 @@ pub(super) const SUBJECTS: &[Subject] = &[
 const CATEGORIES: &[&str] = &[
     "keyspace", "read", "write", "set", "sortedset", "list", "hash", "string", "bitmap",
     "hyperloglog", "geo", "stream", "admin", "fast", "slow", "blocking", "dangerous", "connection",
-    "bloom", "cuckoo",
+    "transaction", "bloom", "cuckoo",
 ];
 
 impl Group {

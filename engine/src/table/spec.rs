@@ -12,7 +12,7 @@ use crate::{Args, CmdError, Cx};
 pub type Handler = fn(&mut Cx<'_>, Args<'_>, &mut ReplyBuf) -> Result<(), CmdError>;
 
 /// What a command needs to hold while it runs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
     /// Nothing: it touches no key.
     None,
@@ -37,6 +37,7 @@ pub enum Flag {
     Blocking,
     Loading,
     Stale,
+    SkipSlowlog,
     Fast,
     /// Allowed before the client has logged in.
     NoAuth,
@@ -47,6 +48,10 @@ pub enum Flag {
     Brief,
     /// Not shown to clients: refused unless `enable-debug-command` allows it.
     Debug,
+    /// Not shown: it runs at once between `MULTI` and `EXEC`.
+    NoQueue,
+    /// Not shown: it is not `Write`, yet may reach the journal, so a pause of writes holds it.
+    MayWrite,
 }
 
 impl Flag {
@@ -60,6 +65,7 @@ impl Flag {
         (Self::Blocking, "blocking"),
         (Self::Loading, "loading"),
         (Self::Stale, "stale"),
+        (Self::SkipSlowlog, "skip_slowlog"),
         (Self::Fast, "fast"),
         (Self::NoAuth, "no_auth"),
         (Self::NoMulti, "no_multi"),
@@ -190,6 +196,12 @@ impl Spec {
     #[inline]
     pub(crate) fn has(&self, flag: Flag) -> bool {
         self.flags & 1 << flag as u32 != 0
+    }
+
+    /// Whether it takes too little time for the clock to be worth reading after it.
+    #[inline]
+    pub(crate) fn is_brief(&self) -> bool {
+        self.has(Flag::Fast) | self.has(Flag::Brief)
     }
 
     pub(crate) fn flag_names(&self) -> impl Iterator<Item = &'static str> {

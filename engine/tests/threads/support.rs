@@ -31,11 +31,14 @@ impl Client {
     /// Runs commands that arrive together, and so share their locks where they can.
     pub fn pipeline(&mut self, input: impl AsRef<[u8]>) -> Vec<Frame> {
         let (mut input, mut output) = (input.as_ref(), BytesMut::new());
-        while !input.is_empty() {
+        let mut is_blocked = false;
+        while !input.is_empty() || is_blocked {
             let progress = self.0.serve(input);
             input = &input[progress.consumed..];
+            is_blocked = matches!(progress.next, Next::Blocked(_));
             match progress.next {
                 Next::Wait(wait) => wait.block(),
+                Next::Blocked(patience) => self.0.park(patience),
                 Next::Yield | Next::Send => {}
                 Next::Read => assert!(input.is_empty(), "the last command is not whole"),
                 Next::Close | Next::Abort => panic!("the connection ended"),

@@ -1,19 +1,23 @@
 //! One connection's task: it moves bytes between a socket and a [`Session`], one `read` and one
 //! `write` for each batch. Commands run right here, on the thread that read them.
 
+mod hang_up;
 mod input;
 
 use std::cell::RefCell;
 use std::future::poll_fn;
 use std::io::IoSlice;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
 use engine::{Next, Refusal, Session};
+pub use hang_up::has_hung_up;
 use input::Input;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::task::yield_now;
+use tokio::time::sleep;
 
 /// The most pieces of output in one `writev`.
 const MAX_SLICES: usize = 128;
@@ -38,8 +42,9 @@ where
 }
 
 struct Connection<S> {
-    stream: S,
+    /// It is dropped first, so that the socket is open for as long as the engine knows of it.
     session: Session,
+    stream: S,
     input: Input,
     /// The socket has given its last byte, though the backlog may hold more.
     has_input_ended: bool,
@@ -62,6 +67,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
                 Next::Wait(mut wait) => {
                     self.until(|_, task| Pin::new(&mut wait).poll(task)).await?;
                 }
+                Next::Blocked(patience) => self.wait_while_blocked(patience).await?,
                 Next::Close => return self.send_the_rest().await,
                 Next::Abort => return Err(Ended),
             }
@@ -101,13 +107,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
                 if this.send(task) {
                     return Poll::Ready(true);
                 }
-                if !may_read || this.has_input_ended {
-                    return Poll::Pending;
-                }
-                this.input.poll_fill_backlog(task, &mut this.stream).map(|read| {
-                    this.has_input_ended = read.unwrap_or(0) == 0;
-                    false
-                })
+                this.poll_backlog(task, may_read).map(|()| false)
             });
             let has_sent = has_sent.await?;
             yield_now().await;
@@ -115,6 +115,36 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
                 return Ok(());
             }
         }
+    }
+
+    /// Sends earlier replies, and takes input into the backlog so as to see the client leave.
+    async fn wait_while_blocked(&mut self, patience: Option<Duration>) -> Result<(), Ended> {
+        let mut timer = pin!(patience.map(sleep));
+        while !self.has_input_ended {
+            let may_read = self.session.note_backlog(self.input.len());
+            let is_over = self.until(|this, task| {
+                let is_due = timer.as_mut().as_pin_mut().is_some_and(|it| it.poll(task).is_ready());
+                if is_due || this.session.is_nudged() {
+                    return Poll::Ready(true);
+                }
+                this.send(task);
+                this.poll_backlog(task, may_read).map(|()| false)
+            });
+            if is_over.await? {
+                return Ok(());
+            }
+        }
+        self.session.stop_waiting();
+        self.send_the_rest().await.and(Err(Ended))
+    }
+
+    /// Is ready when more input has come, or the last of it.
+    fn poll_backlog(&mut self, task: &mut Context<'_>, may_read: bool) -> Poll<()> {
+        if !may_read || self.has_input_ended {
+            return Poll::Pending;
+        }
+        let read = self.input.poll_fill_backlog(task, &mut self.stream);
+        read.map(|read| self.has_input_ended = read.unwrap_or(0) == 0)
     }
 
     /// Sends every reply, and discards input so that a client that is still writing gets to read.
@@ -142,6 +172,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
     /// Writes until nothing is left or the socket is full, and says whether anything went.
     #[inline]
     fn send(&mut self, task: &mut Context<'_>) -> bool {
+        self.session.collect_mail();
         let unsent = self.session.replies().len();
         while !self.session.replies().is_empty() {
             let (stream, replies) = (Pin::new(&mut self.stream), self.session.replies());

@@ -18,6 +18,7 @@ pub struct Access<'k> {
     pub(crate) keyspace: &'k Keyspace,
     held: Vec<(ShardId, MutexGuard<'k, Shard>)>,
     on_demand: bool,
+    keeps_due_keys: bool,
     pub(super) now: Millis,
     stamp: Stamp,
     pub(super) expired: Vec<(DbIndex, Expired)>,
@@ -31,6 +32,7 @@ impl<'k> Access<'k> {
             keyspace,
             held: Vec::with_capacity(16),
             on_demand: false,
+            keeps_due_keys: false,
             now: Millis::default(),
             stamp: Stamp::default(),
             expired: Vec::new(),
@@ -84,6 +86,12 @@ impl<'k> Access<'k> {
         }
         self.held.clear();
         self.on_demand = false;
+    }
+
+    /// Whether `key` may be used: its shard is held, or would be locked on demand.
+    #[inline]
+    pub fn can_reach(&self, key: Key<'_>) -> bool {
+        self.on_demand || self.guard_index(self.keyspace.shard_of(key)).is_some()
     }
 
     fn wait_for(&mut self, id: ShardId) -> usize {
@@ -142,6 +150,13 @@ impl Access<'_> {
         (self.now, self.stamp) = (now, Stamp::at(now));
     }
 
+    /// Makes lookups pass over keys that are due instead of removing them. No slot of such a key
+    /// may then be written.
+    #[inline]
+    pub fn keep_due_keys(&mut self, keeps: bool) {
+        self.keeps_due_keys = keeps;
+    }
+
     /// The place of `key`, full or empty. A key that is due is first removed, and kept for
     /// [`Self::take_expired`].
     #[inline(always)]
@@ -165,7 +180,10 @@ impl Access<'_> {
         let index = self.ensure_held(self.keyspace.shard_of(key));
         let mut slot = Slot::find(self.keyspace, self.held[index].1.table_mut(db), key, self.stamp);
         if slot.entry().is_some_and(|entry| entry.is_due(self.now)) {
-            note_expired(&mut self.expired, db, slot.take());
+            match self.keeps_due_keys {
+                true => slot.pass_over(),
+                false => note_expired(&mut self.expired, db, slot.take()),
+            }
         } else if let Some(reach) = reach
             && slot.entry().is_some_and(|entry| entry.has_due_fields(self.now))
         {

@@ -30,6 +30,14 @@ pub type DbIndex = u32;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ShardId(usize);
 
+impl ShardId {
+    /// Its place among [`Keyspace::shards`].
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0
+    }
+}
+
 /// A key's name with its hash, from [`Keyspace::key`].
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Key<'a> {
@@ -125,8 +133,9 @@ impl Keyspace {
         }
     }
 
+    /// The shard that holds `key`, in every database.
     #[inline]
-    fn shard_of(&self, key: Key<'_>) -> ShardId {
+    pub fn shard_of(&self, key: Key<'_>) -> ShardId {
         ShardId(key.hash.shard_bits() & (self.shards.len() - 1))
     }
 }

@@ -27,6 +27,11 @@ impl<'a> Slot<'a> {
         Self { place: table.find_from(key.guess, key.hash, key.name), keyspace, table, key, stamp }
     }
 
+    /// Makes the key look missing.
+    pub(super) fn pass_over(&mut self) {
+        self.place = None;
+    }
+
     /// Whether the key exists.
     #[inline(always)]
     pub fn exists(&self) -> bool {

@@ -28,12 +28,15 @@ pub struct Step {
     pub rule: Rule,
     /// The leading words that the rule relies on, which spoiling and shrinking leave alone.
     pub fixed_words: usize,
+    /// It is sent between `MULTI` and `EXEC`, where it cannot block.
+    pub is_queued: bool,
 }
 
 impl Step {
     pub fn new(command: &[&str], rule: Rule) -> Self {
         let fixed_words = command.len();
-        Self { command: command.iter().map(|&word| word.into()).collect(), rule, fixed_words }
+        let command = command.iter().map(|&word| word.into()).collect();
+        Self { command, rule, fixed_words, is_queued: false }
     }
 }
 
@@ -106,7 +109,7 @@ impl Generator {
         for pattern in &focus[0].setup {
             let mut command = Vec::new();
             pattern.draw(&mut words, &all, &mut command);
-            steps.push(Step { fixed_words: command.len(), command, rule: Rule::Exact });
+            steps.push(Step { fixed_words: command.len(), command, ..Step::new(&[], Rule::Exact) });
         }
         while steps.len() < STEPS_PER_CASE + focus[0].setup.len() {
             let stores = !storing.is_empty() && (steps.len() < 3 || words.one_in(5));
@@ -118,7 +121,9 @@ impl Generator {
             if words.one_in(8) {
                 spoil(&mut command, fixed_words, &mut words);
             }
-            steps.push(Step { command, rule: form.line.rule, fixed_words });
+            let Line { rule, may_block, .. } = *form.line;
+            let is_queued = may_block || (matches!(rule, Rule::Exact) && words.one_in(12));
+            steps.push(Step { command, rule, fixed_words, is_queued });
         }
         steps
     }

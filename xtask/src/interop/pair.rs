@@ -109,7 +109,15 @@ impl Exchange<'_> {
     /// Gives Redis's reply if ours agrees with it.
     fn compare(&mut self, step: Step) -> Result<Reply, Box<Mismatch>> {
         let (rule, asked) = (step.rule, Instant::now());
-        match (rule.ask(self.ours, &step.command), rule.ask(self.redis, &step.command)) {
+        let ask = |client: &mut Client| {
+            if !step.is_queued {
+                return rule.ask(client, &step.command);
+            }
+            let (opened, queued) = (client.call(&["MULTI"])?, client.call(&step.command)?);
+            let run = client.call(&["EXEC"])?;
+            Ok(Reply { bytes: [opened.bytes, queued.bytes, run.bytes].concat(), frame: run.frame })
+        };
+        match (ask(self.ours), ask(self.redis)) {
             (Ok(ours), Ok(redis)) if rule.agree(&ours, &redis, self.started.elapsed()) => Ok(redis),
             (ours, redis) => {
                 let view = |reply: Result<Reply>| match reply {

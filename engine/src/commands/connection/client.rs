@@ -1,6 +1,6 @@
 //! `CLIENT`, and those of its subcommands that concern only the caller.
 
-use super::{kill, listing};
+use super::{kill, listing, suspend};
 use crate::client::ReplyMode;
 use crate::commands::help;
 use crate::commands::prelude::*;
@@ -18,6 +18,9 @@ const CLIENT: Spec = Spec::container(
         listing::INFO,
         listing::LIST,
         kill::KILL,
+        suspend::PAUSE,
+        suspend::UNPAUSE,
+        suspend::UNBLOCK,
         REPLY,
         NO_EVICT,
         NO_TOUCH,

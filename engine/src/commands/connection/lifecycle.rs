@@ -20,16 +20,17 @@ fn select(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
     Ok(())
 }
 
-const RESET: Spec = Spec::new("reset", reset).arity(1).flags(ALWAYS_ALLOWED).doc(
-    "6.2.0",
-    "",
-    "Logs the connection out and undoes all that it has chosen.",
-);
+const RESET: Spec = Spec::new("reset", reset)
+    .arity(1)
+    .flags(ALWAYS_ALLOWED)
+    .flags(&[Flag::NoQueue])
+    .doc("6.2.0", "", "Logs the connection out and undoes all that it has chosen.");
 
 /// The library's name and version stay: it is still the same library that speaks.
 fn reset(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     cx.client.is_authenticated = cx.settings().requirepass.is_none();
     let client = &mut *cx.client;
+    client.discard(cx.engine);
     (client.activity.db, client.activity.no_touch, client.activity.no_evict) = (0, false, false);
     client.handle.status.lock().name = Vec::new();
     // A `CLIENT REPLY SKIP` just before applies to this reply too.
@@ -41,7 +42,7 @@ fn reset(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdErro
     Ok(())
 }
 
-const QUIT: Spec = Spec::new("quit", quit).flags(ALWAYS_ALLOWED).doc(
+const QUIT: Spec = Spec::new("quit", quit).flags(ALWAYS_ALLOWED).flags(&[Flag::NoQueue]).doc(
     "1.0.0",
     "",
     "Closes the connection once its replies are sent.",

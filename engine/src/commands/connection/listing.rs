@@ -2,6 +2,7 @@
 //! Redis's; those for buffers and features that do not exist here are constant.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use super::client::FLAGS;
 use super::login::DEFAULT_USER;
@@ -101,14 +102,22 @@ fn reply_with_lines(cx: &mut Cx<'_>, clients: &[Arc<ClientHandle>], out: &mut Re
 fn describe(cx: &Cx<'_>, client: &ClientHandle) -> String {
     let status = client.status.lock();
     let (peer, activity) = (&client.peer, &status.activity);
-    let letters = [(peer.is_unix, 'U'), (activity.no_evict, 'e'), (activity.no_touch, 'T')];
+    let is_tripped = client.is_watch_tripped.load(Ordering::Relaxed);
+    let letters = [
+        (activity.queued.is_some(), 'x'),
+        (status.waiter.is_some() || activity.is_paused, 'b'),
+        (is_tripped, 'd'),
+        (peer.is_unix, 'U'),
+        (activity.no_evict, 'e'),
+        (activity.no_touch, 'T'),
+    ];
     let flags: String = letters.iter().filter(|(is_set, _)| *is_set).map(|(_, c)| c).collect();
     let shown = |label| String::from_utf8_lossy(until_nul(label));
     let commands = cx.engine.commands.all();
     format!(
         "id={id} addr={addr} laddr={laddr} fd={fd} name={name} age={age} idle={idle} \
-         flags={flags} db={db} sub=0 psub=0 ssub=0 multi=-1 watch=0 qbuf={unread} qbuf-free=0 \
-         argv-mem=0 multi-mem=0 rbs=0 rbp=0 obl=0 oll=0 omem={unsent} omem-shared=0 \
+         flags={flags} db={db} sub=0 psub=0 ssub=0 multi={multi} watch={watch} qbuf={unread} \
+         qbuf-free=0 argv-mem=0 multi-mem={queued} rbs=0 rbp=0 obl=0 oll=0 omem={unsent} omem-shared=0 \
          omem-unshared={unsent} tot-mem={memory} events={events} cmd={cmd} user={DEFAULT_USER} \
          redir=-1 resp={resp} lib-name={lib_name} lib-ver={lib_ver} io-thread=0 \
          tot-net-in={net_in} tot-net-out={net_out} tot-cmds={cmds} read-events={turns} \
@@ -122,9 +131,12 @@ fn describe(cx: &Cx<'_>, client: &ClientHandle) -> String {
         idle = seconds_between(activity.last_active, cx.now()),
         flags = if flags.is_empty() { "N" } else { &flags },
         db = activity.db,
+        multi = activity.queued.map_or(-1, |queued| queued as i64),
+        watch = if is_tripped { 0 } else { activity.watched },
+        queued = activity.queued_bytes,
         unread = activity.unread_bytes,
         unsent = activity.unsent_bytes,
-        memory = activity.unread_bytes + activity.unsent_bytes,
+        memory = activity.unread_bytes + activity.queued_bytes + activity.unsent_bytes,
         events = if activity.unsent_bytes > 0 { "rw" } else { "r" },
         cmd = activity.last_command.map_or("NULL", |id| &commands[id].full_name),
         resp = activity.protocol as u8,

@@ -6,6 +6,7 @@ mod lifecycle;
 mod listing;
 mod login;
 mod ping;
+mod suspend;
 
 use crate::{Group, Spec};
 

@@ -142,7 +142,7 @@ fn a_command_finds_no_field_that_is_due() {
              journal                       | ...
              clock +1ms
              a> {command}                  | {reply}
-             journal                       | HDEL h a..."
+             journal                       | ...HDEL h a..."
         ));
     }
     check_both_forms("a> HSETEX h PX 5 FIELDS 1 a 1 | :1\nclock +6ms\na> HSCAN h 0 | *2 $1 0 *0");

@@ -24,7 +24,7 @@ fn pfadd(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), 
 
 const PFCOUNT: Spec = Spec::new("pfcount", pfcount)
     .arity(-2)
-    .flags(&[Flag::ReadOnly])
+    .flags(&[Flag::ReadOnly, Flag::MayWrite])
     .keys(KeySpec::range(1, -1, super::READ_AND_REWRITE))
     .doc("2.8.9", "key...", "Estimates how many distinct elements HyperLogLogs have seen in all.");
 

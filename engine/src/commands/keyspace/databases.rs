@@ -69,6 +69,7 @@ fn flush(
 
     let is_sync = args.one_of(&[("SYNC", true), ("ASYNC", false)]).unwrap_or(true);
     args.end()?;
+    cx.announce_databases(|db| only.is_none_or(|only| only == db));
     let flushed = cx.everything().flush(only);
     let keys = flushed.keys();
     if keys > 0 {
@@ -97,7 +98,10 @@ fn swapdb(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
     let first = number("ERR invalid first DB index")?;
     let second = number("ERR invalid second DB index")?;
     let (first, second) = (existing_db(cx, first)?, existing_db(cx, second)?);
+    let is_swapped = |db| first != second && (db == first || db == second);
+    cx.announce_databases(is_swapped);
     cx.everything().swap(first, second);
+    cx.announce_databases(is_swapped);
     // Redis counts a swap as one change, whatever the databases hold.
     cx.changed_many(1);
     out.ok();

@@ -52,7 +52,7 @@ mod tests {
             clock +6ms
             a> UNLINK b c       | :1
             a> DBSIZE           | :0
-            journal             | DEL a a nothing; DEL c; UNLINK b c
+            journal             | DEL a a nothing; MULTI; DEL c; UNLINK b c; EXEC
             ",
         );
     }

@@ -86,7 +86,7 @@ fn move_key(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(
     if can_move {
         transfer(cx, key, db, key);
         cx.changed(key, Event::MoveFrom);
-        cx.changed(key, Event::MoveTo);
+        cx.changed_in(db, key, Event::MoveTo);
     }
     out.int(can_move.into());
     Ok(())
@@ -122,7 +122,7 @@ fn copy(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
     if can_copy {
         let entry = cx.peek(from).expect("the key was just read").clone();
         store(cx.slot_in(db, to), entry);
-        cx.changed(to, Event::CopyTo);
+        cx.changed_in(db, to, Event::CopyTo);
     }
     out.int(can_copy.into());
     Ok(())
@@ -192,7 +192,7 @@ mod tests {
             a> MOVE k 1      | :1
             b> GET k         | $3 new
             b> TTL k         | :-1
-            journal          | SELECT 1; DEL k; SELECT 0; MOVE k 1
+            journal          | SELECT 1; MULTI; DEL k; SELECT 0; MOVE k 1; EXEC
             ",
         );
     }

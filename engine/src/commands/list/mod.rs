@@ -1,5 +1,6 @@
 //! List commands.
 
+mod blocking;
 mod edit;
 mod pop;
 mod push;
@@ -13,6 +14,7 @@ use crate::Group;
 use crate::commands::prelude::*;
 
 pub const FILES: &[(Group, &[Spec])] = &[
+    (Group::List, blocking::COMMANDS),
     (Group::List, edit::COMMANDS),
     (Group::List, pop::COMMANDS),
     (Group::List, push::COMMANDS),

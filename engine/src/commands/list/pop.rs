@@ -5,12 +5,13 @@ use store_core::{End, ListMut};
 
 use super::list_mut;
 use super::push::push_event;
+use crate::client::Need;
 use crate::commands::collection::{MultiPop, pop_count, reply_element, shrank};
 use crate::commands::prelude::*;
 
 pub const COMMANDS: &[Spec] = &[LPOP, RPOP, LMPOP, LMOVE, RPOPLPUSH];
 
-const ENDS: &[(&str, End)] = &[("LEFT", End::Head), ("RIGHT", End::Tail)];
+pub(super) const ENDS: &[(&str, End)] = &[("LEFT", End::Head), ("RIGHT", End::Tail)];
 
 const fn popping(spec: Spec, summary: &'static str) -> Spec {
     spec.arity(-2).flags(&[Flag::Write, Flag::Fast]).key_at(1, KeyUse::TAKE).doc(
@@ -62,32 +63,24 @@ const LMPOP: Spec = Spec::new("lmpop", lmpop)
     );
 
 fn lmpop(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
-    let request = MultiPop::parse(args, ENDS)?;
-    for key in request.keys() {
-        if pop_with_key(cx, key, request.end, request.count, out)? {
-            return Ok(());
-        }
-    }
-    out.null_array();
-    Ok(())
+    pop_from_any(cx, &MultiPop::parse(args, ENDS)?, out)
 }
 
-/// Replies with `key` and up to `count` of its elements, if it exists, and says whether it does.
-fn pop_with_key(
+/// Replies with the first key that exists, and with the elements taken from it.
+pub(super) fn pop_from_any(
     cx: &mut Cx<'_>,
-    key: Key<'_>,
-    end: End,
-    count: usize,
+    request: &MultiPop<'_, End>,
     out: &mut ReplyBuf,
-) -> Result<bool, CmdError> {
+) -> Result<(), CmdError> {
+    let Some(key) = request.source(cx, Need::List, out)? else { return Ok(()) };
     let mut list = list_mut(cx, key)?;
-    let len @ 1.. = list.view().len() else { return Ok(false) };
+    let len = list.view().len();
     out.array(2);
     out.bulk(key.name());
-    let taken = take(&mut list, end, count, out);
-    shrank(cx, key, pop_event(end), taken == len);
-    cx.effect(effect![if end == End::Head { "LPOP" } else { "RPOP" }, key, taken as i64]);
-    Ok(true)
+    let taken = take(&mut list, request.end, request.count, out);
+    shrank(cx, key, pop_event(request.end), taken == len);
+    cx.effect(effect![pop_name(request.end), key, taken as i64]);
+    Ok(())
 }
 
 /// Moves up to `count` elements into an array, and says how many.
@@ -103,7 +96,7 @@ fn take(list: &mut ListMut<'_>, end: End, count: usize, out: &mut ReplyBuf) -> u
     count
 }
 
-const fn moving(spec: Spec) -> Spec {
+pub(super) const fn moving(spec: Spec) -> Spec {
     spec.flags(&[Flag::Write, Flag::DenyOom, Flag::Brief])
         .key_at(1, KeyUse::TAKE)
         .key_at(2, KeyUse::INSERT)
@@ -132,7 +125,7 @@ fn rpoplpush(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<
 }
 
 /// Replies with the element that moved, or with null if `source` is missing.
-fn move_element(
+pub(super) fn move_element(
     cx: &mut Cx<'_>,
     (source, from): (Key<'_>, End),
     (destination, to): (Key<'_>, End),
@@ -164,6 +157,10 @@ fn move_element(
     Ok(())
 }
 
-fn pop_event(end: End) -> Event {
+pub(super) fn pop_name(end: End) -> &'static str {
+    if end == End::Head { "LPOP" } else { "RPOP" }
+}
+
+pub(super) fn pop_event(end: End) -> Event {
     if end == End::Head { Event::LPop } else { Event::RPop }
 }

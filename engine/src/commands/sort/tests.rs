@@ -74,7 +74,7 @@ fn a_stored_order_that_may_have_ties_is_journalled_as_its_result() {
         r"
         a> SADD s y x z                 | :3
         a> SORT s BY no:* ALPHA STORE l | :3
-        journal                         | SELECT 0; SADD s y x z; DEL l; RPUSH l y x z
+        journal                         | SELECT 0; SADD s y x z; MULTI; DEL l; RPUSH l y x z; EXEC
         ",
     );
 }

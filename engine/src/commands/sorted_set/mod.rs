@@ -89,6 +89,8 @@ enum Listing {
     Flat,
     /// Each member is in an array with its score.
     Pairs,
+    /// Like `Flat`, in an array that the caller has opened.
+    Bare,
 }
 
 impl Listing {
@@ -104,7 +106,11 @@ impl Listing {
 
     #[inline]
     fn open(self, out: &mut ReplyBuf, members: usize) {
-        out.array(if self == Self::Flat { members * 2 } else { members });
+        match self {
+            Self::Members | Self::Pairs => out.array(members),
+            Self::Flat => out.array(members * 2),
+            Self::Bare => {}
+        }
     }
 
     #[inline(always)]

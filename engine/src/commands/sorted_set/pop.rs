@@ -2,15 +2,24 @@
 
 use super::bounds::part_of;
 use super::{Listing, NO_MEMBER, remove_with};
+use crate::client::Need;
 use crate::commands::collection::{MultiPop, pop_count};
 use crate::commands::prelude::*;
 
-pub const COMMANDS: &[Spec] = &[ZPOPMIN, ZPOPMAX, ZMPOP];
+pub const COMMANDS: &[Spec] = &[ZPOPMIN, ZPOPMAX, ZMPOP, BZPOPMIN, BZPOPMAX, BZMPOP];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum End {
     Min,
     Max,
+}
+
+const ENDS: &[(&str, End)] = &[("MIN", End::Min), ("MAX", End::Max)];
+
+impl End {
+    fn command(self) -> &'static str {
+        if self == Self::Min { "ZPOPMIN" } else { "ZPOPMAX" }
+    }
 }
 
 const fn popping(spec: Spec) -> Spec {
@@ -44,16 +53,61 @@ const ZMPOP: Spec = Spec::new("zmpop", zmpop)
     );
 
 fn zmpop(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
-    let request = MultiPop::parse(args, &[("MIN", End::Min), ("MAX", End::Max)])?;
-    let Some(key) = request.keys().find(|&key| cx.slot(key).exists()) else {
-        out.null_array();
-        return Ok(());
-    };
+    pop_from_any(cx, &MultiPop::parse(args, ENDS)?, out)
+}
+
+const BZMPOP: Spec = Spec::new("bzmpop", bzmpop)
+    .arity(-5)
+    .flags(&[Flag::Write, Flag::Blocking])
+    .keys(KeySpec::counted(2, KeyUse::TAKE))
+    .doc(
+        "7.0.0",
+        "timeout:float numkeys:int key... (MIN | MAX) [COUNT count:int]",
+        "Takes the lowest or highest members of the first sorted set that exists, or waits for one.",
+    );
+
+fn bzmpop(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    let request = MultiPop::parse_blocking(args, ENDS, cx.now())?;
+    pop_from_any(cx, &request, out)
+}
+
+fn pop_from_any(
+    cx: &mut Cx<'_>,
+    request: &MultiPop<'_, End>,
+    out: &mut ReplyBuf,
+) -> Result<(), CmdError> {
+    let Some(key) = request.source(cx, Need::SortedSet, out)? else { return Ok(()) };
     out.array(2);
     out.bulk(key.name());
     let popped = pop(cx, key, request.end, request.count, Listing::Pairs, out)?;
-    let command = if request.end == End::Min { "ZPOPMIN" } else { "ZPOPMAX" };
-    cx.effect(effect![command, key, popped as i64]);
+    cx.effect(effect![request.end.command(), key, popped as i64]);
+    Ok(())
+}
+
+const fn waiting(spec: Spec, summary: &'static str) -> Spec {
+    spec.arity(-3)
+        .flags(&[Flag::Write, Flag::Blocking, Flag::Fast])
+        .keys(KeySpec::range(1, -2, KeyUse::TAKE))
+        .doc("5.0.0", "key... timeout:float", summary)
+}
+
+const BZPOPMIN: Spec = waiting(
+    Spec::new("bzpopmin", |cx, args, out| bzpop(cx, args, End::Min, out)),
+    "Takes the lowest member of the first sorted set that exists, or waits for one.",
+);
+
+const BZPOPMAX: Spec = waiting(
+    Spec::new("bzpopmax", |cx, args, out| bzpop(cx, args, End::Max, out)),
+    "Takes the highest member of the first sorted set that exists, or waits for one.",
+);
+
+fn bzpop(cx: &mut Cx<'_>, args: Args<'_>, end: End, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    let request = MultiPop::parse_single(args, end, cx.now())?;
+    let Some(key) = request.source(cx, Need::SortedSet, out)? else { return Ok(()) };
+    out.array(3);
+    out.bulk(key.name());
+    pop(cx, key, end, 1, Listing::Bare, out)?;
+    cx.effect(effect![end.command(), key]);
     Ok(())
 }
 

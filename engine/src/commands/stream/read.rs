@@ -6,13 +6,13 @@ use store_core::stream::{Group, Log, Pending, StreamId};
 
 use super::visit::{Visit, position};
 use super::{group_of, ids, no_key_or_group, reply_entry, reply_id, stream_of};
+use crate::client::{Need, Terms};
 use crate::commands::prelude::*;
+use crate::commands::timeout;
 use crate::error::until_nul;
 
 pub const COMMANDS: &[Spec] = &[XREAD, XREADGROUP];
 
-const CANNOT_WAIT: CmdError =
-    CmdError::new("ERR there is nothing to read, and blocking is not supported yet");
 /// What `>` stands for.
 const UNDELIVERED: StreamId = StreamId::MAX;
 /// The first word of `XREADGROUP` that can be `STREAMS`.
@@ -52,7 +52,8 @@ fn scope_of_group_read(words: &[&[u8]]) -> Scope {
 
 struct Options<'a> {
     count: usize,
-    may_block: bool,
+    /// `None` if it never waits.
+    deadline: Option<Option<Millis>>,
     /// The names of the group and the consumer.
     member: Option<(&'a [u8], &'a [u8])>,
     needs_ack: bool,
@@ -65,25 +66,42 @@ fn read(
     out: &mut ReplyBuf,
     is_for_group: bool,
 ) -> Result<(), CmdError> {
+    let all_args = args.clone();
     let options = Options::parse(&mut args, is_for_group, cx.now())?;
+    let (first_key, key_count) = (all_args.len() - args.len(), args.len() / 2);
     let mut streams = SmallVec::<[(Key<'_>, StreamId); 2]>::new();
-    for word in &args.rest()[args.len() / 2..] {
+    for word in &args.rest()[key_count..] {
         let key = args.key()?;
-        streams.push((key, options.start_in(cx, key, word)?));
+        let is_passed_over = cx.is_retry() && !options.may_have_news(cx, key);
+        if !is_passed_over {
+            streams.push((key, options.start_in(cx, key, word)?));
+        }
     }
     let (start, mut answered) = (out.mark(), 0);
-    for (key, after) in streams {
+    for &(key, after) in &streams {
         answered += usize::from(options.serve(cx, key, after, out)?);
         if out.overflowed() {
             return Ok(());
         }
     }
-    match (answered, out.protocol()) {
-        // As in Redis, a consumer that would wait has been created.
-        (0, _) if options.may_block => return Err(CANNOT_WAIT),
-        (0, _) => out.null_array(),
-        (_, Protocol::Resp2) => out.array_at(start, answered),
-        (_, Protocol::Resp3) => out.map_at(start, answered),
+    match (answered, options.deadline, out.protocol()) {
+        (0, None, _) => out.null_array(),
+        (0, Some(_), _) if cx.is_retry() => {}
+        (0, Some(deadline), _) => {
+            let terms = Terms::new(options.need(), first_key..first_key + key_count, deadline);
+            let terms = Terms { polls: options.claim_after_ms.is_some(), ..terms };
+            // `$` means the last id as of now, and not of when the command runs again.
+            let (before, ids) = all_args.rest().split_at(first_key + key_count);
+            let ids = ids.iter().zip(&streams).map(|(&word, (_, after))| match until_nul(word) {
+                b"$" => after.with_text(<[u8]>::to_vec),
+                _ => word.to_vec(),
+            });
+            let ids: Vec<_> = ids.collect();
+            let words = before.iter().copied().chain(ids.iter().map(Vec::as_slice));
+            cx.block_as(&all_args, words, terms, out);
+        }
+        (_, _, Protocol::Resp2) => out.array_at(start, answered),
+        (_, _, Protocol::Resp3) => out.map_at(start, answered),
     }
     Ok(())
 }
@@ -93,7 +111,7 @@ impl<'a> Options<'a> {
     fn parse(args: &mut Args<'a>, is_for_group: bool, now: Millis) -> Result<Self, CmdError> {
         let mut options = Self {
             count: usize::MAX,
-            may_block: false,
+            deadline: None,
             member: None,
             needs_ack: true,
             claim_after_ms: None,
@@ -111,8 +129,7 @@ impl<'a> Options<'a> {
                 let count = usize::try_from(args.int()?).ok().filter(|&count| count > 0);
                 options.count = count.unwrap_or(usize::MAX);
             } else if args.flag("BLOCK") {
-                check_timeout(args.bytes()?, now)?;
-                options.may_block = true;
+                options.deadline = Some(timeout::after_milliseconds(args.bytes()?, now)?);
             } else if group_option(args, "GROUP", 2)? {
                 options.member = Some((args.bytes()?, args.bytes()?));
             } else if group_option(args, "NOACK", 0)? {
@@ -132,6 +149,15 @@ impl<'a> Options<'a> {
             return Err(CmdError::new("ERR Missing GROUP option for XREADGROUP"));
         }
         Ok(options)
+    }
+
+    fn need(&self) -> Need {
+        if self.member.is_some() { Need::Group } else { Need::Stream }
+    }
+
+    /// Whether a command that has blocked should look at `key` again.
+    fn may_have_news(&self, cx: &mut Cx<'_>, key: Key<'_>) -> bool {
+        cx.can_reach(key) && self.need().may_be_met_by(cx.type_of(key))
     }
 
     /// Checks a stream, and gives the id after which `word` says to read it.
@@ -258,15 +284,6 @@ impl<'a> Options<'a> {
         visit.note_activity(group, now);
         count
     }
-}
-
-fn check_timeout(word: &[u8], now: Millis) -> Result<(), CmdError> {
-    Err(CmdError::new(match parse_int(word) {
-        None => "ERR timeout is not an integer or out of range",
-        Some(..0) => "ERR timeout is negative",
-        Some(ms) if now.0.checked_add(ms).is_none() => "ERR timeout is out of range",
-        Some(_) => return Ok(()),
-    }))
 }
 
 fn min_idle_time(word: &[u8]) -> Result<i64, CmdError> {

@@ -91,12 +91,11 @@ fn removal_can_heed_or_clear_what_is_pending() {
 }
 
 #[test]
-fn reads_answer_at_once_or_say_that_they_cannot_wait() {
+fn reads_answer_at_once_when_there_is_something_or_no_block() {
     rig_with(2).check(
         r"
         a> XREAD BLOCK 0 STREAMS no s 0 + | *1 *2 $1 s *1 *2 $3 2-0 *2 $1 f $1 v
         a> XREAD STREAMS s $              | *-1
-        a> XREAD BLOCK 5 STREAMS s $      | -ERR there is nothing to read, and blocking is not supported yet
         a> XREAD BLOCK -1 STREAMS s 0     | -ERR timeout is negative
         a> HELLO 3                        | ...
         a> XREAD STREAMS s 1              | %1 $1 s *1 *2 $3 2-0 *2 $1 f $1 v
@@ -124,7 +123,7 @@ fn group_reads_are_journalled_as_claims() {
         r"
         a> XGROUP CREATE s g 0                      | +OK
         a> XREADGROUP GROUP g c COUNT 2 STREAMS s > | *1 *2 $1 s *2 ...
-        journal | ...; XGROUP CREATECONSUMER s g c; XCLAIM s g c 0 1-0 2-0 TIME 1700000000000 RETRYCOUNT 1 FORCE JUSTID; XGROUP SETID s g 2-0 ENTRIESREAD 2
+        journal | ...; MULTI; XGROUP CREATECONSUMER s g c; XCLAIM s g c 0 1-0 2-0 TIME 1700000000000 RETRYCOUNT 1 FORCE JUSTID; XGROUP SETID s g 2-0 ENTRIESREAD 2; EXEC
         a> XDEL s 1                                 | :1
         clock +5ms
         a> XREADGROUP GROUP g c STREAMS s 0         | *1 *2 $1 s *2 *2 $3 1-0 *-1 *2 $3 2-0 ...
@@ -148,7 +147,7 @@ fn claims_go_by_idle_time_and_what_was_handed_back_comes_first() {
         a> XDEL s 2                                 | :1
         a> XREADGROUP GROUP g e CLAIM 10 STREAMS s > | *1 *2 $1 s *3 *4 $3 4-0 ... :1700000000010 :0 *4 $3 3-0 ... :10 :1 *4 $3 5-0 ... :0 :0
         a> XAUTOCLAIM s g c 0 - COUNT 2 JUSTID      | *3 $3 3-0 *1 $3 1-0 *1 $3 2-0
-        journal                                     | ...; XACK s g 2-0
+        journal                                     | ...; XACK s g 2-0; EXEC
         clock +3ms
         a> XINFO CONSUMERS s g                      | *3 *8 $4 name $1 c $7 pending :1 $4 idle :3 $8 inactive :3 ...
         a> XGROUP DELCONSUMER s g e                 | :3
@@ -179,7 +178,7 @@ fn a_repeated_message_is_added_once_for_as_long_as_it_is_remembered() {
         r"
         a> XADD s IDMP p 1 MAXLEN 0 * f v | $15 1700000000000-0
         a> XADD s IDMP p 1 * g w          | $15 1700000000000-0
-        journal | SELECT 0; XADD s 1700000000000-0 f v; XIDMPRECORD s p 1 1700000000000-0; XTRIM s MAXLEN = 0 KEEPREF
+        journal | SELECT 0; MULTI; XADD s 1700000000000-0 f v; XIDMPRECORD s p 1 1700000000000-0; XTRIM s MAXLEN = 0 KEEPREF; EXEC
         a> XADD s IDMPAUTO p * a b c d    | $15 1700000000000-1
         a> XADD s IDMPAUTO p * c d a b    | $15 1700000000000-1
         a> XADD s IDMPAUTO p * a d c b    | $15 1700000000000-2

@@ -117,7 +117,7 @@ mod tests {
         check(
             r"
             a> MSETEX 2 k 1 j 2 PX 5 NX | :1
-            journal                     | SELECT 0; SET k 1 PXAT 1700000000005; SET j 2 PXAT ...5
+            journal                     | SELECT 0; MULTI; SET k 1 PXAT 1700000000005; SET j 2 PXAT ...5; EXEC
             a> MSETEX 1 k 3 KEEPTTL     | :1
             a> MSETEX 2 j 1 i 1 PXAT 1  | :1
             journal                     | SET k 3 KEEPTTL; DEL j

@@ -26,5 +26,8 @@ pub const LINES: &[Line] = &[
     line("CLIENT KILL ID 999999999 SKIPME (YES | NO)"),
     line("CLIENT NO-EVICT (ON | OFF)"),
     line("CLIENT NO-TOUCH (ON | OFF)"),
+    line("CLIENT PAUSE (0 | -1) [WRITE | ALL]"),
+    line("CLIENT UNPAUSE"),
+    line("CLIENT UNBLOCK 999999999 [TIMEOUT | ERROR]"),
     line("CLIENT HELP").by(Shape),
 ];

@@ -4,6 +4,9 @@ use super::Rule::{AfterExpiry, Clock, Encoding, Scan, Shape, Unordered};
 use super::{Line, line};
 
 pub const LINES: &[Line] = &[
+    line("WATCH <key>...").stores_data(),
+    line("UNWATCH"),
+    line("DISCARD"),
     line("DEL <key>..."),
     line("UNLINK <key>..."),
     line("EXISTS <key>..."),

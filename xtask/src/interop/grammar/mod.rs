@@ -53,6 +53,7 @@ pub const PHRASES: &[(&str, &str)] = &[
     ("<consumer>", "(a | a | b | c | streams | <junk>)"),
     ("<bound>", "(- | + | <id> | <id-bound>)"),
     ("<min-idle>", "(0 | 0 | -1 | 100000000 | 9000000000000)"),
+    ("<timeout>", "(0 | 1 | 0.5 | <int> | <float>)"),
     ("<references>", "(KEEPREF | DELREF | ACKED)"),
     ("<trim>", "(MAXLEN [~ | =] <int> | MINID [~ | =] <id> | MAXLEN ~ <int> LIMIT <int>)"),
 ];
@@ -62,6 +63,8 @@ pub const EXEMPT: &[(&str, &str)] = &[
     ("bf.*", "Redis has Bloom filters in a module, which the peer lacks"),
     ("cf.*", "Redis has cuckoo filters in a module, which the peer lacks"),
     ("client|reply", "it withholds replies, so the raw cases cover it"),
+    ("exec", "any other line may be sent between MULTI and EXEC"),
+    ("multi", "any other line may be sent between MULTI and EXEC"),
     ("pfselftest", "it takes Redis seconds, and its only reply is OK"),
     ("quit", "it closes the connection, so the raw cases cover it"),
     ("shutdown", "it ends the server"),
@@ -103,11 +106,12 @@ pub struct Line {
     pub pattern: &'static str,
     pub rule: Rule,
     pub stores_data: bool,
+    pub may_block: bool,
     pub setup: &'static [&'static str],
 }
 
 const fn line(pattern: &'static str) -> Line {
-    Line { pattern, rule: Rule::Exact, stores_data: false, setup: &[] }
+    Line { pattern, rule: Rule::Exact, stores_data: false, may_block: false, setup: &[] }
 }
 
 impl Line {
@@ -120,6 +124,11 @@ impl Line {
     /// commands would seldom reach.
     const fn after(self, setup: &'static [&'static str]) -> Self {
         Self { setup, ..self }
+    }
+
+    /// Always sends it in a transaction, since no other client would end its wait.
+    const fn may_block(self) -> Self {
+        Self { may_block: true, ..self }
     }
 
     /// Mixes the line into the cases of all others, so that they find keys, of the wrong type too.

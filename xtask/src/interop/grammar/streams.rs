@@ -43,6 +43,7 @@ pub const LINES: &[Line] = &[
     stream("XRANGE <stream> (- | <bound>) (+ | <bound>) {COUNT <int>}"),
     stream("XREVRANGE <stream> (+ | <bound>) (- | <bound>) {COUNT <int>}"),
     stream("XREAD [COUNT <int>] STREAMS (<stream> (+ | <id>) | <key> <key> <id> ($ | <id>))"),
+    stream("XREAD BLOCK <int> STREAMS <stream> (+ | $ | <id>)").may_block(),
     stream("XREAD {BLOCK -1 | BLOCK x | NOACK | CLAIM 0 | GROUP g a | COUNT 1} STREAMS <stream> 0"),
     stream("XREADGROUP GROUP <group> <consumer> {COUNT <int> | NOACK} STREAMS <stream> (> | <id>)"),
     stream("XREADGROUP COUNT 1 GROUP <group> <consumer> [BLOCK <int>] STREAMS <stream> <key> > 0"),

@@ -1,32 +1,50 @@
 //! The sections on clients and what they have asked for.
 
+use std::collections::BTreeSet;
+
+use store_core::DbIndex;
+
 use super::Report;
 use crate::Cx;
+use crate::client::Need;
 use crate::stats::{CommandStats, Count};
 
 pub fn clients(cx: &mut Cx<'_>, report: &mut Report) {
     let clients = cx.engine.clients.all();
     let (mut most_unread, mut most_unsent) = (0, 0);
+    let (mut blocked, mut timed) = (0, 0);
     for client in &clients {
-        let activity = client.status.lock().activity;
+        let status = client.status.lock();
+        let (activity, waiter) = (&status.activity, status.waiter.as_ref());
         most_unread = activity.unread_bytes.max(most_unread);
         most_unsent = activity.unsent_bytes.max(most_unsent);
+        blocked += usize::from(waiter.is_some() || activity.is_paused);
+        timed += usize::from(waiter.is_some_and(|waiter| waiter.terms.deadline.is_some()));
     }
+    let (mut watchers, mut watched, mut awaited, mut by_groups) = (BTreeSet::new(), 0, 0, 0);
+    cx.engine.interests.for_each(|_, interest| {
+        watchers.extend(interest.watchers.keys().map(|&(_, id)| id));
+        watched += count_databases(interest.watchers.keys().map(|&(db, _)| db));
+        let waiters = interest.waiters.keys();
+        awaited += count_databases(waiters.clone().map(|&(db, ..)| db));
+        by_groups += count_databases(waiters.filter(|it| it.1 == Need::Group).map(|it| it.0));
+    });
     report.field("connected_clients", clients.len());
     report.field("cluster_connections", 0);
     report.field("maxclients", cx.settings().maxclients);
     report.field("client_recent_max_input_buffer", most_unread);
     report.field("client_recent_max_output_buffer", most_unsent);
-    report.zeros(&[
-        "blocked_clients",
-        "tracking_clients",
-        "pubsub_clients",
-        "watching_clients",
-        "clients_in_timeout_table",
-        "total_watched_keys",
-        "total_blocking_keys",
-        "total_blocking_keys_on_nokey",
-    ]);
+    report.field("blocked_clients", blocked);
+    report.zeros(&["tracking_clients", "pubsub_clients"]);
+    report.field("watching_clients", watchers.len());
+    report.field("clients_in_timeout_table", timed);
+    report.field("total_watched_keys", watched);
+    report.field("total_blocking_keys", awaited);
+    report.field("total_blocking_keys_on_nokey", by_groups);
+}
+
+fn count_databases(dbs: impl Iterator<Item = DbIndex>) -> usize {
+    dbs.collect::<BTreeSet<_>>().len()
 }
 
 pub fn stats(cx: &mut Cx<'_>, report: &mut Report) {

@@ -1,0 +1,32 @@
+//! The unusual states of a server, in one word, so that a command rules them all out at once.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+/// A state in which commands need more checks.
+#[derive(Debug, Clone, Copy)]
+pub enum Condition {
+    /// `CLIENT PAUSE` was given, and may not have run out.
+    Paused,
+}
+
+#[derive(Default)]
+pub struct Conditions(AtomicU32);
+
+impl Conditions {
+    #[inline]
+    pub fn any(&self) -> bool {
+        self.0.load(Ordering::Acquire) != 0
+    }
+
+    #[inline]
+    pub fn has(&self, condition: Condition) -> bool {
+        self.0.load(Ordering::Acquire) & 1 << condition as u32 != 0
+    }
+
+    pub fn set(&self, condition: Condition, is_on: bool) {
+        match is_on {
+            true => self.0.fetch_or(1 << condition as u32, Ordering::AcqRel),
+            false => self.0.fetch_and(!(1 << condition as u32), Ordering::AcqRel),
+        };
+    }
+}

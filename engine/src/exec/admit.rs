@@ -1,0 +1,92 @@
+//! The checks that come before any handler, in Redis's order, and what follows a refusal.
+
+use super::Cx;
+use super::batch::{Batch, Call};
+use crate::client::Hold;
+use crate::table::Command;
+use crate::{CmdError, Flag, Spec};
+
+const NOT_AUTHENTICATED: CmdError = CmdError::new("NOAUTH Authentication required.");
+const NOT_IN_TRANSACTION: CmdError = CmdError::new("ERR Command not allowed inside a transaction");
+const DEBUG_NOT_ALLOWED: CmdError = CmdError::new(
+    "ERR DEBUG command not allowed. If the enable-debug-command option is set to \"local\", you \
+     can run it from a local connection, otherwise you need to set this option in the \
+     configuration file, and then restart the server.",
+);
+const OUT_OF_MEMORY: CmdError =
+    CmdError::new("OOM command not allowed when used memory > 'maxmemory'.");
+
+impl Cx<'_> {
+    #[inline(always)]
+    pub(super) fn admit<'b>(
+        &mut self,
+        batch: &Batch<'_>,
+        call: &Call<'b>,
+    ) -> Result<&'b Command, CmdError> {
+        let Some(command) = call.command.filter(|_| call.is_well_formed) else {
+            self.drop_if_http(batch.words[call.words.start]);
+            return Err(batch.complaint(call));
+        };
+        if command.spec.has(Flag::Debug)
+            && !self.settings.enable_debug_command.allows(&self.client.handle.peer)
+        {
+            return Err(DEBUG_NOT_ALLOWED);
+        }
+        if self.client.must_log_in(&self.settings) && !command.spec.has(Flag::NoAuth) {
+            return Err(NOT_AUTHENTICATED);
+        }
+        if self.client.transaction.is_open && command.spec.has(Flag::NoMulti) {
+            return Err(NOT_IN_TRANSACTION);
+        }
+        self.permit(&command.spec)?;
+        Ok(command)
+    }
+
+    /// The checks on the state of the server. `EXEC` repeats them for each command that it holds.
+    #[inline(always)]
+    pub(super) fn permit(&mut self, spec: &Spec) -> Result<(), CmdError> {
+        let limit = self.settings.maxmemory;
+        if limit > 0 && spec.has(Flag::DenyOom) && self.engine.host.used_memory() > limit {
+            return Err(OUT_OF_MEMORY);
+        }
+        let is_unusual = self.engine.conditions.any() | self.pause.is_some();
+        if is_unusual { self.permit_under_conditions(spec) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn permit_under_conditions(&mut self, spec: &Spec) -> Result<(), CmdError> {
+        self.sit_out_pause(spec.has(Flag::Write) || spec.has(Flag::MayWrite))
+    }
+
+    /// Postpones the running command if `CLIENT PAUSE` holds back its kind.
+    pub(crate) fn sit_out_pause(&mut self, may_write: bool) -> Result<(), CmdError> {
+        match self.pause {
+            Some(pause) if may_write || pause.is_total => {
+                self.client.hold = Some(Hold::Pause(pause.until));
+                Err(CmdError::POSTPONED)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Counts a refusal, and gives the error that the client gets. A transaction cannot survive it.
+    #[cold]
+    pub(super) fn refuse(&mut self, command: Option<&Command>, error: CmdError) -> CmdError {
+        let error = match command {
+            Some(command) if command.full_name == "exec" => self.abort_transaction(&error),
+            _ => error,
+        };
+        self.client.transaction.is_spoiled = self.client.transaction.is_open;
+        self.engine.stats.count_error(&error, command.map(|command| command.id), false);
+        error
+    }
+
+    /// A web page can make a browser post to this port, with commands in the body.
+    #[cold]
+    fn drop_if_http(&mut self, name: &[u8]) {
+        if name.eq_ignore_ascii_case(b"post") || name.eq_ignore_ascii_case(b"host:") {
+            tracing::debug!("closing client {}, which speaks HTTP", self.client.handle.id);
+            self.client.handle.kill();
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Who watches a key, and who waits for it.
+//!
+//! An interest is added under the lock of the key's shard, so a writer, which holds that lock,
+//! misses none. The maps have locks of their own, under which no other is taken, so a client that
+//! gives up needs neither the gate nor a shard.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+
+use ahash::AHashMap;
+use parking_lot::Mutex;
+use store_core::{DbIndex, Key, Keyspace};
+
+use crate::client::{ClientHandle, Need, Waiter};
+
+/// All that hangs on one name, in any database.
+#[derive(Default)]
+pub struct Interest {
+    /// By client id.
+    pub watchers: BTreeMap<(DbIndex, i64), Arc<ClientHandle>>,
+    /// By ticket, which is the order of arrival.
+    pub waiters: BTreeMap<(DbIndex, Need, u64), Arc<Waiter>>,
+    /// How many of those would move an element to another key.
+    pub movers: usize,
+}
+
+type Names = AHashMap<Box<[u8]>, Interest>;
+
+pub struct Interests {
+    shards: Box<[Mutex<Names>]>,
+    /// Apart from the maps, so that the flags of all shards stay in the cache.
+    is_used: Box<[AtomicBool]>,
+    tickets: AtomicU64,
+    /// The sum of [`Interest::movers`].
+    pub movers: AtomicUsize,
+}
+
+impl Interests {
+    pub fn new(keyspace: &Keyspace) -> Self {
+        Self {
+            shards: keyspace.shards().map(|_| Mutex::default()).collect(),
+            is_used: keyspace.shards().map(|_| AtomicBool::new(false)).collect(),
+            tickets: AtomicU64::new(0),
+            movers: AtomicUsize::new(0),
+        }
+    }
+
+    /// A number above those of all waiters so far.
+    pub fn next_ticket(&self) -> u64 {
+        self.tickets.fetch_add(1, Ordering::Relaxed)
+    }
+
+    /// Whether there may be any interest in `key`.
+    #[inline]
+    pub fn may_include(&self, keyspace: &Keyspace, key: Key<'_>) -> bool {
+        self.is_used[keyspace.shard_of(key).index()].load(Ordering::Relaxed)
+    }
+
+    /// Adds to the interest in `key`, whose shard the caller holds.
+    pub fn add<R>(
+        &self,
+        keyspace: &Keyspace,
+        key: Key<'_>,
+        add: impl FnOnce(&mut Interest) -> R,
+    ) -> R {
+        let shard = keyspace.shard_of(key).index();
+        let mut names = self.shards[shard].lock();
+        self.is_used[shard].store(true, Ordering::Relaxed);
+        add(names.entry(key.name().into()).or_default())
+    }
+
+    /// Reads the interest in `key`, or takes from it, if there is any.
+    pub fn visit<R>(
+        &self,
+        keyspace: &Keyspace,
+        key: Key<'_>,
+        visit: impl FnOnce(&mut Interest) -> R,
+    ) -> Option<R> {
+        /// A map with room for more than this many times its names gives some back.
+        const SPARSE: usize = 8;
+
+        let shard = keyspace.shard_of(key).index();
+        let mut names = self.shards[shard].lock();
+        let interest = names.get_mut(key.name())?;
+        let result = visit(interest);
+        if interest.watchers.is_empty() && interest.waiters.is_empty() {
+            names.remove(key.name());
+            self.is_used[shard].store(!names.is_empty(), Ordering::Relaxed);
+            if names.capacity() > SPARSE * (names.len() + SPARSE) {
+                names.shrink_to_fit();
+            }
+        }
+        Some(result)
+    }
+
+    /// Visits every name in which there is an interest.
+    pub fn for_each(&self, mut visit: impl FnMut(&[u8], &Interest)) {
+        let shards = self.shards.iter().zip(&self.is_used);
+        for (names, _) in shards.filter(|(_, is_used)| is_used.load(Ordering::Relaxed)) {
+            names.lock().iter().for_each(|(name, interest)| visit(name, interest));
+        }
+    }
+}
