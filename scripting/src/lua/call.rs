@@ -13,6 +13,14 @@ use super::{LuaError, Stack};
 /// says how many they are.
 pub type Function = fn(&mut Stack<'_>) -> Result<usize, LuaError>;
 
+/// A place in a script.
+pub struct Position {
+    /// The name of the chunk, such as `@user_script`.
+    pub source: Vec<u8>,
+    /// -1 in a native function.
+    pub line: i32,
+}
+
 impl Stack<'_> {
     /// Pushes `function`.
     pub fn push_function(&mut self, function: Function) {
@@ -28,6 +36,51 @@ impl Stack<'_> {
         // SAFETY: `insert` has checked that so many slots may be popped. The first is the function,
         // where `enter_rust` looks for it.
         unsafe { ffi::lua_pushcclosure(self.raw(), enter_rust, count) };
+    }
+
+    /// Replaces the function on top, one of Lua's own that has no upvalues, with one that first
+    /// runs `guard` on the arguments. That may change or refuse them, and must leave nothing else.
+    pub fn guard_function(&mut self, guard: Function) {
+        // SAFETY: a native function is a closure.
+        let is_plain = self.is_native_function(-1)
+            && unsafe {
+                (*self.slot(-1).payload.pointer.cast::<NativeClosure>()).upvalue_count == 0
+            };
+        assert!(is_plain, "not a plain native function");
+        self.push_light_userdata((guard as *const ()).expose_provenance());
+        self.insert(-2);
+        // SAFETY: `insert` has checked that both may be popped. They are as `enter_guarded` expects.
+        unsafe { ffi::lua_pushcclosure(self.raw(), enter_guarded, 2) };
+    }
+
+    /// Pushes `function` for use as an error handler. It must be brief, since it runs even when
+    /// memory or the native stack has run out; if it fails, the error stays as it was.
+    pub fn push_error_handler(&mut self, function: Function) {
+        self.push_light_userdata((function as *const ()).expose_provenance());
+        // SAFETY: the top slot is the function, where `enter_handler` looks for it.
+        unsafe { ffi::lua_pushcclosure(self.raw(), enter_handler, 1) };
+    }
+
+    /// Whether the value at `index` is a function that is not written in Lua.
+    pub fn is_native_function(&self, index: i32) -> bool {
+        // SAFETY: the index holds a value.
+        self.slot(index).tag == ffi::LUA_TFUNCTION
+            && unsafe { ffi::lua_iscfunction(self.raw(), index) } != 0
+    }
+
+    /// Where the function `level` calls up from the running one has got to.
+    pub fn position(&self, level: i32) -> Option<Position> {
+        // SAFETY: zeroes are a valid record, which Lua fills in without allocating or raising.
+        unsafe {
+            let mut frame: ffi::lua_Debug = mem::zeroed();
+            (ffi::lua_getstack(self.raw(), level, &mut frame) != 0).then(|| {
+                ffi::lua_getinfo(self.raw(), c"Sl".as_ptr(), &mut frame);
+                Position {
+                    source: CStr::from_ptr(frame.source).to_bytes().to_vec(),
+                    line: frame.currentline,
+                }
+            })
+        }
     }
 
     /// Pushes an upvalue of the running closure; the first is 1.
@@ -86,17 +139,25 @@ impl Stack<'_> {
         })
     }
 
-    /// Runs a protected call, during which Lua may run out of memory.
     #[inline]
     fn protected(
         &mut self,
         call: impl FnOnce(*mut ffi::lua_State) -> c_int,
     ) -> Result<(), LuaError> {
+        if self.with_refusals(call) == ffi::LUA_OK { Ok(()) } else { Err(LuaError::ON_STACK) }
+    }
+
+    /// Runs a protected call, during which Lua may run out of memory.
+    #[inline]
+    pub(super) fn with_refusals(
+        &mut self,
+        call: impl FnOnce(*mut ffi::lua_State) -> c_int,
+    ) -> c_int {
         let heap = &self.shared().heap;
         heap.may_refuse.set(true);
         let status = call(self.raw());
         heap.may_refuse.set(false);
-        if status == ffi::LUA_OK { Ok(()) } else { Err(LuaError::ON_STACK) }
+        status
     }
 
     #[inline]
@@ -116,10 +177,39 @@ impl Stack<'_> {
 /// What Lua calls for every [`Function`].
 unsafe extern "C-unwind" fn enter_rust(thread: *mut ffi::lua_State) -> c_int {
     // SAFETY: Lua has made a frame for this call, and `push_closure` stored the function.
+    unsafe { run(thread, stored_function(thread)) }
+}
+
+/// What Lua calls for an error handler.
+unsafe extern "C-unwind" fn enter_handler(thread: *mut ffi::lua_State) -> c_int {
+    // SAFETY: as in `enter_rust` and `run`.
+    let (mut stack, function) = unsafe { (Stack::of(thread), stored_function(thread)) };
+    let could_refuse = stack.shared().heap.may_refuse.replace(false);
+    let _ = function(&mut stack);
+    stack.push_copy(1);
+    stack.shared().heap.may_refuse.set(could_refuse);
+    1
+}
+
+/// # Safety
+/// The first upvalue of the running closure is the address of a [`Function`].
+#[inline]
+unsafe fn stored_function(thread: *mut ffi::lua_State) -> Function {
+    // SAFETY: by the caller's promise.
     unsafe {
         let address = Stack::of(thread).upvalue(0).payload.pointer.addr();
-        let function = std::ptr::with_exposed_provenance::<()>(address);
-        run(thread, mem::transmute::<*const (), Function>(function))
+        mem::transmute::<*const (), Function>(std::ptr::with_exposed_provenance(address))
+    }
+}
+
+/// What Lua calls for a guarded function.
+unsafe extern "C-unwind" fn enter_guarded(thread: *mut ffi::lua_State) -> c_int {
+    // SAFETY: `guard_function` stored the guard, and a native function that needs no upvalues and
+    // so can use this frame. Its errors cross only this function, which owns nothing.
+    unsafe {
+        enter_rust(thread);
+        let guarded = Stack::of(thread).upvalue(1).payload.pointer.cast::<NativeClosure>();
+        ((*guarded).function)(thread)
     }
 }
 

@@ -39,6 +39,11 @@ impl LuaError {
         Self::with(Prefix::Argument(position), text.into())
     }
 
+    /// The text, for an error that is not on the stack.
+    pub fn into_text(self) -> Option<Vec<u8>> {
+        self.0.map(|message| message.text)
+    }
+
     /// What Lua says when the memory limit is reached.
     #[cold]
     pub fn out_of_memory() -> Self {

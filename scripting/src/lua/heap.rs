@@ -15,6 +15,8 @@ const ALIGNMENT: usize = align_of::<f64>();
 pub struct Heap {
     used_bytes: Cell<usize>,
     limit_bytes: Cell<usize>,
+    /// What was in use after the last full collection.
+    pub settled_bytes: Cell<usize>,
     /// Only Lua's own frames lie above the nearest protected call, so an error may be raised.
     pub may_refuse: Cell<bool>,
 }
@@ -26,6 +28,11 @@ impl Heap {
 
     pub fn set_limit(&self, limit_bytes: usize) {
         self.limit_bytes.set(limit_bytes.min(HIGHEST_LIMIT_BYTES));
+    }
+
+    #[inline]
+    pub fn free_bytes(&self) -> usize {
+        self.limit_bytes.get().saturating_sub(self.used_bytes.get())
     }
 
     #[inline]

@@ -18,7 +18,8 @@ pub struct Thread {
     pub frame: *mut Frame,
     _pointers: [*mut c_void; 5],
     _sizes: [c_int; 2],
-    _native_calls: [u16; 2],
+    pub native_calls: u16,
+    _base_native_calls: u16,
     _hook_mask: u8,
     pub allows_hook: u8,
 }
@@ -29,6 +30,24 @@ pub struct Global {
     _string_counts: [c_int; 2],
     _allocate: *mut c_void,
     pub allocator_data: *mut c_void,
+    pub collector: Collector,
+}
+
+#[repr(C)]
+pub struct Collector {
+    _white: u8,
+    /// 0 between cycles.
+    pub phase: u8,
+    _sweep_position: c_int,
+    _lists: [*mut c_void; 6],
+    _buffer: [usize; 3],
+    /// It takes its next step when `used_bytes` reaches this.
+    pub threshold: usize,
+    pub used_bytes: usize,
+    pub live_bytes: usize,
+    _debt: usize,
+    pub pause: c_int,
+    pub speed: c_int,
 }
 
 #[repr(C)]
@@ -92,6 +111,7 @@ pub struct NativeClosure {
     _next: *mut c_void,
     _tags: [u8; 3],
     pub upvalue_count: u8,
-    _pointers: [*mut c_void; 3],
+    _pointers: [*mut c_void; 2],
+    pub function: mlua_sys::lua_CFunction,
     pub upvalues: [Slot; 0],
 }

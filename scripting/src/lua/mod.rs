@@ -15,6 +15,8 @@
 
 mod arguments;
 mod call;
+mod control;
+mod coroutine;
 mod error;
 mod heap;
 mod layout;
@@ -27,7 +29,7 @@ pub mod testing;
 mod tests;
 
 pub use arguments::truncate;
-pub use call::Function;
+pub use call::{Function, Position};
 pub use error::LuaError;
 pub use stack::{Stack, Value};
 pub use state::Lua;

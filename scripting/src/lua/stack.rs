@@ -184,6 +184,12 @@ impl Stack<'_> {
         if self.shared().heap.has_room_for(bytes) { Ok(()) } else { Err(LuaError::out_of_memory()) }
     }
 
+    /// The memory that is left under the limit.
+    #[inline]
+    pub fn free_bytes(&self) -> usize {
+        self.shared().heap.free_bytes()
+    }
+
     #[inline]
     pub(super) fn check_native_stack(&self) -> Result<(), LuaError> {
         if self.shared().native_base.get().abs_diff(native_position()) > NATIVE_STACK_BYTES {

@@ -6,10 +6,14 @@ use std::ptr::NonNull;
 
 use mlua_sys as ffi;
 
-use super::Stack;
 use super::heap::{self, Heap};
+use super::{LuaError, Stack};
+use crate::run::Run;
 
-/// One interpreter, with the base, table, string and math libraries as Lua has them.
+/// Lua makes these texts where nothing protects it. They are kept, so that making them takes no memory.
+const LASTING_STRINGS: [&str; 2] = ["error in error handling", "C stack overflow"];
+
+/// One interpreter, with the base, table, string, math and os libraries as Lua has them.
 pub struct Lua {
     main: NonNull<ffi::lua_State>,
     shared: NonNull<Shared>,
@@ -25,6 +29,8 @@ pub(super) struct Shared {
     /// An address near the start of the native stack that this entry uses.
     pub native_base: Cell<usize>,
     entries: Cell<u64>,
+    /// What [`Stack::lend_run`] has lent, unless it is in use.
+    run: Cell<Option<NonNull<Run<'static>>>>,
     data: RefCell<Vec<Box<dyn Any + Send>>>,
 }
 
@@ -36,9 +42,13 @@ impl Lua {
         // yet, so opening the libraries cannot fail.
         let main = unsafe {
             let main = ffi::lua_newstate(heap::reallocate, shared.as_ptr().cast());
-            for open in
-                [ffi::luaopen_base, ffi::luaopen_table, ffi::luaopen_string, ffi::luaopen_math]
-            {
+            for open in [
+                ffi::luaopen_base,
+                ffi::luaopen_table,
+                ffi::luaopen_string,
+                ffi::luaopen_math,
+                ffi::luaopen_os,
+            ] {
                 ffi::lua_pushcclosure(main, open, 0);
                 ffi::lua_call(main, 0, 0);
             }
@@ -49,6 +59,13 @@ impl Lua {
         };
         let mut lua = Self { main, shared };
         lua.set_memory_limit(limit_bytes);
+        lua.enter(|stack| {
+            stack.start_polling();
+            for text in LASTING_STRINGS {
+                stack.push_bytes(text);
+                stack.keep();
+            }
+        });
         lua
     }
 
@@ -112,6 +129,34 @@ impl Stack<'_> {
         let result = work(self, &mut data);
         all.borrow_mut().retain(|nested| !nested.is::<T>());
         all.borrow_mut().push(data);
+        result
+    }
+
+    /// Lets the functions that Lua calls during `work` reach `run`.
+    #[inline]
+    pub fn lend_run<R>(&mut self, run: &mut Run<'_>, work: impl FnOnce(&mut Self) -> R) -> R {
+        struct Loan<'a>(&'a Shared);
+        impl Drop for Loan<'_> {
+            fn drop(&mut self) {
+                self.0.run.set(None);
+            }
+        }
+        let loan = Loan(self.shared());
+        loan.0.run.set(Some(NonNull::from(run).cast()));
+        work(self)
+    }
+
+    /// Borrows what [`Self::lend_run`] has lent. Without that, `work` is skipped.
+    #[inline]
+    pub fn with_run<R: Default>(
+        &mut self,
+        work: impl FnOnce(&mut Self, &mut Run<'_>) -> Result<R, LuaError>,
+    ) -> Result<R, LuaError> {
+        let Some(mut run) = self.shared().run.take() else { return Ok(R::default()) };
+        // SAFETY: the loan lasts longer than this call, and taking it out makes this the only use.
+        // `work` accepts any lifetime, so it cannot keep what the run borrows.
+        let result = work(self, unsafe { run.as_mut() });
+        self.shared().run.set(Some(run));
         result
     }
 

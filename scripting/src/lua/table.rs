@@ -33,6 +33,32 @@ impl Stack<'_> {
         unsafe { ffi::lua_pushvalue(self.raw(), ffi::LUA_GLOBALSINDEX) };
     }
 
+    /// Pops a table, and makes it the globals of all that is loaded from now on.
+    pub fn set_globals(&mut self) {
+        self.table(-1);
+        self.slots_from(-1);
+        // SAFETY: the top slot holds a table, and may be popped.
+        unsafe { ffi::lua_replace(self.raw(), ffi::LUA_GLOBALSINDEX) };
+    }
+
+    /// Whether `table` may have keys that are not positions. It is a quick test that can err on
+    /// the side of `true`.
+    #[inline]
+    pub fn may_have_fields(&self, table: i32) -> bool {
+        // SAFETY: the table is on the stack, and every table has at least one node.
+        unsafe {
+            let table = &*self.table(table);
+            table.log2_nodes > 0 || (*table.nodes).value.tag != ffi::LUA_TNIL
+        }
+    }
+
+    /// Whether the value at `index` is a table with a metatable.
+    #[inline]
+    pub fn is_table_with_metatable(&self, index: i32) -> bool {
+        // SAFETY: the table is on the stack.
+        self.value(index) == Value::Table && unsafe { !(*self.table(index)).metatable.is_null() }
+    }
+
     /// Lua's `#table`.
     #[inline]
     pub fn raw_len(&self, table: i32) -> usize {
@@ -103,6 +129,18 @@ impl Stack<'_> {
         self.push_bytes(name);
         self.slots_from(-2).swap(0, 1);
         self.raw_set(table)
+    }
+
+    /// Pops a value into `table[name]`, which already has one, and so takes no memory.
+    pub fn raw_overwrite_field(&mut self, table: i32, name: &str) {
+        let table = self.absolute(table);
+        self.raw_get_field(table, name);
+        assert!(self.value(-1) != Value::Nil, "no such field");
+        self.pop(1);
+        self.push_bytes(name);
+        self.insert(-2);
+        // SAFETY: the index holds a table that has the key, and both slots may be popped.
+        unsafe { ffi::lua_rawset(self.raw(), table) };
     }
 
     /// Pushes the next key of `table` and then its value, in the order of Lua's `next`. At the end

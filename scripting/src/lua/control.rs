@@ -1,0 +1,73 @@
+//! Keeping a running script in hand: the hook that can stop it, and the collector's pace.
+
+use std::ffi::c_int;
+
+use mlua_sys as ffi;
+
+use super::call::run;
+use super::layout::Thread;
+use super::{LuaError, Stack};
+
+/// A few microseconds of work.
+const INSTRUCTIONS_BETWEEN_POLLS: c_int = 1000;
+/// Lua's own default for the collector's pause and for its speed, in percent.
+const DEFAULT_PACE: c_int = 200;
+/// A small heap may grow by this much between cycles, which still fits in a core's cache.
+const LEAST_GARBAGE_BYTES: usize = 256 << 10;
+/// A script that leaves this much garbage behind is cleaned up after at once.
+const MUCH_GARBAGE_BYTES: usize = 8 << 20;
+
+impl Stack<'_> {
+    /// Asks whether the script may go on. Lua code does so by itself; a Rust function that can run
+    /// for long does it every so often.
+    pub fn poll(&mut self) -> Result<(), LuaError> {
+        let verdict = crate::run::poll(self);
+        // Once told to stop, it fails at every instruction, so no `pcall` can keep it going.
+        self.poll_every(if verdict.is_ok() { INSTRUCTIONS_BETWEEN_POLLS } else { 1 });
+        verdict
+    }
+
+    pub(super) fn start_polling(&mut self) {
+        self.poll_every(INSTRUCTIONS_BETWEEN_POLLS);
+    }
+
+    fn poll_every(&mut self, instructions: c_int) {
+        // SAFETY: it only sets fields, and may be called at any time.
+        unsafe { ffi::lua_sethook(self.raw(), Some(hook), ffi::LUA_MASKCOUNT, instructions) };
+    }
+
+    /// Undoes what a script has done to the collector, and sets when it next starts.
+    #[inline]
+    pub fn settle_collector(&mut self) {
+        let heap = &self.shared().heap;
+        let settled = heap.settled_bytes.get();
+        if heap.used_bytes() > 2 * settled + MUCH_GARBAGE_BYTES || !heap.has_room_for(settled / 4) {
+            self.collect_garbage();
+        }
+        // SAFETY: these are plain numbers, of which any value is sound.
+        let collector = unsafe { &mut (*(*self.raw().cast::<Thread>()).global).collector };
+        (collector.pause, collector.speed) = (DEFAULT_PACE, DEFAULT_PACE);
+        collector.threshold = match collector.phase {
+            0 => collector.live_bytes + collector.live_bytes.max(LEAST_GARBAGE_BYTES),
+            _ => collector.threshold.min(collector.used_bytes + LEAST_GARBAGE_BYTES),
+        };
+    }
+
+    /// Frees all garbage.
+    #[cold]
+    pub fn collect_garbage(&mut self) {
+        // SAFETY: there are no finalizers, and the allocator refuses nothing.
+        unsafe { ffi::lua_gc(self.raw(), ffi::LUA_GCCOLLECT, 0) };
+        let heap = &self.shared().heap;
+        heap.settled_bytes.set(heap.used_bytes());
+    }
+}
+
+unsafe extern "C-unwind" fn hook(thread: *mut ffi::lua_State, _: *mut ffi::lua_Debug) {
+    // SAFETY: Lua has made room for a hook, which leaves the interrupted function's slots alone.
+    unsafe {
+        // Lua turns hooks off inside one, and so in the `xpcall` handler of an error raised here.
+        (*thread.cast::<Thread>()).allows_hook = 1;
+        run(thread, |stack| stack.poll().map(|()| 0));
+    }
+}
