@@ -23,6 +23,7 @@
 #![warn(missing_docs)]
 
 pub mod bitmap;
+mod build;
 mod entry;
 mod filter;
 pub mod geo;
@@ -47,22 +48,24 @@ mod table;
 mod time;
 mod value;
 
+pub use build::{NewValue, Repeated};
 pub use entry::Entry;
 pub use filter::{Bloom, BloomLayer, Cuckoo, CuckooShape, Filter, FilterError};
 pub use hash::{
-    ExpiredFields, Field, FieldDeadline, HashLimits, HashMut, HashRef, HashStage, Reach,
+    ExpiredFields, Field, FieldDeadline, HashBuilder, HashLimits, HashMut, HashRef, HashStage,
+    Reach,
 };
 pub use keyspace::{
     Access, Cursor, DbIndex, DbSize, Flushed, Key, Keyspace, Reclaimer, ShardId, Slot,
 };
-pub use list::{ChunkedList, End, List, ListIter, ListLimits, ListMut};
+pub use list::{ChunkedList, End, List, ListBuilder, ListIter, ListLimits, ListMut};
 pub use pack::{Element, Elements};
 pub use records::{Place, Record, RecordTable};
-pub use set::{Combination, NewSet, Set, SetEncoding, SetLimits, SetMut};
+pub use set::{Combination, NewSet, Set, SetBuilder, SetEncoding, SetLimits, SetMut};
 pub use snapshot::{Collection, Members, Pace, Records, Saved, ScoredMembers, Snapshot};
 pub use sorted_set::{
-    LargeSortedSet, NewSortedSet, Scored, SortedSet, SortedSetIter, SortedSetLimits, SortedSetMut,
-    compare_scored, sort_scored,
+    LargeSortedSet, NewSortedSet, Scored, SortedSet, SortedSetBuilder, SortedSetIter,
+    SortedSetLimits, SortedSetMut, compare_scored, sort_scored,
 };
 pub use string::Str;
 pub use table::Expired;

@@ -77,6 +77,17 @@ impl<'a> Element<'a> {
         rest
     }
 
+    /// Packs the element at the end of `out`.
+    #[inline]
+    pub(crate) fn append_to(self, out: &mut Vec<u8>) {
+        let (header, header_len) = self.header();
+        match header_len {
+            1 => out.push(header[0]),
+            _ => out.extend_from_slice(&header[..header_len]),
+        }
+        out.extend_from_slice(self.body());
+    }
+
     /// Unpacks the element that `packed` starts with, and gives the rest.
     ///
     /// # Panics

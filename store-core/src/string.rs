@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::size_class::size_class;
-use crate::{Entry, Millis, Object, Packing, Slot, Value, ValueMut, WrongType};
+use crate::{Entry, Millis, NewValue, Object, Packing, Slot, Value, ValueMut, WrongType};
 
 /// The longest string that is packed. Renaming a key or changing its deadline copies this much.
 const PACKED_MAX_BYTES: usize = 4000;
@@ -52,6 +52,18 @@ impl Deref for Str<'_> {
     #[inline]
     fn deref(&self) -> &[u8] {
         self.bytes
+    }
+}
+
+impl<'a> NewValue<'a> {
+    /// A string. A large buffer is kept rather than copied.
+    #[inline]
+    pub fn string(bytes: impl Into<Cow<'a, [u8]>>) -> Self {
+        let bytes = bytes.into();
+        match bytes.len() <= PACKED_MAX_BYTES {
+            true => Self::packed(Packing::String, bytes),
+            false => Self::object(Object::String(Arc::new(bytes.into_owned()))),
+        }
     }
 }
 

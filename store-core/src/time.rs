@@ -28,6 +28,13 @@ impl Stamp {
         Self((now.0 / 1000) as u32 & Self::MASK)
     }
 
+    /// The stamp of a key that was last used `seconds` before `now`, or as long as a stamp can tell.
+    pub fn idle_for(seconds: u64, now: Millis) -> Self {
+        // Half the range leaves it three months before it wraps round to look new.
+        let seconds = seconds.min((Self::MASK / 2).into()) as u32;
+        Self(Self::at(now).0.wrapping_sub(seconds) & Self::MASK)
+    }
+
     /// The seconds from this stamp to `now`.
     pub fn idle_seconds(self, now: Millis) -> u32 {
         Self::at(now).0.wrapping_sub(self.0) & Self::MASK

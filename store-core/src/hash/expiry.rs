@@ -38,9 +38,7 @@ impl ExpiredFields {
     }
 
     fn push(&mut self, element: Element<'_>) {
-        let start = self.packed.len();
-        self.packed.resize(start + element.packed_len(), 0);
-        element.write(&mut self.packed[start..]);
+        element.append_to(&mut self.packed);
     }
 
     fn unless_empty(self) -> Option<Self> {

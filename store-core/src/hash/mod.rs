@@ -3,10 +3,12 @@
 //! A field may have a deadline. Views show a field that is due like any other, so reach a hash
 //! through [`Access::hash_slot`](crate::Access::hash_slot), which first removes those that matter.
 
+mod build;
 mod expiry;
 mod packed;
 mod write;
 
+pub use build::HashBuilder;
 pub use expiry::{ExpiredFields, Reach};
 use packed::Packed;
 pub use write::{FieldDeadline, HashLimits, HashMut};
@@ -25,8 +27,9 @@ pub struct Field<'a> {
 }
 
 impl<'a> Field<'a> {
+    /// The field that a record of a hash's table stands for.
     #[inline(always)]
-    fn of(Record { name, value, deadline }: Record<'a>) -> Self {
+    pub fn of(Record { name, value, deadline }: Record<'a>) -> Self {
         Self { name, value: value.expect("a hash's records have values"), deadline }
     }
 

@@ -29,19 +29,24 @@ pub struct Header {
 
 impl Header {
     #[inline(always)]
-    fn bytes(self) -> usize {
+    pub fn bytes(self) -> usize {
         if self.timed.is_some() { 4 } else { 2 }
     }
 
     #[inline]
-    fn packing(self) -> Packing {
+    pub fn packing(self) -> Packing {
         if self.timed.is_some() { Packing::HashWithDeadlines } else { Packing::Hash }
     }
 
     /// Replaces the header `old` with this one.
     #[inline]
     pub fn store(self, entry: &mut Entry, old: Self) {
-        let out = entry.splice_packed(self.packing(), 0..old.bytes(), self.bytes());
+        self.write(entry.splice_packed(self.packing(), 0..old.bytes(), self.bytes()));
+    }
+
+    /// Fills `out`, which has [`Self::bytes`] bytes.
+    #[inline]
+    pub fn write(self, out: &mut [u8]) {
         let count = self.len | if self.is_outgrown { OUTGROWN } else { 0 };
         out[..2].copy_from_slice(&(count as u16).to_le_bytes());
         if let Some(timed) = self.timed {

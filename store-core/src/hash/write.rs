@@ -23,8 +23,17 @@ pub struct HashLimits {
 }
 
 impl HashLimits {
+    /// Whether `len` fields that take `bytes` stay packed.
     #[inline]
-    fn allow(self, element: Element<'_>) -> bool {
+    pub(super) fn can_pack(self, len: usize, bytes: usize, is_outgrown: bool) -> bool {
+        match is_outgrown {
+            true => len <= self.max_len.min(OUTGROWN_MAX_LEN) && bytes <= OUTGROWN_MAX_BYTES,
+            false => len <= self.max_len && bytes <= PACKED_MAX_BYTES,
+        }
+    }
+
+    #[inline]
+    pub(super) fn allow(self, element: Element<'_>) -> bool {
         match element {
             Element::Bytes(bytes) => bytes.len() <= self.max_element_bytes,
             Element::Int(_) if self.max_element_bytes >= INT_MAX_BYTES => true,
@@ -107,12 +116,8 @@ impl HashMut<'_> {
             let Some(value) = decide(old.map(|old| old.value)) else { return };
             let (header, is_new) = (packed.header, old.is_none());
             let is_outgrown = header.is_outgrown || !limits.allow(name) || !limits.allow(value);
-            let (max_len, max_bytes) = match is_outgrown {
-                true => (limits.max_len.min(OUTGROWN_MAX_LEN), OUTGROWN_MAX_BYTES),
-                false => (limits.max_len, PACKED_MAX_BYTES),
-            };
             let most_bytes = packed.bytes.len() + name.packed_len() + value.packed_len();
-            if header.len + usize::from(is_new) > max_len || most_bytes > max_bytes {
+            if !limits.can_pack(header.len + usize::from(is_new), most_bytes, is_outgrown) {
                 into_table(entry);
                 return update_table(table_mut(entry), name, deadline, |_| Some(value));
             }

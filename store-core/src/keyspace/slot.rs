@@ -96,6 +96,13 @@ impl<'a> Slot<'a> {
         self.store(entry);
     }
 
+    /// Like [`Self::put`], but the entry keeps its own stamp.
+    #[inline]
+    pub fn restore(&mut self, mut entry: Entry) {
+        entry.set_key(self.key.name);
+        self.store(entry);
+    }
+
     #[inline(always)]
     pub(crate) fn set_packed(&mut self, packing: Packing, bytes: &[u8], deadline: Option<Millis>) {
         let Some(place) = self.place else {

@@ -236,6 +236,6 @@ impl ListMut<'_> {
 
 /// Whether a packed list of `len` elements can take another.
 #[inline]
-fn has_room(len: usize, run: &[u8], element: Element<'_>) -> bool {
+pub(super) fn has_room(len: usize, run: &[u8], element: Element<'_>) -> bool {
     len < PACKED_MAX_LEN && run.len() + element.packed_len() <= PACKED_MAX_BYTES
 }

@@ -2,6 +2,7 @@
 //!
 //! A packed list is its length, in one byte, and then its elements.
 
+mod build;
 mod chunk;
 mod chunked;
 mod edit;
@@ -12,6 +13,7 @@ mod tests;
 
 use std::collections::vec_deque;
 
+pub use build::ListBuilder;
 use chunk::Chunk;
 pub use chunked::ChunkedList;
 pub use edit::ListMut;

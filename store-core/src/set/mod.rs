@@ -2,6 +2,7 @@
 //! [`RecordTable`] once large.
 
 mod algebra;
+mod build;
 mod edit;
 mod integers;
 mod limits;
@@ -11,6 +12,7 @@ mod packed;
 mod tests;
 
 pub use algebra::Combination;
+pub use build::SetBuilder;
 pub use edit::SetMut;
 use integers::Integers;
 pub use limits::{SetEncoding, SetLimits};

@@ -2,7 +2,7 @@
 
 use super::limits::as_int;
 use super::{SetEncoding, integers, packed};
-use crate::{Element, Millis, Object, Packing, Record, RecordTable, Slot};
+use crate::{Element, Millis, NewValue, Object, Packing, Record, RecordTable, Slot};
 
 /// A set that is ready to be stored.
 #[derive(Debug)]
@@ -25,6 +25,15 @@ impl NewSet {
             Some(bytes) => Content::Packed(Packing::Set, bytes),
             None => Content::Table(members.iter().copied().map(Record::from).collect()),
         })
+    }
+}
+
+impl From<NewSet> for NewValue<'_> {
+    fn from(set: NewSet) -> Self {
+        match set.0 {
+            Content::Packed(packing, bytes) => Self::packed(packing, bytes),
+            Content::Table(table) => Self::object(Object::Set(table)),
+        }
     }
 }
 

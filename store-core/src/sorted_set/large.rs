@@ -5,17 +5,17 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
-use super::Scored;
 use super::block::{Block, Seat, Storage};
 use super::index::Index;
 use super::leaves::{LeafId, Leaves, LentLeaves};
 use super::tree::{Bound, Spot, Tree};
-use crate::Element;
+use super::{Scored, compare_scored};
+use crate::{Element, Repeated};
 
 /// A leaf is searched from its start, and a write moves or copies its bytes.
-const LEAF_MAX_MEMBERS: usize = if cfg!(test) { 8 } else { 48 };
+pub(super) const LEAF_MAX_MEMBERS: usize = if cfg!(test) { 8 } else { 48 };
 /// A leaf takes no more members once it is this large.
-const LEAF_FULL_BYTES: usize = 2048;
+pub(super) const LEAF_FULL_BYTES: usize = 2048;
 
 /// A sorted set that is too large to pack. A clone shares its leaves.
 #[derive(Debug, Clone)]
@@ -165,6 +165,27 @@ impl LargeSortedSet {
         set
     }
 
+    /// A set that is made of `leaves`, which the `tree` is [over](tree_over).
+    pub(super) fn over(tree: Tree, leaves: Leaves) -> Result<Self, Repeated> {
+        let (ids, len) = (leaves.ids(), tree.len());
+        let mut set = Self { tree, leaves, index: Index::new(len) };
+        for leaf in ids {
+            let hashes = set.hashes_in(leaf, Seat::default(), LEAF_MAX_MEMBERS);
+            for (at, hash) in hashes.into_iter().enumerate() {
+                let is_earlier_in = |other| {
+                    let member = set.leaves.peek(leaf).members().nth(at);
+                    let seat = member.and_then(|member| set.leaves.peek(other).find(member));
+                    seat.is_some_and(|seat| other != leaf || seat.index < at)
+                };
+                if set.index.candidates(hash).any(is_earlier_in) {
+                    return Err(Repeated);
+                }
+                set.index.insert(hash, leaf);
+            }
+        }
+        Ok(set)
+    }
+
     /// Adds a member that is not in the set.
     #[inline]
     pub(super) fn insert(&mut self, hash: u32, member: Element<'_>, score: f64) {
@@ -297,6 +318,28 @@ impl LargeSortedSet {
         let members = self.leaves.peek(leaf).members_from(start).take(count);
         members.map(|member| self.start_lookup(member)).collect()
     }
+}
+
+/// A tree of `leaves`, if they follow one another without overlapping, forwards or backwards.
+pub(super) fn tree_over(leaves: &Leaves) -> Option<Tree> {
+    let (first_of, last) = (|leaf| leaves.peek(leaf).iter_from(0).next(), leaves.ids().last()?);
+    let is_falling = compare_scored(&first_of(0)?, &first_of(last)?).is_gt();
+    let mut order = leaves.ids().map(|nth| if is_falling { last - nth } else { nth });
+    let first = order.next()?;
+    let (mut tree, mut before) = (Tree::new(first), leaves.peek(first));
+    tree.recount(&tree.by_rank(0), before.len() as isize);
+    for leaf in order {
+        let block = leaves.peek(leaf);
+        let (left, right) = (before.iter_from(before.len() - 1).next()?, first_of(leaf)?);
+        if compare_scored(&left, &right).is_ge() {
+            return None;
+        }
+        let last = tree.by_rank(tree.len());
+        tree.recount(&last, block.len() as isize);
+        tree.split(&last, bound_between(left, right), block.len(), leaf);
+        before = block;
+    }
+    Some(tree)
 }
 
 /// The shortest bound that is above `left` and not above `right`.

@@ -36,6 +36,11 @@ pub struct Leaves {
 }
 
 impl Leaves {
+    /// Every leaf's number, in ascending order.
+    pub fn ids(&self) -> std::ops::Range<LeafId> {
+        0..self.len as LeafId
+    }
+
     /// A leaf to search, which would otherwise meet its cache lines one by one.
     #[inline]
     pub fn block(&self, id: LeafId) -> Block<'_> {

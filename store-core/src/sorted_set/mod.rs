@@ -22,9 +22,11 @@
 //! ```
 
 mod block;
+mod build;
 mod index;
 mod large;
 mod leaves;
+mod merge;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -34,6 +36,7 @@ use std::cmp::Ordering;
 use std::ops::{Bound, Range, RangeBounds};
 
 use block::{Block, BlockIter, Seat};
+pub use build::SortedSetBuilder;
 pub use large::LargeSortedSet;
 pub(crate) use leaves::LentLeaves;
 pub use write::{NewSortedSet, SortedSetLimits, SortedSetMut};

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::block::{self, Block, Storage};
 use super::{LargeSortedSet, Scored, SortedSet};
-use crate::{Element, Object, Packing, Slot, Value, ValueMut, WrongType};
+use crate::{Element, NewValue, Object, Packing, Slot, Value, ValueMut, WrongType};
 
 /// An entry holds less than 4 GB, whatever the limits allow.
-const PACKED_MAX_BYTES: usize = 1 << 30;
+pub(super) const PACKED_MAX_BYTES: usize = 1 << 30;
 
 /// How large a sorted set may be and still be packed. One that has outgrown this stays large.
 #[derive(Debug, Clone, Copy)]
@@ -26,12 +26,12 @@ impl Default for SortedSetLimits {
 
 impl SortedSetLimits {
     #[inline]
-    fn allow_count(self, members: usize) -> bool {
+    pub(super) fn allow_count(self, members: usize) -> bool {
         members <= self.members.min(block::MAX_MEMBERS)
     }
 
     #[inline]
-    fn allow_member(self, member: Element<'_>) -> bool {
+    pub(super) fn allow_member(self, member: Element<'_>) -> bool {
         member.with_text(<[u8]>::len) <= self.member_bytes
     }
 }
@@ -60,6 +60,13 @@ impl NewSortedSet {
             bytes.assign(members.iter().map(|&(member, score)| (member, packed_score(score))));
             NewForm::Packed(bytes)
         }))
+    }
+
+    pub(super) fn into_value(self) -> Option<NewValue<'static>> {
+        self.0.map(|form| match form {
+            NewForm::Packed(bytes) => NewValue::packed(Packing::SortedSet, bytes),
+            NewForm::Large(set) => NewValue::object(Object::SortedSet(set)),
+        })
     }
 
     /// The number of members.

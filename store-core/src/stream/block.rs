@@ -182,9 +182,10 @@ impl Block {
 
 /// Writing.
 impl Block {
-    /// A block of one entry, in an allocation of at least `heap_bytes`.
-    pub fn new(id: StreamId, fields: &[Field<'_>], heap_bytes: usize) -> Self {
-        let names = Names::of(fields);
+    /// A block of one entry, in an allocation of at least `heap_bytes`. Its entries can share the
+    /// names of `model`.
+    pub fn new(id: StreamId, fields: &[Field<'_>], model: &[Field<'_>], heap_bytes: usize) -> Self {
+        let names = Names::of(model);
         let at = NAMES_AT + packed_len(names.clone());
         let values = packed_len(fields.iter().map(|[_, value]| *value));
         let mut bytes = zeroed((at + values + 4).max(heap_bytes.saturating_sub(ARC_HEADER_BYTES)));
@@ -193,8 +194,7 @@ impl Block {
         write_all(names, rest);
         let before = id.previous().expect("no entry has the id 0-0");
         let start = Position { at: at as u32, body_len: 0, id: before };
-        let mut block =
-            Self { bytes, start, end: start, live: 0, node_size: NodeSize::new(fields) };
+        let mut block = Self { bytes, start, end: start, live: 0, node_size: NodeSize::new(model) };
         block.push(id, fields);
         block
     }

@@ -46,7 +46,7 @@ impl Group {
 
 impl Log {
     /// How many entries were added up to `id`, if it is at an end of a log that is not empty.
-    fn added_through(&self, id: StreamId, first_id: StreamId) -> Option<u64> {
+    pub fn added_through(&self, id: StreamId, first_id: StreamId) -> Option<u64> {
         if id != StreamId::MIN && id < self.max_deleted_id {
             None
         } else if id == self.last_id() {

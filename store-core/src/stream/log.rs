@@ -91,6 +91,12 @@ impl Log {
         })
     }
 
+    /// Each block that has entries: how many, and those.
+    pub fn blocks(&self) -> impl Iterator<Item = (usize, impl Iterator<Item = StreamEntry<'_>>)> {
+        let blocks = self.blocks_from(StreamId::MIN).filter(|block| block.len() > 0);
+        blocks.map(|block| (block.len(), block.entries_from(StreamId::MIN)))
+    }
+
     /// How many blocks hold the entries.
     pub fn block_count(&self) -> usize {
         self.full.len() + usize::from(self.tail.is_some())
@@ -140,16 +146,28 @@ impl Log {
     /// If `id` does not exceed [`Self::last_id`], or the fields hold over [`Self::MAX_ENTRY_BYTES`].
     pub fn add(&mut self, id: StreamId, fields: &[[&[u8]; 2]], limits: NodeLimits) {
         let text_bytes = Self::text_bytes(fields);
-        assert!(id > self.last_id && text_bytes <= Self::MAX_ENTRY_BYTES);
+        assert!(text_bytes <= Self::MAX_ENTRY_BYTES);
         let mut elements = SmallVec::<[Field<'_>; 8]>::new();
         elements.extend(fields.iter().map(|&[name, value]| [name.into(), Element::from(value)]));
-        match &mut self.tail {
-            Some(tail) if tail.has_room(text_bytes, limits) => {
+        let has_room = self.tail.as_ref().is_some_and(|tail| tail.has_room(text_bytes, limits));
+        self.append(id, &elements, (!has_room).then_some(&elements));
+    }
+
+    /// Adds an entry to the last block, or with a `model` to a new one, whose entries can share
+    /// the model's names. The caller keeps a block within a quarter over [`Self::MAX_ENTRY_BYTES`].
+    ///
+    /// # Panics
+    /// If `id` does not exceed [`Self::last_id`].
+    #[inline]
+    pub fn append(&mut self, id: StreamId, fields: &[Field<'_>], model: Option<&[Field<'_>]>) {
+        assert!(id > self.last_id);
+        match (&mut self.tail, model) {
+            (Some(tail), None) => {
                 self.block_bytes -= tail.heap_bytes();
-                tail.push(id, &elements);
+                tail.push(id, fields);
                 self.block_bytes += tail.heap_bytes();
             }
-            _ => self.start_block(id, &elements),
+            _ => self.start_block(id, fields, model.unwrap_or(fields)),
         }
         self.last_id = id;
         self.len += 1;
@@ -165,7 +183,7 @@ impl Log {
         fields.iter().map(|[name, value]| name.len() + value.len()).sum()
     }
 
-    fn start_block(&mut self, id: StreamId, fields: &[Field<'_>]) {
+    fn start_block(&mut self, id: StreamId, fields: &[Field<'_>], model: &[Field<'_>]) {
         /// The next block will probably be as large as the last, unless that had a huge entry.
         const MAX_GUESSED_BYTES: usize = 4096;
         let mut guessed_bytes = 0;
@@ -176,7 +194,8 @@ impl Log {
             guessed_bytes = block.heap_bytes().min(MAX_GUESSED_BYTES);
             self.full.insert(block);
         }
-        self.block_bytes += self.tail.insert(Block::new(id, fields, guessed_bytes)).heap_bytes();
+        let block = Block::new(id, fields, model, guessed_bytes);
+        self.block_bytes += self.tail.insert(block).heap_bytes();
     }
 
     /// Removes the entry with this id, and says whether there was one.

@@ -86,6 +86,29 @@ impl Producers {
         self.limits
     }
 
+    /// Whether a token was ever recorded.
+    pub fn is_used(&self) -> bool {
+        self.memory.is_some()
+    }
+
+    /// Each producer that has tokens, with those, oldest first. Some may be stale.
+    pub fn iter(
+        &self,
+    ) -> impl Iterator<Item = (&[u8], impl ExactSizeIterator<Item = (&[u8], StreamId)>)> {
+        let all = self.memory.iter().flat_map(|memory| &memory.by_name);
+        all.filter(|(_, tokens)| !tokens.ids.is_empty()).map(|(name, tokens)| {
+            (&**name, tokens.oldest_first.iter().map(|(token, id)| (&**token, *id)))
+        })
+    }
+
+    /// Sets how many tokens were ever `recorded`, and how many `repeats` were caught.
+    pub fn set_totals(&mut self, recorded: u64, repeats: u64) {
+        if self.is_used() || recorded > 0 || repeats > 0 {
+            let memory = self.memory.get_or_insert_default();
+            (memory.recorded, memory.repeats) = (recorded, repeats);
+        }
+    }
+
     /// Changes the limits and forgets every token. Gives those, for the caller to drop.
     pub fn reset(&mut self, limits: TokenLimits) -> impl Send + use<> {
         self.limits = limits;
