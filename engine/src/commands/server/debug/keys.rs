@@ -36,6 +36,9 @@ pub const POPULATE: Subcommand = Subcommand {
     handler: populate,
 };
 
+/// Redis cuts the names that it makes here.
+const MAX_NAME_BYTES: usize = 127;
+
 fn populate(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let count = amount(&mut args)?;
     let prefix = until_nul(args.bytes().unwrap_or(b"key"));
@@ -50,6 +53,7 @@ fn populate(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(
             text.clear();
             [start, b":", number].iter().for_each(|part| text.extend_from_slice(part));
         }
+        name.truncate(MAX_NAME_BYTES);
         if size > 0 {
             value.resize(size, 0);
         }
