@@ -82,7 +82,7 @@ pub union Payload {
 pub struct StringHeader {
     _next: *mut c_void,
     _tags: [u8; 3],
-    _hash: c_uint,
+    pub hash: c_uint,
     pub len: usize,
 }
 

@@ -90,6 +90,15 @@ impl<'call> Stack<'call> {
         Some(bytes)
     }
 
+    /// The hash by which tables place the string at `index`.
+    #[inline]
+    pub fn string_hash(&self, index: i32) -> Option<u32> {
+        let slot = self.slot(index);
+        // SAFETY: the tag says that the pointer is to a string, which the slot keeps alive.
+        (slot.tag == ffi::LUA_TSTRING)
+            .then(|| unsafe { (*slot.payload.pointer.cast::<StringHeader>()).hash })
+    }
+
     /// Whether Lua takes the value at `index` for true.
     #[inline]
     pub fn is_truthy(&self, index: i32) -> bool {

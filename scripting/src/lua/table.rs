@@ -12,6 +12,13 @@ const LARGEST_HINT: usize = 1 << 16;
 #[derive(Debug, Default)]
 pub struct Cursor(usize);
 
+impl Cursor {
+    /// How many slots of the table it has passed, empty ones too.
+    pub fn slots_passed(&self) -> usize {
+        self.0
+    }
+}
+
 /// A value that the state keeps until [`Stack::release`].
 #[derive(Debug, Clone, Copy)]
 pub struct Ref(i32);
