@@ -210,6 +210,8 @@ fn a_stopped_script_cannot_carry_on() {
         "while true do coroutine.resume(coroutine.create(spin)) end",
         "pcall(coroutine.wrap(function() pcall(spin) end))",
         "load(math.random)",
+        "local t = {} for i = 1, 50 do t = {t, t} end cjson.encode(t)",
+        "local t = {} for i = 1, 9 do t[i] = t end cmsgpack.pack(t)",
     ] {
         let mut host = Parrot { polls_left: 5, calls: 0 };
         let body =
