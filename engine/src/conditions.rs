@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 pub enum Condition {
     /// `CLIENT PAUSE` was given, and may not have run out.
     Paused,
+    /// A script has run for longer than `busy-reply-threshold`.
+    Busy,
 }
 
 #[derive(Default)]

@@ -13,6 +13,7 @@ use crate::exec::Gate;
 use crate::interest::Interests;
 use crate::journal::Journal;
 use crate::pause::Pause;
+use crate::scripts::Scripting;
 use crate::settings::Settings;
 use crate::stats::{Start, Stats};
 use crate::upkeep::PausedUpkeep;
@@ -32,6 +33,7 @@ pub struct Engine {
     pub(crate) conditions: Conditions,
     pub(crate) pause: Mutex<Option<Pause>>,
     pub(crate) journal: Journal,
+    pub(crate) scripting: Scripting,
     pub(crate) stats: Stats,
     pub(crate) start: Start,
     pub(crate) paused_upkeep: PausedUpkeep,
@@ -55,6 +57,7 @@ impl Engine {
             conditions: Conditions::default(),
             pause: Mutex::default(),
             gate: Gate::new(settings.threads),
+            scripting: Scripting::new(&settings),
             stats: Stats::new(settings.threads, commands.len()),
             start: Start::now(&*host),
             paused_upkeep: PausedUpkeep::default(),

@@ -53,7 +53,8 @@ impl CmdError {
 
     /// The first word, by which `INFO errorstats` counts.
     pub(crate) fn code(&self) -> &[u8] {
-        self.0.split(|&b| b == b' ').next().unwrap_or_default()
+        // As in Redis, a text that starts with no short word has no code of its own.
+        self.0.iter().take(32).position(|&b| b == b' ').map_or(b"ERR", |end| &self.0[..end])
     }
 }
 

@@ -37,6 +37,10 @@ pub trait Host: Send + Sync {
     /// `CONFIG SET` has put these settings in force.
     fn settings_changed(&self, _settings: &Settings) {}
 
+    /// A slow script will keep this thread for a long time yet, so if other clients depend on it,
+    /// another thread must take them over. It is said again every so often.
+    fn hand_over_thread(&self) {}
+
     /// A client sent `SHUTDOWN`. Says whether the host will stop.
     fn shut_down(&self) -> bool {
         false

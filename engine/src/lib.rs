@@ -38,6 +38,7 @@ mod journal;
 mod long_double;
 mod number;
 mod pause;
+mod scripts;
 pub mod settings;
 mod stats;
 mod table;
@@ -52,6 +53,7 @@ pub use error::CmdError;
 pub use exec::{Args, Cx, Event};
 pub use host::{Host, InProcess};
 pub use journal::{EffectWord, JournalSink};
+pub use scripting::{Policy, ScriptError};
 pub use table::{CommandTable, Flag, FromWords, Group, KeySpec, KeyUse, Scope, Spec};
 
 /// The version of Redis whose behaviour clients can count on.

@@ -11,6 +11,9 @@ use store_core::Reclaimer;
 use crate::exec::PerThread;
 use crate::{CmdError, Host};
 
+/// Errors with further codes count as `ERR`.
+const MAX_ERROR_CODES: usize = 128;
+
 /// Something that is counted.
 #[derive(Debug, Clone, Copy)]
 pub enum Count {
@@ -21,6 +24,7 @@ pub enum Count {
     ExpiredKeysActive,
     ExpiredFields,
     ExpiredFieldsActive,
+    EvictedScripts,
     ConnectionsReceived,
     ConnectionsRejected,
     InputBytes,
@@ -149,7 +153,11 @@ impl Stats {
     #[cold]
     pub fn count_error(&self, error: &CmdError, command: Option<usize>, has_run: bool) {
         let mut tally = self.local();
-        *tally.errors.entry(error.code().to_vec()).or_default() += 1;
+        // Scripts can invent codes without end.
+        let has_room =
+            tally.errors.len() < MAX_ERROR_CODES || tally.errors.contains_key(error.code());
+        let code = if has_room { error.code() } else { b"ERR" };
+        *tally.errors.entry(code.to_vec()).or_default() += 1;
         if let Some(command) = command {
             let stats = &mut tally.commands[command];
             *if has_run { &mut stats.failed } else { &mut stats.rejected } += 1;

@@ -49,7 +49,7 @@ impl Flags {
     }
 
     /// Splits a script into its flags, if it has a `#!` line, and its code.
-    pub(crate) fn of_script(body: &[u8]) -> Result<(Option<Self>, &[u8]), ScriptError> {
+    pub fn of_script(body: &[u8]) -> Result<(Option<Self>, &[u8]), ScriptError> {
         if !body.starts_with(b"#!") {
             return Ok((None, body));
         }

@@ -40,6 +40,7 @@ mod sandbox;
 mod scripts;
 #[cfg(test)]
 mod tests;
+mod usage;
 
 pub use error::ScriptError;
 pub use flags::{Flag, Flags};
@@ -47,6 +48,7 @@ pub use functions::{Function, Functions, Library, Policy};
 pub use host::{Host, Permission, Replication};
 pub use run::Callable;
 pub use scripts::{Digest, Scripts};
+pub use usage::Usage;
 
 /// The version of Redis that scripts are told they run in.
 const REDIS_VERSION: [u32; 3] = [8, 8, 0];

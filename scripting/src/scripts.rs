@@ -10,7 +10,7 @@ use sha1::{Digest as _, Sha1};
 
 use crate::lua::Ref;
 use crate::sandbox::{Kind, Sandbox};
-use crate::{Callable, Flags, ScriptError};
+use crate::{Callable, Flags, ScriptError, Usage};
 
 /// As in Redis.
 const MOST_EVICTABLE: usize = 500;
@@ -150,19 +150,15 @@ impl Scripts {
         *self = Self::new(self.limit_bytes);
     }
 
-    /// The number of scripts.
-    pub fn count(&self) -> usize {
-        self.by_digest.len()
-    }
-
-    /// The memory that the cache takes outside Lua, roughly.
-    pub fn source_bytes(&self) -> usize {
-        self.evictable_bytes + self.loaded_bytes
-    }
-
-    /// The memory that Lua holds.
-    pub fn lua_bytes(&self) -> usize {
-        self.sandbox.as_ref().map_or(0, |sandbox| sandbox.lua.used_bytes())
+    /// How much it holds.
+    #[inline]
+    pub fn usage(&self) -> Usage {
+        Usage {
+            callables: self.by_digest.len(),
+            libraries: 0,
+            source_bytes: self.evictable_bytes + self.loaded_bytes,
+            lua_bytes: self.sandbox.as_ref().map_or(0, |sandbox| sandbox.lua.used_bytes()),
+        }
     }
 
     /// The number of scripts that were evicted since this was last asked.

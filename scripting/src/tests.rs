@@ -194,7 +194,7 @@ fn memory_is_limited_and_comes_back() {
          for i = 1, 1e9 do all[i] = coroutine.wrap(function() coroutine.yield() end) all[i](unpack(many)) end",
     ] {
         assert!(eval_in(&mut scripts, body).contains("not enough memory"), "{body}");
-        assert!(scripts.lua_bytes() < 256 << 10);
+        assert!(scripts.usage().lua_bytes < 256 << 10);
     }
     let doubling = "local a = {} for i = 1, 60 do a = {a, a} end return a";
     assert!(eval_in(&mut scripts, doubling).contains("larger than 'lua-memory-limit'"));
@@ -235,7 +235,7 @@ fn the_cache_evicts_the_least_recently_used_and_never_a_loaded_script() {
     }
     let is_cached = |number| scripts.contains(Digest::of(body(number).as_bytes()));
     assert_eq!([0, 1, 2, 3, 4].map(is_cached), [true, true, false, false, true]);
-    assert_eq!((scripts.count(), scripts.take_evictions()), (501, 2));
+    assert_eq!((scripts.usage().callables, scripts.take_evictions()), (501, 2));
 }
 
 #[test]
@@ -244,7 +244,7 @@ fn the_cache_is_bounded_in_bytes() {
     let body = |number: usize| format!("return {number} --{}", "x".repeat(30_000));
     (0..10)
         .for_each(|number| assert_eq!(eval_in(&mut scripts, &body(number)), format!(":{number}")));
-    assert_eq!(scripts.count(), 2);
+    assert_eq!(scripts.usage().callables, 2);
     let loaded = (10..30).filter(|&number| scripts.load(body(number).as_bytes()).is_ok()).count();
     assert_eq!(loaded, 8);
 }

@@ -133,6 +133,11 @@ impl Host for Process {
         self.log.set_level(settings.loglevel);
     }
 
+    fn hand_over_thread(&self) {
+        // The worker goes to another thread, unless that is too slow to pick it up meanwhile.
+        tokio::task::block_in_place(|| std::thread::sleep(Duration::from_millis(1)));
+    }
+
     fn shut_down(&self) -> bool {
         self.shutdown.notify_one();
         true

@@ -12,6 +12,7 @@ mod help;
 mod hyperloglog;
 mod keyspace;
 mod list;
+mod scripting;
 mod server;
 mod set;
 mod sort;
@@ -20,6 +21,8 @@ mod stream;
 mod string;
 mod timeout;
 mod transaction;
+
+pub use self::scripting::admitted_as;
 
 use crate::{Group, Spec};
 
@@ -47,6 +50,7 @@ pub fn all() -> impl Iterator<Item = (Group, &'static [Spec])> {
         geo::FILES,
         keyspace::FILES,
         transaction::FILES,
+        scripting::FILES,
         connection::FILES,
         server::FILES,
     ]

@@ -1,8 +1,9 @@
 //! The checks that come before any handler, in Redis's order, and what follows a refusal.
 
-use super::Cx;
 use super::batch::{Batch, Call};
+use super::{Caller, Cx};
 use crate::client::Hold;
+use crate::commands::admitted_as;
 use crate::table::Command;
 use crate::{CmdError, Flag, Spec};
 
@@ -13,7 +14,7 @@ const DEBUG_NOT_ALLOWED: CmdError = CmdError::new(
      can run it from a local connection, otherwise you need to set this option in the \
      configuration file, and then restart the server.",
 );
-const OUT_OF_MEMORY: CmdError =
+pub(super) const OUT_OF_MEMORY: CmdError =
     CmdError::new("OOM command not allowed when used memory > 'maxmemory'.");
 
 impl Cx<'_> {
@@ -38,30 +39,61 @@ impl Cx<'_> {
         if self.client.transaction.is_open && command.spec.has(Flag::NoMulti) {
             return Err(NOT_IN_TRANSACTION);
         }
-        self.permit(&command.spec)?;
+        self.permit(&command.spec, batch.parts(call).0)?;
         Ok(command)
     }
 
     /// The checks on the state of the server. `EXEC` repeats them for each command that it holds.
     #[inline(always)]
-    pub(super) fn permit(&mut self, spec: &Spec) -> Result<(), CmdError> {
-        let limit = self.settings.maxmemory;
-        if limit > 0 && spec.has(Flag::DenyOom) && self.engine.host.used_memory() > limit {
+    pub(super) fn permit(&mut self, spec: &Spec, words: &[&[u8]]) -> Result<(), CmdError> {
+        if spec.has(Flag::RunsScript) && (self.is_unusual() || self.is_out_of_memory()) {
+            return self.permit_script(spec, words);
+        }
+        self.permit_by_flags(spec)
+    }
+
+    #[cold]
+    fn permit_script(&mut self, spec: &Spec, words: &[&[u8]]) -> Result<(), CmdError> {
+        self.permit_by_flags(&admitted_as(self.engine, spec, words))
+    }
+
+    #[inline(always)]
+    fn permit_by_flags(&mut self, spec: &Spec) -> Result<(), CmdError> {
+        if spec.has(Flag::DenyOom) && self.is_out_of_memory() {
             return Err(OUT_OF_MEMORY);
         }
-        let is_unusual = self.engine.conditions.any() | self.pause.is_some();
-        if is_unusual { self.permit_under_conditions(spec) } else { Ok(()) }
+        self.permit_but_for_memory(spec)
+    }
+
+    #[inline(always)]
+    pub(super) fn permit_but_for_memory(&mut self, spec: &Spec) -> Result<(), CmdError> {
+        if self.is_unusual() { self.permit_under_conditions(spec) } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_out_of_memory(&self) -> bool {
+        let limit = self.settings.maxmemory;
+        limit > 0 && self.engine.host.used_memory() > limit
+    }
+
+    #[inline(always)]
+    fn is_unusual(&self) -> bool {
+        self.engine.conditions.any() | self.pause.is_some() | self.busy_with.is_some()
     }
 
     #[cold]
     fn permit_under_conditions(&mut self, spec: &Spec) -> Result<(), CmdError> {
+        // `WATCH` is allowed in Redis, but needs shards that the script may hold.
+        if !spec.has(Flag::AllowBusy) || !spec.key_specs().is_empty() {
+            self.refuse_if_busy()?;
+        }
         self.sit_out_pause(spec.has(Flag::Write) || spec.has(Flag::MayWrite))
     }
 
     /// Postpones the running command if `CLIENT PAUSE` holds back its kind.
     pub(crate) fn sit_out_pause(&mut self, may_write: bool) -> Result<(), CmdError> {
         match self.pause {
-            Some(pause) if may_write || pause.is_total => {
+            Some(pause) if (may_write || pause.is_total) && self.caller != Caller::Script => {
                 self.client.hold = Some(Hold::Pause(pause.until));
                 Err(CmdError::POSTPONED)
             }

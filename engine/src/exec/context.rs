@@ -11,6 +11,7 @@ use super::laps::Lap;
 use super::{Caller, Recorder};
 use crate::client::Client;
 use crate::pause::Pause;
+use crate::scripts::ScriptKind;
 use crate::settings::Settings;
 use crate::stats::Count;
 use crate::{EffectWord, Engine, Scope};
@@ -28,6 +29,8 @@ pub struct Cx<'a> {
     pub(crate) clock_reading: Duration,
     /// The pause that is in force at that time.
     pub(crate) pause: Option<Pause>,
+    /// The slow script beside which the command runs, without the gate.
+    pub(super) busy_with: Option<ScriptKind>,
     pub(super) lap: Lap,
     /// The keys whose waiters are to be served before anything is unlocked.
     pub(super) ready: VecDeque<Ready>,
@@ -66,6 +69,7 @@ impl<'a> Cx<'a> {
             caller: Caller::Client,
             clock_reading: Duration::ZERO,
             pause: None,
+            busy_with: None,
             lap: Lap::default(),
             ready: VecDeque::new(),
         }

@@ -3,6 +3,7 @@
 
 use event_listener::{Event, EventListener, Listener};
 use parking_lot::{Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use smallvec::SmallVec;
 
 use super::PerThread;
 
@@ -15,7 +16,7 @@ pub struct Gate {
 
 pub struct Exclusive<'a> {
     // Fields drop in this order.
-    _lanes: Vec<RwLockWriteGuard<'a, ()>>,
+    _lanes: SmallVec<[RwLockWriteGuard<'a, ()>; 8]>,
     _closer: MutexGuard<'a, ()>,
     _announcer: Announcer<'a>,
 }
@@ -58,6 +59,11 @@ impl Gate {
                 Err(opened) => opened.wait(),
             }
         }
+    }
+
+    /// Makes all who wait try again, though the gate stays closed.
+    pub fn wake_waiters(&self) {
+        self.opened.notify(usize::MAX);
     }
 
     #[inline]

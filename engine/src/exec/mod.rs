@@ -17,6 +17,7 @@ mod nested;
 mod per_thread;
 mod recorder;
 mod run;
+mod script;
 mod transaction;
 
 pub use args::Args;
@@ -27,3 +28,4 @@ pub(crate) use gate::Gate;
 pub(crate) use nested::Caller;
 pub(crate) use per_thread::PerThread;
 use recorder::Recorder;
+pub(crate) use script::ScriptCall;

@@ -15,6 +15,7 @@ const BRIEF_REPLY_BYTES: usize = 16 * 1024;
 pub enum Caller {
     Client,
     Transaction,
+    Script,
     /// It blocked, and is being tried again.
     Retry,
 }

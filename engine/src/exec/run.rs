@@ -10,6 +10,7 @@ use store_core::Key;
 use super::Cx;
 use super::batch::{Batch, Call};
 use crate::client::ReplyMode;
+use crate::conditions::Condition;
 use crate::{Flag, Scope};
 
 /// Past this, prefetched lines would leave the cache before they were used.
@@ -21,6 +22,10 @@ impl Cx<'_> {
     pub(crate) fn execute(&mut self, batch: &mut Batch<'_>, out: &mut ReplyBuf) -> usize {
         let mut done = 0;
         while done < batch.calls.len() && !self.client.must_pause(out) {
+            if self.engine.conditions.has(Condition::Busy) {
+                done += self.answer_beside_script(batch, done, out);
+                continue;
+            }
             // Queueing takes no lock, and `EXEC` takes its own.
             let is_queueing = self.client.transaction.is_open;
             let scope = if is_queueing { Scope::None } else { batch.calls[done].scope };
@@ -44,7 +49,13 @@ impl Cx<'_> {
             Scope::All => gate.try_exclusive().map(|guard| _exclusive = Some(guard)),
         };
         self.scope = scope;
-        entered.map_err(|opened| self.client.wait_for(opened)).ok().map(|()| work(self))
+        match entered {
+            Ok(()) => return Some(work(self)),
+            // A script that became slow before the wait began would not end it.
+            Err(_) if self.engine.conditions.has(Condition::Busy) => {}
+            Err(opened) => self.client.wait_for(opened),
+        }
+        None
     }
 
     /// Runs call `first` and those that can join it. The caller holds the gate.
@@ -77,6 +88,12 @@ impl Cx<'_> {
     fn lock(&mut self, calls: &mut [Call<'_>], keys: &mut [Key<'_>]) -> usize {
         if self.scope == Scope::All {
             self.access.lock_on_demand();
+            // Scripts will most likely use the keys that they declare.
+            let scripts = calls.iter().take_while(|call| call.scope == Scope::All);
+            let keys =
+                &mut keys[calls[0].keys.start..scripts.last().map_or(0, |call| call.keys.end)];
+            let reached = self.access.try_lock(keys);
+            self.prefetch_keys(&mut keys[..reached]);
         }
         if self.scope != Scope::Keys {
             return calls.len();
@@ -100,7 +117,12 @@ impl Cx<'_> {
 
     /// Gives one call its reply, or makes it wait for one. Says no if it must be sent in again.
     #[inline(always)]
-    fn answer(&mut self, batch: &Batch<'_>, call: &Call<'_>, out: &mut ReplyBuf) -> bool {
+    pub(super) fn answer(
+        &mut self,
+        batch: &Batch<'_>,
+        call: &Call<'_>,
+        out: &mut ReplyBuf,
+    ) -> bool {
         let (start, (words, keys)) = (out.mark(), batch.parts(call));
         self.client.activity.last_command = call.command.map(|command| command.id);
         let outcome = match self.admit(batch, call) {

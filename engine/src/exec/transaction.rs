@@ -106,7 +106,9 @@ impl Cx<'_> {
         out: &mut ReplyBuf,
     ) -> Result<(), CmdError> {
         let calls = batch.calls.iter().map(|call| (call, call.command.expect("it was admitted")));
-        calls.clone().try_for_each(|(_, command)| self.permit(&command.spec))?;
+        calls
+            .clone()
+            .try_for_each(|(call, command)| self.permit(&command.spec, batch.parts(call).0))?;
         let watched_keys = &batch.keys[batch.keys.len() - watched.len()..];
         let has_expired = (watched.iter().zip(watched_keys))
             .any(|(watched, &key)| watched.existed && !self.access.slot(watched.db, key).exists());

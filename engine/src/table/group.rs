@@ -18,6 +18,7 @@ pub enum Group {
     Cuckoo,
     Generic,
     Transactions,
+    Scripting,
     Connection,
     Server,
 }
@@ -45,6 +46,7 @@ pub(super) const SUBJECTS: &[Subject] = &[
     Subject { group: Group::Cuckoo, name: "cf", category: Some("cuckoo") },
     Subject { group: Group::Generic, name: "generic", category: Some("keyspace") },
     Subject { group: Group::Transactions, name: "transactions", category: Some("transaction") },
+    Subject { group: Group::Scripting, name: "scripting", category: Some("scripting") },
     Subject { group: Group::Connection, name: "connection", category: Some("connection") },
     Subject { group: Group::Server, name: "server", category: None },
 ];
@@ -54,7 +56,7 @@ pub(super) const SUBJECTS: &[Subject] = &[
 const CATEGORIES: &[&str] = &[
     "keyspace", "read", "write", "set", "sortedset", "list", "hash", "string", "bitmap",
     "hyperloglog", "geo", "stream", "admin", "fast", "slow", "blocking", "dangerous", "connection",
-    "transaction", "bloom", "cuckoo",
+    "transaction", "scripting", "bloom", "cuckoo",
 ];
 
 impl Group {
@@ -73,7 +75,7 @@ impl Command {
         let inherits = spec.handler.is_some() && !names_subject;
         let inherited = self.group.subject().category.filter(|_| inherits);
         let follows = move |category| match category {
-            "read" => spec.has(Flag::ReadOnly),
+            "read" => spec.has(Flag::ReadOnly) && !spec.has(Flag::RunsScript),
             "write" => spec.has(Flag::Write),
             "admin" | "dangerous" => spec.has(Flag::Admin),
             "fast" => spec.has(Flag::Fast),

@@ -37,10 +37,13 @@ pub enum Flag {
     Blocking,
     Loading,
     Stale,
+    SkipMonitor,
     SkipSlowlog,
     Fast,
     /// Allowed before the client has logged in.
     NoAuth,
+    /// It may be given no keys at all.
+    NoMandatoryKeys,
     NoMulti,
     AllowBusy,
     /// Ours, and not shown to clients: not `Fast` in Redis's table, yet its work is no more than
@@ -52,6 +55,8 @@ pub enum Flag {
     NoQueue,
     /// Not shown: it is not `Write`, yet may reach the journal, so a pause of writes holds it.
     MayWrite,
+    /// Not shown: it is admitted by the flags of the script that it runs.
+    RunsScript,
 }
 
 impl Flag {
@@ -65,9 +70,11 @@ impl Flag {
         (Self::Blocking, "blocking"),
         (Self::Loading, "loading"),
         (Self::Stale, "stale"),
+        (Self::SkipMonitor, "skip_monitor"),
         (Self::SkipSlowlog, "skip_slowlog"),
         (Self::Fast, "fast"),
         (Self::NoAuth, "no_auth"),
+        (Self::NoMandatoryKeys, "no_mandatory_keys"),
         (Self::NoMulti, "no_multi"),
         (Self::AllowBusy, "allow_busy"),
     ];

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 pub(crate) use self::loading::register_function;
 use crate::lua::Ref;
 use crate::sandbox::{Kind, Sandbox};
-use crate::{Callable, Flags, ScriptError};
+use crate::{Callable, Flags, ScriptError, Usage};
 
 /// A function that a library has registered.
 #[derive(Debug, Clone)]
@@ -56,12 +56,19 @@ pub struct Functions {
     libraries: BTreeMap<String, Library>,
     /// By name in lower case, each with the name of its library.
     functions: AHashMap<Vec<u8>, (Function, String)>,
+    source_bytes: usize,
 }
 
 impl Functions {
     /// No libraries yet. They may take `limit_bytes` of memory; at most 2 GiB.
     pub fn new(limit_bytes: usize) -> Self {
-        Self { sandbox: None, limit_bytes, libraries: BTreeMap::new(), functions: AHashMap::new() }
+        Self {
+            sandbox: None,
+            limit_bytes,
+            libraries: BTreeMap::new(),
+            functions: AHashMap::new(),
+            source_bytes: 0,
+        }
     }
 
     /// Changes the limit that [`Self::new`] set.
@@ -98,6 +105,7 @@ impl Functions {
             self.delete(name.as_bytes());
         }
         for library in new.values() {
+            self.source_bytes += library.source.len();
             let entry = |function: &Function| {
                 (lower(&function.name), (function.clone(), library.name.clone()))
             };
@@ -116,6 +124,7 @@ impl Functions {
         for function in &library.functions {
             self.functions.remove(&lower(&function.name));
         }
+        self.source_bytes -= library.source.len();
         self.release(library);
         true
     }
@@ -144,9 +153,15 @@ impl Functions {
         self.libraries.values()
     }
 
-    /// The memory that Lua holds.
-    pub fn lua_bytes(&self) -> usize {
-        self.sandbox.as_ref().map_or(0, |sandbox| sandbox.lua.used_bytes())
+    /// How much it holds.
+    #[inline]
+    pub fn usage(&self) -> Usage {
+        Usage {
+            callables: self.functions.len(),
+            libraries: self.libraries.len(),
+            source_bytes: self.source_bytes,
+            lua_bytes: self.sandbox.as_ref().map_or(0, |sandbox| sandbox.lua.used_bytes()),
+        }
     }
 
     /// Runs the code of a library, and adds the library to `new`.

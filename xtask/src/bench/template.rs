@@ -6,12 +6,16 @@
 //! | `{#500}` | a random integer below 500, unpadded |
 //! | `{32B}`, `{16KiB}` | that many letters |
 //! | `word*10` | the word ten times, each with its own placeholders |
+//! | `` `a {b}` `` | one word, as it stands |
+//! | `` #`a {b}` `` | the SHA-1 of that word |
 //! | `;` | the start of another command |
 
 use std::io::Write;
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
+use regex_lite::Regex;
+use sha1::{Digest, Sha1};
 
 pub struct Template {
     commands: Vec<Vec<Word>>,
@@ -31,7 +35,10 @@ enum Part {
 impl Template {
     pub fn parse(text: &str) -> Result<Self> {
         let mut ranges = Vec::new();
-        let commands: Result<_> = text.split(';').map(|c| parse_command(c, &mut ranges)).collect();
+        let token = Regex::new(r"#?`[^`]*`|;|[^\s;]+")?;
+        let tokens: Vec<_> = token.find_iter(text).map(|found| found.as_str()).collect();
+        let commands: Result<_> =
+            tokens.split(|&token| token == ";").map(|c| parse_command(c, &mut ranges)).collect();
         Ok(Self { commands: commands.with_context(|| format!("in template {text:?}"))?, ranges })
     }
 
@@ -67,9 +74,15 @@ impl Template {
     }
 }
 
-fn parse_command(text: &str, ranges: &mut Vec<usize>) -> Result<Vec<Word>> {
+fn parse_command(tokens: &[&str], ranges: &mut Vec<usize>) -> Result<Vec<Word>> {
     let mut words = Vec::new();
-    for word in text.split_whitespace() {
+    for &word in tokens {
+        if let Some((lead, quoted)) = word.strip_suffix('`').and_then(|word| word.split_once('`')) {
+            let text =
+                if lead == "#" { format!("{:x}", Sha1::digest(quoted)) } else { quoted.into() };
+            words.push(vec![Part::Text(text.into())]);
+            continue;
+        }
         let repeated = word.rsplit_once('*').and_then(|(word, n)| Some((word, n.parse().ok()?)));
         let (word, times) = repeated.unwrap_or((word, 1));
         for _ in 0..times {
@@ -134,6 +147,14 @@ mod tests {
         assert_eq!(
             render(text, &[1, 2, 3]),
             "*4 $1 A $10 0000000001 $10 0000000002 $1 * *2 $1 B $10 0000000003 "
+        );
+    }
+
+    #[test]
+    fn a_quoted_word_stands_as_it_is_or_for_its_digest() {
+        assert_eq!(
+            render("`a; {b}*2` #`return 1`", &[]),
+            "*2 $8 a; {b}*2 $40 e0e1f9fabfc9d4800c877a703b823ac0578ff8db "
         );
     }
 

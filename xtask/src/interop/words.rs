@@ -11,6 +11,8 @@ use anyhow::{Result, bail};
 use fastrand::Rng;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::grammar::scripts;
+
 pub type Word = Vec<u8>;
 
 /// Draws a word of one kind.
@@ -90,6 +92,9 @@ impl Words {
             "<unix-ms>" => |w| w.date(1),
             "<id>" => |w| w.usually("1|2|2-1|3-0|4|5|6-0|7|8|9-5|12|40", ODD_IDS),
             "<id-bound>" => |w| w.usually("(1|(2-0|(4|(6-0", ODD_ID_BOUNDS),
+            "<script>" => |w| w.one_of(scripts::SCRIPTS),
+            "<sha1>" => |w| w.one_of(scripts::DIGESTS),
+            "<library>" => |w| w.one_of(scripts::LIBRARIES),
             "<glob>" => |w| w.one_of(GLOBS),
             "<name>" => |w| w.usually("app|worker-1|a=b", "|two words|line\nbreak|é|\x7f"),
             // These two are always valid, for commands of many arguments.

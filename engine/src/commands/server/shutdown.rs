@@ -28,6 +28,9 @@ fn shutdown(cx: &mut Cx<'_>, args: Args<'_>, _: &mut ReplyBuf) -> Result<(), Cmd
     if (save && no_save) || (abort && (no_save || save || now || force)) {
         return Err(CmdError::SYNTAX);
     }
+    if !no_save {
+        cx.refuse_if_busy()?;
+    }
     // Only a wait for replicas can be aborted, or cut short by NOW, and there are none.
     if abort {
         return Err(NOT_IN_PROGRESS);

@@ -21,9 +21,7 @@ table! {
     /// The locale by which `SORT` and scripts order text.
     word("locale-collate", "locale", "");
 
-    /// Milliseconds that a script runs before others get `BUSY`.
-    int("busy-reply-threshold", 0, LONG_MAX, "5000").alias("lua-time-limit");
-    /// Gives scripts some Lua functions that were withdrawn.
+    /// Gives scripts `getfenv`, `setfenv` and `newproxy`. Here they never have them.
     switch("lua-enable-deprecated-api", "no").immutable().hidden();
     /// Retired.
     retired("lua-replicate-commands");

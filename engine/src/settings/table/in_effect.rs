@@ -134,6 +134,11 @@ fields! {
     /// How many sub-filters make a cuckoo filter refuse items; none grows past 1,024.
     cf_max_expansions: usize = int("cf-max-expansions", 1, 65536, "32");
 
+    /// Milliseconds that a script runs before others get `BUSY`.
+    busy_reply_threshold: usize = int("busy-reply-threshold", 0, LONG_MAX, "5000").alias("lua-time-limit");
+    /// The memory that `EVAL` scripts may take in all, and function libraries again. Above 2gb it acts as that.
+    lua_memory_limit: usize = size("lua-memory-limit", 1 << 20, "1073741824");
+
     /// How much to log.
     loglevel: LogLevel = choice("loglevel", LogLevel::WORDS, "notice");
     /// The file that the log is added to; empty for standard output.
@@ -145,6 +150,8 @@ fields! {
     /// The snapshot file. The server cannot load one yet, so it will not start beside one.
     dbfilename: PathBuf = word("dbfilename", "file name", "dump.rdb").protected()
         .refine(|name| forms::base_name(name, "dbfilename", "filename"));
+    /// Compresses strings in snapshots and in the payloads of `DUMP`.
+    rdbcompression: bool = switch("rdbcompression", "yes");
     /// The directory of append-only files. The server will not start beside those either.
     appenddirname: PathBuf = word("appenddirname", "directory name", "appendonlydir").immutable()
         .refine(|name| forms::nonempty_base_name(name, "appenddirname", "dirname"));

@@ -5,8 +5,6 @@ use super::*;
 table! {
     /// Refuses writes after a snapshot fails.
     switch("stop-writes-on-bgsave-error", "yes");
-    /// Compresses strings in snapshots.
-    switch("rdbcompression", "yes");
     /// Writes and verifies the checksum of a snapshot.
     switch("rdbchecksum", "yes").immutable();
     /// Deletes snapshots that were made only for replication.
@@ -19,7 +17,7 @@ table! {
     int("key-load-delay", INT_MIN, INT_MAX, "0").hidden();
     /// Bytes loaded between turns of answering clients.
     int("loading-process-events-interval-bytes", 1024, INT_MAX, "524288").hidden();
-    /// When loaded values are checked in depth.
+    /// When loaded values are checked in depth. Here they always are.
     choice("sanitize-dump-payload", &["no", "yes", "clients"], "no");
 
     /// How often the append-only file is synced to disk.

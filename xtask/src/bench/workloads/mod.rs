@@ -6,6 +6,7 @@ mod filters;
 mod geo;
 mod hashes;
 mod lists;
+mod scripts;
 mod sets;
 mod sorted_sets;
 mod streams;
@@ -21,6 +22,7 @@ pub const WORKLOADS: &[&[Workload]] = &[
     streams::WORKLOADS,
     filters::WORKLOADS,
     geo::WORKLOADS,
+    scripts::WORKLOADS,
 ];
 /// Strings come first; all the others count as collections.
 pub const FOOTPRINTS: &[&[Footprint]] = &[

@@ -7,6 +7,7 @@ mod geo;
 mod hashes;
 mod keys;
 mod lists;
+pub mod scripts;
 mod server;
 mod sets;
 mod sorted_sets;
@@ -26,6 +27,7 @@ pub const FAMILIES: &[(&str, &[Line])] = &[
     ("sorted-sets", sorted_sets::LINES),
     ("sort", sorted_sets::SORT_LINES),
     ("streams", streams::LINES),
+    ("scripts", scripts::LINES),
     ("connection", connection::LINES),
     ("server", server::LINES),
 ];
@@ -73,6 +75,8 @@ pub const EXEMPT: &[(&str, &str)] = &[
 /// Sent before each case, to undo whatever a line can change.
 pub const CLEAN_UP: &[&[&str]] = &[
     &["FLUSHALL"],
+    &["SCRIPT", "FLUSH"],
+    &["FUNCTION", "FLUSH"],
     &["CONFIG", "SET", "hash-max-listpack-entries", "512", "hash-max-listpack-value", "64"],
     &["CONFIG", "SET", "requirepass", ""],
     &["CONFIG", "SET", "hll-sparse-max-bytes", "3000"],

@@ -66,6 +66,7 @@ pub fn stats(cx: &mut Cx<'_>, report: &mut Report) {
     report.field("expired_keys", counts[Count::ExpiredKeys]);
     report.field("expired_keys_active", counts[Count::ExpiredKeysActive]);
     report.zeros(&["evicted_keys", "evicted_clients"]);
+    report.field("evicted_scripts", total.counts[Count::EvictedScripts]);
     report.field("keyspace_hits", counts[Count::Hits]);
     report.field("keyspace_misses", counts[Count::Misses]);
     report.zeros(&[

@@ -33,6 +33,21 @@ pub fn server(cx: &mut Cx<'_>, report: &mut Report) {
     report.field("config_file", engine.host.config_file().unwrap_or(Path::new("")).display());
 }
 
+fn scripting_memory(cx: &Cx<'_>, report: &mut Report) {
+    let scripting = &cx.engine.scripting;
+    let (scripts, functions) = (scripting.scripts_usage.get(), scripting.functions_usage.get());
+    report.size("used_memory_lua", scripts.lua_bytes);
+    report.field("used_memory_vm_eval", scripts.lua_bytes);
+    report.field("used_memory_scripts_eval", scripts.source_bytes);
+    report.field("number_of_cached_scripts", scripts.callables);
+    report.field("number_of_functions", functions.callables);
+    report.field("number_of_libraries", functions.libraries);
+    report.field("used_memory_vm_functions", functions.lua_bytes);
+    report.size("used_memory_vm_total", scripts.lua_bytes + functions.lua_bytes);
+    report.field("used_memory_functions", functions.source_bytes);
+    report.size("used_memory_scripts", scripts.source_bytes + functions.source_bytes);
+}
+
 pub fn memory(cx: &mut Cx<'_>, report: &mut Report) {
     let engine = cx.engine;
     let (used, resident) = (engine.host.used_memory(), resident_bytes());
@@ -48,8 +63,7 @@ pub fn memory(cx: &mut Cx<'_>, report: &mut Report) {
     if let Ok(system) = nix::sys::sysinfo::sysinfo() {
         report.size("total_system_memory", system.ram_total() as usize);
     }
-    report.size("used_memory_lua", 0);
-    report.zeros(&["number_of_cached_scripts", "number_of_functions", "number_of_libraries"]);
+    scripting_memory(cx, report);
     report.size("maxmemory", cx.settings().maxmemory);
     report.field("maxmemory_policy", "noeviction");
     report.field("mem_fragmentation_ratio", format_args!("{:.2}", ratio(resident, used)));
