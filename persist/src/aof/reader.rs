@@ -98,7 +98,7 @@ pub fn starts_with_rdb(source: &mut (impl Read + Seek)) -> io::Result<bool> {
     source.rewind()?;
     source.by_ref().take(6).read_to_end(&mut magic)?;
     source.rewind()?;
-    Ok(magic.starts_with(b"REDIS") || magic == b"VALKEY")
+    Ok(crate::rdb::has_signature(&magic))
 }
 
 impl<R: Read + Seek> CommandReader<R> {

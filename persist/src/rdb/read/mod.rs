@@ -144,7 +144,7 @@ impl<R: BufRead> Reader<R> {
             opcode::MODULE_AUX => {
                 let module = module::describe(window.number()?);
                 skip::skip_module_items(window)?;
-                Err(Fault::Unsupported(format!("the data that belongs to no key of {module}")))
+                Err(Fault::Unsupported(format!("data outside any key of {module}")))
             }
             opcode::END => self.end().map(|()| None),
             _ => {
