@@ -13,6 +13,7 @@ pub enum Event {
     MoveFrom,
     MoveTo,
     CopyTo,
+    Restore,
     /// Only the way a value is stored changed, of which Redis notifies no one.
     Unannounced,
     // Any change to a Bloom or cuckoo filter, for which Redis has no notification.

@@ -22,6 +22,7 @@
 mod declaration;
 mod fields;
 mod forms;
+mod limits;
 mod reference;
 mod syntax;
 mod table;

@@ -39,6 +39,21 @@ const ODD_IDS: &str = "0|0-0|0-*|12-*|-|+|$|>|*-1|1-|-1|1-2-3|002-01| +2- +1|2--
 const ODD_ID_BOUNDS: &str = "(|(-|(+|(0-0|((1|(18446744073709551615-18446744073709551615";
 const GLOBS: &str = "*|k*|k?|*1|k[12]|k[^1]|k[1-3]|k[3-1]|k[|k[]|k[^|k[1-|k\\*|k\\|[\\k]*|\
     **?*|?|K*|k1|*\0*|{tag}*|";
+/// For `RESTORE`, which takes zeros in place of a checksum: a value of each plain type, then an
+/// empty one, one with a repeat, one that is cut short, a future version and a wrong checksum.
+const PAYLOADS: &[&[u8]] = &[
+    b"\x00\xc0\x07\x0b\0\0\0\0\0\0\0\0\0",
+    b"\x01\x02\x01a\x015\x06\0\0\0\0\0\0\0\0\0",
+    b"\x02\x02\x012\x011\x09\0\0\0\0\0\0\0\0\0",
+    b"\x02\x03\x012\x011\x01a\x09\0\0\0\0\0\0\0\0\0",
+    b"\x03\x02\x01a\xfe\x01b\x031.5\x06\0\0\0\0\0\0\0\0\0",
+    b"\x04\x02\x01b\x01x\x01a\x01y\x0e\0\0\0\0\0\0\0\0\0",
+    b"\x02\x00\x0b\0\0\0\0\0\0\0\0\0",
+    b"\x02\x02\x01a\x01a\x0b\0\0\0\0\0\0\0\0\0",
+    b"\x00\x3fa\x0b\0\0\0\0\0\0\0\0\0",
+    b"\x00\x01a\x63\0\0\0\0\0\0\0\0\0",
+    b"\x00\x01a\x0b\0\x01\0\0\0\0\0\0\0",
+];
 /// Lengths on both sides of the sizes at which servers tend to change representation.
 const LENGTHS: &[usize] = &[7, 8, 15, 16, 20, 21, 31, 32, 39, 43, 44, 45, 64, 65, 127, 255, 256];
 const HOUR_MS: i64 = 3_600_000;
@@ -76,6 +91,7 @@ impl Words {
             "<key>" => |w| w.keys[w.rng.usize(..w.keys.len())].clone(),
             "<value>" => Self::value,
             "<digest>" => Self::digest,
+            "<payload>" => |w| PAYLOADS[w.rng.usize(..PAYLOADS.len())].into(),
             "<int>" => Self::integer,
             "<float>" => Self::float,
             "<count>" => Self::count,

@@ -9,7 +9,7 @@ mod sample;
 mod timed;
 mod write;
 
-use store_core::{HashLimits, HashMut, HashRef, HashStage, Reach};
+use store_core::{HashMut, HashRef, HashStage, Reach};
 
 use crate::Group;
 use crate::commands::prelude::*;
@@ -49,10 +49,7 @@ fn hash_to_write<'s>(
     key: Key<'s>,
     words: &[&[u8]],
 ) -> Result<HashMut<'s>, CmdError> {
-    let limits = HashLimits {
-        max_len: cx.settings().hash_max_listpack_entries,
-        max_element_bytes: cx.settings().hash_max_listpack_value,
-    };
+    let limits = cx.settings().hash_limits();
     Ok(cx.hash_slot(key, Reach::Named(words)).into_hash(limits)?)
 }
 

@@ -2,6 +2,7 @@
 
 mod databases;
 mod delete;
+mod dump;
 mod expire;
 mod inspect;
 mod rename;
@@ -16,6 +17,7 @@ use crate::{Group, Spec};
 
 pub const FILES: &[(Group, &[Spec])] = &[
     (Group::Generic, delete::COMMANDS),
+    (Group::Generic, dump::COMMANDS),
     (Group::Generic, expire::COMMANDS),
     (Group::Generic, inspect::COMMANDS),
     (Group::Generic, rename::COMMANDS),

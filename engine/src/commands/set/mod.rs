@@ -34,12 +34,7 @@ pub(crate) fn encoding(set: Set<'_>) -> &'static str {
 
 #[inline]
 fn limits(cx: &Cx<'_>) -> SetLimits {
-    let settings = cx.settings();
-    SetLimits {
-        intset_len: settings.set_max_intset_entries,
-        listpack_len: settings.set_max_listpack_entries,
-        member_bytes: settings.set_max_listpack_value,
-    }
+    cx.settings().set_limits()
 }
 
 /// Looks a set up to change it.

@@ -40,11 +40,7 @@ pub fn encoding(set: SortedSet<'_>) -> &'static str {
 
 #[inline]
 pub fn limits(cx: &Cx<'_>) -> SortedSetLimits {
-    let settings = cx.settings();
-    SortedSetLimits {
-        members: settings.zset_max_listpack_entries,
-        member_bytes: settings.zset_max_listpack_value,
-    }
+    cx.settings().sorted_set_limits()
 }
 
 /// Looks a sorted set up to read it. A missing one is empty.

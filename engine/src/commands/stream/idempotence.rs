@@ -13,8 +13,7 @@ pub const COMMANDS: &[Spec] = &[XCFGSET, XIDMPRECORD];
 /// The limits of a new stream.
 #[inline]
 pub fn default_limits(cx: &Cx<'_>) -> TokenLimits {
-    let settings = cx.settings();
-    TokenLimits { seconds: settings.stream_idmp_duration, tokens: settings.stream_idmp_maxsize }
+    cx.settings().token_limits()
 }
 
 /// `IDMP producer token`, or `IDMPAUTO producer`.

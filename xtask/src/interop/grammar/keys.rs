@@ -16,6 +16,11 @@ pub const LINES: &[Line] = &[
     line("RENAMENX <key> <key>"),
     line("COPY <key> <key> {DB <db> | REPLACE}"),
     line("MOVE <key> <db>"),
+    line("DUMP <key>").by(Shape),
+    line(
+        "RESTORE <key> (0 | 0 | 900000000000 | -1 | <junk>) <payload> {REPLACE | IDLETIME <int> | FREQ <int>}",
+    ),
+    line("RESTORE <key> (0 | <unix-ms>) <payload> ABSTTL {REPLACE | IDLETIME <small>}"),
     line("EXPIRE <key> <seconds> {NX | XX | GT | LT}"),
     line("PEXPIRE <key> <ms> {NX | XX | GT | LT}"),
     line("EXPIREAT <key> <unix-seconds> {NX | XX | GT | LT}"),
