@@ -66,6 +66,16 @@ proc r {args} {
     return $reply
 }
 
+# These units ask for a server of their own, and here each has one.
+if {[regexp {^unit/(auth|info|limits|memefficiency|obuf-limits)$} $unit]} {
+    # tags_acceptable(tags: list<string>, reason: variable name) -> bool
+    rename tags_acceptable suite_tags_acceptable
+    proc tags_acceptable {tags reason} {
+        tailcall suite_tags_acceptable [lsearch -all -inline -not $tags external:skip] $reason
+    }
+    lappend ::denytags defrag
+}
+
 set ::curfile tests/$unit.tcl
 if {[catch {source $::curfile} error]} {
     report broke "" $error

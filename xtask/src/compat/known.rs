@@ -8,8 +8,23 @@ use super::verdict::Verdict;
 
 /// A reason, and regular expressions that are searched for in `unit: test [tags]`.
 const KNOWN: &[(&str, &[&str])] = &[
-    ("Needs replication", &[r"\[.*\b(needs:repl|repl)\b.*\]$"]),
-    ("Needs ACL users", &[r"^unit/acl"]),
+    (
+        "Needs replication or cluster mode",
+        &[
+            r"\[.*\brepl\b.*\]$",
+            "^unit/expire: .*(not propagate the read|Lazy-expire should not be wrapped)",
+            "MIGRATE command is marked",
+        ],
+    ),
+    ("Needs ACL users", &["^unit/acl", "RESET clears authenticated state"]),
+    ("Needs loadable modules", &["Coverage: HELP commands"]),
+    ("Changes the port while the server runs", &["CONFIG SET rollback on apply error"]),
+    ("Expects a glob with many stars to match nothing", &["very long nested loops"]),
+    ("Expects data to take as much memory as in Redis", &["can reclaim memory in background"]),
+    (
+        "Looks at Redis's allocator, buffers or thresholds",
+        &["trim on SET with big value", "lazy free a stream with all types"],
+    ),
 ];
 
 /// Why the test of `verdict` is left out, if it is.

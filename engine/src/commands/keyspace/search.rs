@@ -52,11 +52,9 @@ fn scan(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
         }
         Ok(is_type)
     })?;
-    let (db, now) = (cx.db(), cx.now());
+    let (db, now, keyspace) = (cx.db(), cx.now(), &cx.engine.keyspace);
     let is_wanted = |entry: &Entry| {
-        !entry.is_due(now)
-            && options.matches(entry.key())
-            && wanted_type.is_none_or(|name| name.eq_ignore_ascii_case(type_name(entry).as_bytes()))
+        wanted_type.is_none_or(|name| name.eq_ignore_ascii_case(type_name(entry).as_bytes()))
     };
 
     // The cursor comes first in the reply and is known last, so the names wait here.
@@ -66,13 +64,22 @@ fn scan(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
     let mut seen = 0;
     while let Some(cursor) = next.filter(|_| seen < options.count) {
         next = cx.in_shard(cursor.shard(), |access| {
-            access.scan(db, cursor, options.count - seen, |entry| {
+            let mut due = Vec::new();
+            let next = access.scan(db, cursor, options.count - seen, |entry| {
                 seen += 1;
-                if is_wanted(entry) {
+                if !options.matches(entry.key()) {
+                    return;
+                }
+                if entry.is_due(now) {
+                    due.push(entry.key().to_vec());
+                } else if is_wanted(entry) {
                     names.extend_from_slice(entry.key());
                     lengths.push(entry.key().len());
                 }
-            })
+            });
+            // Looking a key up removes it. People scan for just that, to get memory back.
+            due.iter().for_each(|name| _ = access.slot(db, keyspace.key(name)));
+            next
         });
     }
 
@@ -204,6 +211,21 @@ mod tests {
         let mut rig = rig_with_keys(8, "");
         let found: BTreeSet<_> = (0..300).map(|_| rig.perform("a> RANDOMKEY")).collect();
         assert_eq!(found.len(), 8);
+    }
+
+    #[test]
+    fn scan_removes_the_due_keys_that_match_its_pattern() {
+        check(
+            r"
+            a> SET a v PX 5             | +OK
+            a> SET b v PX 5             | +OK
+            journal                     | ...
+            clock +6ms
+            a> SCAN 0 MATCH a TYPE list | *2 $1 0 *0
+            a> DBSIZE                   | :1
+            journal                     | ...DEL a
+            ",
+        );
     }
 
     #[test]
