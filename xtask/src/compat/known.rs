@@ -20,6 +20,10 @@ const KNOWN: &[(&str, &[&str])] = &[
     ("Needs loadable modules", &["Coverage: HELP commands"]),
     ("Changes the port while the server runs", &["CONFIG SET rollback on apply error"]),
     ("Expects a glob with many stars to match nothing", &["very long nested loops"]),
+    (
+        "Expects expiring a large key to hold up the server",
+        &["LATENCY of expire events", "output the expire event graph"],
+    ),
     ("Expects data to take as much memory as in Redis", &["can reclaim memory in background"]),
     (
         "Looks at Redis's allocator, buffers or thresholds",

@@ -36,9 +36,11 @@ impl Runner<'_> {
                     verdicts.push(verdict);
                 }
             }
-            let Some(culprit) = attempt.culprit else { return Ok(verdicts) };
-            eprintln!("  again, without: {culprit}");
-            skipped.push(culprit);
+            if attempt.culprits.is_empty() {
+                return Ok(verdicts);
+            }
+            eprintln!("  again, without: {}", attempt.culprits.join("; "));
+            skipped.extend(attempt.culprits);
         }
     }
 
@@ -86,8 +88,8 @@ struct Attempt {
     verdicts: Vec<Verdict>,
     /// Tests can nest. The innermost is last.
     running: Vec<Verdict>,
-    /// The test to skip next time, if this pass was cut short by one.
-    culprit: Option<String>,
+    /// The tests to skip next time, since they may have cut this pass short.
+    culprits: Vec<String>,
     is_over: bool,
 }
 
@@ -111,7 +113,7 @@ impl Attempt {
                 self.verdicts.extend(self.running.pop().map(|test| Verdict { failure, ..test }));
             }
             "refused" => self.verdicts.push(Verdict::between_tests(subject, message(detail))),
-            "broke" if self.running.is_empty() && self.last_failure().is_none() => {
+            "broke" if self.running.is_empty() && self.failed_tests().is_empty() => {
                 // No test is to blame, and the suite goes on with its next block.
                 self.fail_between_tests(message(detail));
             }
@@ -121,30 +123,30 @@ impl Attempt {
         }
     }
 
-    /// Ends the pass, and blames the test that is running, or else one that has just failed.
+    /// Ends the pass, and blames the test that is running, or else those that have failed.
     fn interrupt(&mut self, why: String) {
         self.is_over = true;
         if let Some(test) = self.running.pop() {
-            self.culprit = Some(test.test.clone());
+            self.culprits = vec![test.test.clone()];
             self.verdicts.push(Verdict { failure: Some(why), ..test });
-        } else if let Some(test) = self.last_failure() {
-            self.culprit = Some(test);
-        } else {
+            return;
+        }
+        self.culprits = self.failed_tests();
+        if self.culprits.is_empty() {
             self.fail_between_tests(why);
         }
     }
 
-    /// The last test, if it failed.
-    fn last_failure(&self) -> Option<String> {
-        self.last_test().filter(|last| !last.is_pass()).map(|last| last.test.clone())
+    fn tests(&self) -> impl Iterator<Item = &Verdict> {
+        self.verdicts.iter().filter(|verdict| !verdict.is_between_tests())
     }
 
-    fn last_test(&self) -> Option<&Verdict> {
-        self.verdicts.iter().rfind(|verdict| !verdict.is_between_tests())
+    fn failed_tests(&self) -> Vec<String> {
+        self.tests().filter(|test| !test.is_pass()).map(|test| test.test.clone()).collect()
     }
 
     fn fail_between_tests(&mut self, why: String) {
-        let place = format!("after {}", self.last_test().map_or("the start", |last| &last.test));
+        let place = format!("after {}", self.tests().last().map_or("the start", |last| &last.test));
         self.verdicts.push(Verdict::between_tests(&place, why));
     }
 }
@@ -189,15 +191,15 @@ mod tests {
         let mut attempt = after(&["started|a|x", "passed|a|", "started|b|x"]);
         attempt.interrupt("hung".into());
         assert_eq!(lines(&attempt), "a|x\nb|x|hung\n");
-        assert_eq!(attempt.culprit.as_deref(), Some("b"));
+        assert_eq!(attempt.culprits, ["b"]);
     }
 
     #[test]
-    fn a_broken_block_is_blamed_on_a_test_only_if_that_failed() {
+    fn a_broken_block_is_blamed_only_on_tests_that_failed() {
         let attempt = after(&["started|a|x", "failed||no", "broke||closed"]);
-        assert_eq!((attempt.culprit.as_deref(), attempt.is_over), (Some("a"), true));
+        assert_eq!((attempt.culprits, attempt.is_over), (vec!["a".into()], true));
         let attempt = after(&["started|a|x", "passed|a|", "broke||closed"]);
         assert_eq!(lines(&attempt), "a|x\n(after a)||closed\n");
-        assert_eq!((attempt.culprit, attempt.is_over), (None, false));
+        assert_eq!((attempt.culprits, attempt.is_over), (vec![], false));
     }
 }
