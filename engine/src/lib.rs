@@ -35,6 +35,7 @@ mod glob;
 mod host;
 mod interest;
 mod journal;
+mod latency;
 mod long_double;
 mod number;
 mod pause;

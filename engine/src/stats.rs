@@ -9,6 +9,7 @@ use parking_lot::{Mutex, MutexGuard};
 use store_core::Reclaimer;
 
 use crate::exec::PerThread;
+use crate::latency::{Bucket, Histogram, Spikes};
 use crate::{CmdError, Host};
 
 /// Errors with further codes count as `ERR`.
@@ -74,11 +75,24 @@ pub struct Tally {
     pub counts: Counts,
     /// By command id.
     pub commands: Vec<CommandStats>,
+    /// By command id. [`Stats::total`] leaves them out.
+    histograms: Vec<Histogram>,
     /// By error code.
     pub errors: BTreeMap<Vec<u8>, u64>,
 }
 
 impl Tally {
+    /// Counts a call of the command with that id, in its histogram too if a `bucket` is given.
+    #[inline(always)]
+    pub fn count_call(&mut self, command: usize, nanos: u64, bucket: Option<Bucket>) {
+        let stats = &mut self.commands[command];
+        stats.calls += 1;
+        stats.nanos += nanos;
+        if let Some(bucket) = bucket {
+            self.histograms[command].count(bucket);
+        }
+    }
+
     /// The commands that have run.
     pub fn calls(&self) -> u64 {
         self.commands.iter().map(|command| command.calls).sum()
@@ -125,6 +139,7 @@ struct Sample {
 }
 
 pub struct Stats {
+    pub spikes: Spikes,
     tallies: PerThread<Mutex<Tally>>,
     /// Taken before any tally.
     last_sample: Mutex<Sample>,
@@ -134,8 +149,13 @@ pub struct Stats {
 
 impl Stats {
     pub fn new(threads: usize, commands: usize) -> Self {
-        let empty = Tally { commands: vec![CommandStats::default(); commands], ..Tally::default() };
+        let empty = Tally {
+            commands: vec![CommandStats::default(); commands],
+            histograms: vec![Histogram::default(); commands],
+            ..Tally::default()
+        };
         Self {
+            spikes: Spikes::default(),
             tallies: PerThread::new(threads, || Mutex::new(empty.clone())),
             last_sample: Mutex::default(),
             peak: Mutex::default(),
@@ -180,6 +200,17 @@ impl Stats {
             }
         }
         total
+    }
+
+    /// The histogram of each command that has one, by its id.
+    pub fn histograms(&self) -> BTreeMap<usize, Histogram> {
+        let mut sums = BTreeMap::<usize, Histogram>::new();
+        for tally in self.tallies.iter().map(Mutex::lock) {
+            for (id, term) in tally.histograms.iter().enumerate().filter(|it| it.1.total() > 0) {
+                sums.entry(id).or_default().add(term);
+            }
+        }
+        sums
     }
 
     /// Works out the rates since the last call, or since the start.
@@ -235,6 +266,7 @@ impl Stats {
                 tally.counts[kept] = old[kept];
             }
             tally.commands.fill(CommandStats::default());
+            tally.histograms.fill(Histogram::default());
             tally.errors.clear();
         }
     }

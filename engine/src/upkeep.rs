@@ -73,7 +73,9 @@ fn expire_due(cx: &mut Cx<'_>) -> bool {
     for shard in keyspace.shards().skip(first).chain(keyspace.shards().take(first)) {
         while !is_behind && keyspace.may_have_due_keys(shard, now) {
             cx.in_shard(shard, |access| access.expire_some(shard));
-            is_behind = engine.host.now().abs_diff(cx.clock_reading) > EXPIRY_SLICE;
+            let elapsed = engine.host.now().abs_diff(cx.clock_reading);
+            cx.note_latency("expire-cycle", elapsed);
+            is_behind = elapsed > EXPIRY_SLICE;
         }
     }
     let counts = &mut cx.recorder.counts;

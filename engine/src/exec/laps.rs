@@ -8,6 +8,7 @@ use std::time::Duration;
 use arrayvec::ArrayVec;
 
 use super::{Caller, Cx};
+use crate::latency::Bucket;
 
 /// Only a transaction or a script runs so many commands in a row.
 const MAX_LAP_COMMANDS: usize = 64;
@@ -33,10 +34,11 @@ impl Cx<'_> {
     pub(super) fn time_alone(&mut self, command: usize, started: Duration) -> Duration {
         self.read_clock();
         let elapsed = self.lap.started.saturating_sub(started);
+        self.note_latency("command", elapsed);
+        let nanos = elapsed.as_nanos() as u64;
         let mut tally = self.engine.stats.local();
         tally.counts.add(&std::mem::take(&mut self.recorder.counts));
-        tally.commands[command].calls += 1;
-        tally.commands[command].nanos += elapsed.as_nanos() as u64;
+        tally.count_call(command, nanos, self.bucket_of(nanos));
         elapsed
     }
 
@@ -56,17 +58,21 @@ impl Cx<'_> {
         if !self.lap.commands.is_empty() {
             let each =
                 reading.saturating_sub(started).as_nanos() as u64 / self.lap.commands.len() as u64;
-            let mut tally = self.engine.stats.local();
+            self.note_latency("fast-command", Duration::from_nanos(each));
+            let (bucket, mut tally) = (self.bucket_of(each), self.engine.stats.local());
             tally.counts.add(&std::mem::take(&mut self.recorder.counts));
             for command in self.lap.commands.drain(..) {
-                let stats = &mut tally.commands[command as usize];
-                stats.calls += 1;
-                stats.nanos += each;
+                tally.count_call(command as usize, each, bucket);
             }
         }
         if self.caller == Caller::Client {
             self.move_time_on();
         }
+    }
+
+    #[inline]
+    fn bucket_of(&self, nanos: u64) -> Option<Bucket> {
+        self.settings.latency_tracking.then(|| Bucket::of(nanos))
     }
 
     /// Makes the last reading of the clock the time that commands see.

@@ -54,6 +54,18 @@ impl Field for PathBuf {
     }
 }
 
+impl Field for Vec<f64> {
+    fn assign(&mut self, value: &[u8]) -> Result<(), SettingError> {
+        let numbers: Option<_> = words(value).into_iter().map(parse_number).collect();
+        *self = numbers.ok_or("argument must be a list of numbers")?;
+        Ok(())
+    }
+
+    fn show(&self) -> Vec<u8> {
+        join(self)
+    }
+}
+
 /// The empty string stands for `None`.
 impl<T: Field + Default> Field for Option<T> {
     fn assign(&mut self, value: &[u8]) -> Result<(), SettingError> {

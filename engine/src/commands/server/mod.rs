@@ -4,6 +4,7 @@ mod command;
 mod config;
 mod debug;
 mod info;
+mod latency;
 mod memory;
 mod shutdown;
 mod time;
@@ -15,6 +16,7 @@ pub const FILES: &[(Group, &[Spec])] = &[
     (Group::Server, config::COMMANDS),
     (Group::Server, debug::COMMANDS),
     (Group::Server, info::COMMANDS),
+    (Group::Server, latency::COMMANDS),
     (Group::Server, memory::COMMANDS),
     (Group::Server, shutdown::COMMANDS),
     (Group::Server, time::COMMANDS),

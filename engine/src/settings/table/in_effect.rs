@@ -65,6 +65,13 @@ fields! {
     /// Which clients may use `DEBUG`; `local` means loopback and the Unix socket.
     enable_debug_command: Permission = choice("enable-debug-command", Permission::WORDS, "no").immutable();
 
+    /// Milliseconds from which `LATENCY` records a spike; 0 for never.
+    latency_monitor_threshold: usize = int("latency-monitor-threshold", 0, LONG_MAX, "0");
+    /// Keeps a histogram of the time that each command takes.
+    latency_tracking: bool = switch("latency-tracking", "yes");
+    /// Which percentiles of those `INFO latencystats` shows.
+    latency_tracking_info_percentiles: Vec<f64> = list("latency-tracking-info-percentiles", "numbers, 0 to 100", "50 99 99.9").refine(forms::percentiles);
+
     /// How many clients may be connected at once.
     maxclients: usize = int("maxclients", 1, UINT_MAX, "10000");
     /// Seconds after which an idle client is dropped; 0 for never.

@@ -53,12 +53,6 @@ table! {
     int("slowlog-entry-max-argc", 2, INT_MAX, "32");
     /// How much of each argument the slow log keeps.
     int("slowlog-entry-max-string-len", 1, LONG_MAX, "128");
-    /// Milliseconds above which `LATENCY` records an event.
-    int("latency-monitor-threshold", 0, LONG_MAX, "0");
-    /// Keeps a latency histogram for each command.
-    switch("latency-tracking", "yes");
-    /// Which percentiles of those `INFO` shows.
-    list("latency-tracking-info-percentiles", "numbers, 0 to 100", "50 99 99.9").refine(forms::percentiles);
     /// Keeps histograms of the memory that keys use.
     switch("key-memory-histograms", "no");
 }

@@ -105,6 +105,19 @@ pub fn commands(cx: &mut Cx<'_>, report: &mut Report) {
     }
 }
 
+pub fn latencies(cx: &mut Cx<'_>, report: &mut Report) {
+    let percents = &cx.settings().latency_tracking_info_percentiles;
+    if !cx.settings().latency_tracking || percents.is_empty() {
+        return;
+    }
+    for (id, histogram) in cx.engine.stats.histograms() {
+        let usec = |percent| histogram.percentile(percent) as f64 / 1000.0;
+        let parts: Vec<_> = percents.iter().map(|&it| format!("p{it}={:.3}", usec(it))).collect();
+        let name = &cx.engine.commands.all()[id].full_name;
+        report.field(&format!("latency_percentiles_usec_{name}"), parts.join(","));
+    }
+}
+
 pub fn errors(cx: &mut Cx<'_>, report: &mut Report) {
     for (code, count) in cx.engine.stats.total().errors {
         report.field(&format!("errorstat_{}", code.escape_ascii()), format_args!("count={count}"));

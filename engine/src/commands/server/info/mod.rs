@@ -46,7 +46,7 @@ const SECTIONS: &[Section] = &[
     section("Modules", nothing),
     on_request("Commandstats", activity::commands),
     section("Errorstats", activity::errors),
-    on_request("Latencystats", nothing),
+    on_request("Latencystats", activity::latencies),
     section("Cluster", data::cluster),
     section("Keyspace", data::keyspace),
     section("Keysizes", nothing),
