@@ -73,7 +73,7 @@ impl<'a> Load<'a> {
     ) -> Result<Sample> {
         let mut buffer = vec![0; READ_BUFFER_BYTES];
         let mut latencies = Vec::new();
-        let (mut commands, mut in_flight) = (0, 0);
+        let (mut commands, mut in_flight, mut is_next_needed) = (0, 0, false);
         let cpu_before = host::cpu_time(self.server)?;
         let started = Instant::now();
         loop {
@@ -90,7 +90,8 @@ impl<'a> Load<'a> {
                     latencies.push(connection.sent_at.elapsed());
                     in_flight -= 1;
                 }
-                if sending && let Some(batch) = batches.next() {
+                if (sending || is_next_needed) && let Some(batch) = batches.next() {
+                    is_next_needed = batch.needs_next;
                     (connection.left, connection.sent_at) = (batch, Instant::now());
                     connection.send()?;
                     commands += batch.commands;

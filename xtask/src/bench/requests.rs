@@ -12,12 +12,15 @@ pub struct Requests {
     bytes: Vec<u8>,
     /// Where each batch ends in `bytes`, and how many commands it has.
     batches: Vec<(usize, usize)>,
+    /// Every other batch, from the first on, blocks until the one after it is sent.
+    is_paired: bool,
 }
 
 #[derive(Clone, Copy, Default)]
 pub struct Batch<'a> {
     pub bytes: &'a [u8],
     pub commands: usize,
+    pub needs_next: bool,
 }
 
 impl Requests {
@@ -48,13 +51,23 @@ impl Requests {
         })
     }
 
+    /// Follows each batch with one of `feeders`, which ends its wait.
+    pub fn fed_by(&self, feeders: &Self) -> Self {
+        let mut pairs = Self { bytes: Vec::new(), batches: Vec::new(), is_paired: true };
+        for batch in self.batches().zip(feeders.batches()).flat_map(<[_; 2]>::from) {
+            pairs.bytes.extend_from_slice(batch.bytes);
+            pairs.batches.push((pairs.bytes.len(), batch.commands));
+        }
+        pairs
+    }
+
     fn render(
         template: &Template,
         depth: usize,
         renderings: usize,
         mut choose: impl FnMut(usize, &mut [usize]),
     ) -> Result<Self> {
-        let mut requests = Self { bytes: Vec::new(), batches: Vec::new() };
+        let mut requests = Self { bytes: Vec::new(), batches: Vec::new(), is_paired: false };
         let mut rng = Rng::with_seed(2);
         let mut indexes = vec![0; template.ranges().len()];
         let mut commands = 0;
@@ -71,10 +84,10 @@ impl Requests {
     }
 
     pub fn batches(&self) -> impl Iterator<Item = Batch<'_>> + Clone {
-        self.batches.iter().scan(0, |start, &(end, commands)| {
+        self.batches.iter().enumerate().scan(0, |start, (number, &(end, commands))| {
             let bytes = &self.bytes[*start..end];
             *start = end;
-            Some(Batch { bytes, commands })
+            Some(Batch { bytes, commands, needs_next: self.is_paired && number % 2 == 0 })
         })
     }
 }

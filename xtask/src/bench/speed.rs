@@ -71,7 +71,10 @@ impl Row {
     fn run(&self, stage: &mut Stage<'_>, options: &Options) -> Result<Vec<Sample>> {
         let Self { workload, depth, .. } = *self;
         let render = if workload.once { Requests::each_once } else { Requests::scattered };
-        let requests = render(&Template::parse(workload.template)?, depth)?;
+        let mut requests = render(&Template::parse(workload.template)?, depth)?;
+        if let Some(feeder) = workload.feeder {
+            requests = requests.fed_by(&render(&Template::parse(feeder)?, depth)?);
+        }
         let connections = if depth >= 64 { 20 } else { 50 };
         let mut samples: Vec<Vec<Sample>> = stage.rig.names().map(|_| Vec::new()).collect();
         for round in 0..options.rounds.get() {

@@ -91,7 +91,8 @@ fn create(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
     let (key, name, start) = (args.key()?, args.bytes()?, Start::parse(&mut args, true)?);
     let limits = idempotence::default_limits(cx);
     let mut slot = cx.slot(key);
-    if slot.stream_mut()?.is_none() && !start.may_create_stream {
+    let is_new = slot.stream_mut()?.is_none();
+    if is_new && !start.may_create_stream {
         return Err(NO_STREAM);
     } else if start.option_words > 3 {
         return Err(args.bad_subcommand());
@@ -100,6 +101,9 @@ fn create(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
     slot.create_stream(limits);
     let stream = existing(&mut slot)?;
     start.apply(id, stream.groups.create(name).ok_or(TAKEN)?, &stream.log);
+    if is_new {
+        cx.changed(key, Event::Unannounced);
+    }
     cx.changed(key, Event::XGroupCreate);
     out.ok();
     Ok(())

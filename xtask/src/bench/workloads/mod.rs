@@ -11,6 +11,7 @@ mod sets;
 mod sorted_sets;
 mod streams;
 mod strings;
+mod transactions;
 
 pub const WORKLOADS: &[&[Workload]] = &[
     strings::WORKLOADS,
@@ -23,6 +24,7 @@ pub const WORKLOADS: &[&[Workload]] = &[
     filters::WORKLOADS,
     geo::WORKLOADS,
     scripts::WORKLOADS,
+    transactions::WORKLOADS,
 ];
 /// Strings come first; all the others count as collections.
 pub const FOOTPRINTS: &[&[Footprint]] = &[
@@ -58,6 +60,8 @@ pub struct Workload {
     pub group: &'static Group,
     pub name: &'static str,
     pub template: &'static str,
+    /// What other connections send, so that the template's commands stop blocking.
+    pub feeder: Option<&'static str>,
     pub dataset: Dataset,
     pub must_hit: bool,
     pub once: bool,
@@ -100,6 +104,7 @@ impl Group {
             group: self,
             name,
             template,
+            feeder: None,
             dataset,
             must_hit: false,
             once: false,
@@ -112,6 +117,11 @@ impl Workload {
     /// A null reply fails the run.
     const fn hits(self) -> Self {
         Self { must_hit: true, ..self }
+    }
+
+    /// After each of its batches, another connection sends a batch of `feeder`.
+    const fn fed_by(self, feeder: &'static str) -> Self {
+        Self { feeder: Some(feeder), ..self }
     }
 
     /// Only our server runs it, since the peers lack its commands. It counts towards no target.
