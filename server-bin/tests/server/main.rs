@@ -1,5 +1,6 @@
 //! The real binary, over real sockets.
 
+mod blocking;
 mod harness;
 mod life_cycle;
 mod limits;
