@@ -162,6 +162,11 @@ impl<'a> Cx<'a> {
         self.access.peek(self.db(), key)
     }
 
+    /// The shard that holds `key`.
+    pub fn shard_of(&self, key: Key<'_>) -> ShardId {
+        self.engine.keyspace.shard_of(key)
+    }
+
     /// Works in one shard. Needs [`Scope::Walk`] or [`Scope::All`].
     pub fn in_shard<R>(&mut self, shard: ShardId, work: impl FnOnce(&mut Access<'a>) -> R) -> R {
         if self.scope == Scope::All {

@@ -1,5 +1,6 @@
 //! What must hold when several threads work in one engine, checked through the public API.
 
 mod atomicity;
+mod history;
 mod replay;
 mod support;

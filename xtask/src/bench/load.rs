@@ -90,7 +90,9 @@ impl<'a> Load<'a> {
                     latencies.push(connection.sent_at.elapsed());
                     in_flight -= 1;
                 }
-                if (sending || is_next_needed) && let Some(batch) = batches.next() {
+                if (sending || is_next_needed)
+                    && let Some(batch) = batches.next()
+                {
                     is_next_needed = batch.needs_next;
                     (connection.left, connection.sent_at) = (batch, Instant::now());
                     connection.send()?;
