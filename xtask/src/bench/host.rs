@@ -16,6 +16,7 @@ pub struct Rig {
     programs: Vec<Program>,
     server_core: CoreId,
     load_core: CoreId,
+    all_cores: Vec<CoreId>,
 }
 
 impl Rig {
@@ -27,7 +28,7 @@ impl Rig {
             [_, load, _, .., server] | [load, .., server] => (load, server),
             _ => bail!("the benchmark needs two cores"),
         };
-        Ok(Self { programs, server_core, load_core })
+        Ok(Self { programs, server_core, load_core, all_cores: cores })
     }
 
     /// Starts an empty server of each program on the servers' core, and leaves this thread on the
@@ -39,11 +40,28 @@ impl Rig {
     /// Like [`Self::start`], without the peers if ours is to run `alone`.
     pub fn start_some(&self, alone: bool) -> Result<Vec<Server>> {
         let programs = if alone { &self.programs[..1] } else { &self.programs };
+        self.on_server_core(|| programs.iter().map(Server::start).collect())
+    }
+
+    /// Calls `start` on the servers' core, and leaves this thread on the load's core.
+    pub fn on_server_core<R>(&self, start: impl FnOnce() -> Result<R>) -> Result<R> {
         // A child inherits the pinning, so even its first thread and its allocator see one core.
         pin_to(self.server_core)?;
-        let servers = programs.iter().map(Server::start).collect();
+        let started = start();
         pin_to(self.load_core)?;
-        servers
+        started
+    }
+
+    /// Like [`Self::on_server_core`], on every core that the benchmark was given.
+    pub fn on_all_cores<R>(&self, start: impl FnOnce() -> Result<R>) -> Result<R> {
+        allow_cores(&self.all_cores)?;
+        let started = start();
+        pin_to(self.load_core)?;
+        started
+    }
+
+    pub fn programs(&self) -> &[Program] {
+        &self.programs
     }
 
     /// A cell for each program, blank for those that did not run.
@@ -61,6 +79,18 @@ fn pin_to(core: CoreId) -> Result<()> {
     Ok(())
 }
 
+#[cfg(target_os = "linux")]
+fn allow_cores(cores: &[CoreId]) -> Result<()> {
+    let mut set = rustix::thread::CpuSet::new();
+    cores.iter().for_each(|core| set.set(core.id));
+    Ok(rustix::thread::sched_setaffinity(None, &set)?)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn allow_cores(_: &[CoreId]) -> Result<()> {
+    bail!("the benchmark needs Linux")
+}
+
 /// The CPU time of all the server's threads so far, in the kernel too.
 pub fn cpu_time(server: &Server) -> Result<Duration> {
     let stat = read_proc(server, "stat")?;
@@ -71,9 +101,24 @@ pub fn cpu_time(server: &Server) -> Result<Duration> {
 }
 
 pub fn resident_bytes(server: &Server) -> Result<f64> {
-    let rollup = read_proc(server, "smaps_rollup")?;
-    let kib = rollup.lines().find_map(|line| line.strip_prefix("Rss:")?.strip_suffix("kB"));
-    Ok(kib.context("the process has no resident size")?.trim().parse::<f64>()? * 1024.0)
+    bytes_in(&read_proc(server, "smaps_rollup")?, "Rss:")
+}
+
+/// The server's resident memory, and what the children that it has forked no longer share with it.
+pub fn footprint_bytes(server: &Server) -> Result<f64> {
+    let children = read_proc(server, &format!("task/{}/children", server.pid()))?;
+    // A child may end at any moment.
+    let private_bytes = |child| {
+        let rollup = fs::read_to_string(format!("/proc/{child}/smaps_rollup")).ok()?;
+        bytes_in(&rollup, "Private_Dirty:").ok()
+    };
+    let of_children: f64 = children.split_whitespace().filter_map(private_bytes).sum();
+    Ok(bytes_in(&read_proc(server, "status")?, "VmRSS:")? + of_children)
+}
+
+fn bytes_in(report: &str, field: &str) -> Result<f64> {
+    let kib = report.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
+    Ok(kib.with_context(|| format!("the process has no {field}"))?.trim().parse::<f64>()? * 1024.0)
 }
 
 fn read_proc(server: &Server, file: &str) -> Result<String> {

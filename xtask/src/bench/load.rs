@@ -26,6 +26,7 @@ pub struct Sample {
     /// Percentiles of the time from sending a batch to its last reply.
     pub p50: Duration,
     pub p99: Duration,
+    pub longest: Duration,
     /// The share of one core that the server used. Well under 1, it was not the bottleneck.
     pub server_busy: f64,
 }
@@ -112,6 +113,7 @@ impl<'a> Load<'a> {
             replies_per_second: commands as f64 / seconds,
             p50: latencies[latencies.len() / 2],
             p99: latencies[latencies.len() * 99 / 100],
+            longest: latencies[latencies.len() - 1],
             server_busy: cpu.as_secs_f64() / seconds,
         })
     }

@@ -4,6 +4,7 @@ mod expiry;
 mod host;
 mod load;
 mod memory;
+mod persistence;
 mod requests;
 mod scanner;
 mod speed;
@@ -24,7 +25,7 @@ pub use table::Table;
 #[derive(clap::Args)]
 pub struct Options {
     /// A regular expression for the rows or groups to run: '^GET depth 16', unpipelined, memory,
-    /// expiry
+    /// expiry, snapshot
     #[arg(default_value = "", hide_default_value = true)]
     filter: Filter,
     /// How many times each server runs each row; the median counts
@@ -47,7 +48,7 @@ pub fn run(options: &Options) -> Result<()> {
     let rig =
         Rig::new(vec![options.ours.get("release")?, Peer::REDIS.get()?, Peer::VALKEY.get()?])?;
     let mut measured = false;
-    for section in [speed::measure, memory::measure, expiry::measure] {
+    for section in [speed::measure, memory::measure, expiry::measure, persistence::measure] {
         for table in section(&rig, options)?.iter().filter(|table| !table.is_empty()) {
             println!("{table}");
             measured = true;

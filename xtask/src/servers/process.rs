@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -26,24 +27,22 @@ impl Server {
     /// Starts `program` without persistence, and waits until it answers.
     pub fn start(program: &Program) -> Result<Self> {
         let dir = tempfile::tempdir()?;
-        let log = File::create(dir.path().join(LOG_FILE))?;
-        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
-        let child = Command::new(&program.path)
-            .args(["--bind", &address.ip().to_string(), "--port", &address.port().to_string()])
-            .args(["--save", "", "--appendonly", "no", "--dir"])
-            .arg(dir.path())
-            .args(["--enable-debug-command", "local"])
-            .args(program.own_args)
-            .stdin(Stdio::null())
-            .stdout(log.try_clone()?)
-            .stderr(log)
-            .spawn()
-            .with_context(|| format!("cannot start {}", program.path.display()))?;
+        let (address, child) = spawn(program, dir.path())?;
         let mut server = Self { name: program.name, address, child, dir };
-        server.await_ready().with_context(|| {
-            format!("{} did not start. Its log:\n{}", program.path.display(), server.log())
-        })?;
+        server.await_start(program)?;
         Ok(server)
+    }
+
+    /// After [`Self::kill`], starts `program` on the files that were left.
+    pub fn start_again(&mut self, program: &Program) -> Result<()> {
+        (self.address, self.child) = spawn(program, self.dir.path())?;
+        self.await_start(program)
+    }
+
+    pub fn kill(&mut self) {
+        // These fail only if the process has already gone.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
     }
 
     pub fn connect(&self) -> Result<Client> {
@@ -68,6 +67,12 @@ impl Server {
     pub fn log(&self) -> String {
         let log = fs::read(self.dir.path().join(LOG_FILE)).unwrap_or_default();
         String::from_utf8_lossy(&log).into_owned()
+    }
+
+    fn await_start(&mut self, program: &Program) -> Result<()> {
+        self.await_ready().with_context(|| {
+            format!("{} did not start. Its log:\n{}", program.path.display(), self.log())
+        })
     }
 
     fn await_ready(&mut self) -> Result<()> {
@@ -98,8 +103,23 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        // These fail only if the process has already gone.
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        self.kill();
     }
+}
+
+fn spawn(program: &Program, dir: &Path) -> Result<(SocketAddr, Child)> {
+    let log = File::create(dir.join(LOG_FILE))?;
+    let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+    let child = Command::new(&program.path)
+        .args(["--bind", &address.ip().to_string(), "--port", &address.port().to_string()])
+        .args(["--save", "", "--appendonly", "no", "--dir"])
+        .arg(dir)
+        .args(["--enable-debug-command", "local"])
+        .args(program.own_args)
+        .stdin(Stdio::null())
+        .stdout(log.try_clone()?)
+        .stderr(log)
+        .spawn()
+        .with_context(|| format!("cannot start {}", program.path.display()))?;
+    Ok((address, child))
 }
