@@ -9,6 +9,14 @@ pub enum Condition {
     Paused,
     /// A script has run for longer than `busy-reply-threshold`.
     Busy,
+    /// The data is still being loaded.
+    Loading,
+    /// A snapshot is running, and writers may have to wait for it.
+    Snapshotting,
+    /// The last background save failed.
+    SaveFailed,
+    /// The server has shut down, and only waits for its process to end.
+    Stopped,
 }
 
 #[derive(Default)]

@@ -13,6 +13,7 @@ use crate::exec::Gate;
 use crate::interest::Interests;
 use crate::journal::Journal;
 use crate::pause::Pause;
+use crate::persistence::Persistence;
 use crate::scripts::Scripting;
 use crate::settings::Settings;
 use crate::stats::{Start, Stats};
@@ -34,6 +35,7 @@ pub struct Engine {
     pub(crate) pause: Mutex<Option<Pause>>,
     pub(crate) journal: Journal,
     pub(crate) scripting: Scripting,
+    pub(crate) persistence: Persistence,
     pub(crate) stats: Stats,
     pub(crate) start: Start,
     pub(crate) paused_upkeep: PausedUpkeep,
@@ -64,6 +66,7 @@ impl Engine {
             commands,
             clients: Registry::default(),
             journal: Journal::default(),
+            persistence: Persistence::default(),
             clock: Clock::default(),
             settings: ArcSwap::from_pointee(settings),
             host,

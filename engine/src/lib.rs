@@ -39,6 +39,7 @@ mod latency;
 mod long_double;
 mod number;
 mod pause;
+pub mod persistence;
 mod scripts;
 pub mod settings;
 mod stats;

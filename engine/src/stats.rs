@@ -21,6 +21,7 @@ pub enum Count {
     Hits,
     Misses,
     Changes,
+    Saves,
     ExpiredKeys,
     ExpiredKeysActive,
     ExpiredFields,
@@ -182,6 +183,10 @@ impl Stats {
             let stats = &mut tally.commands[command];
             *if has_run { &mut stats.failed } else { &mut stats.rejected } += 1;
         }
+    }
+
+    pub fn count(&self, count: Count) -> u64 {
+        self.tallies.iter().map(|tally| tally.lock().counts[count]).sum()
     }
 
     pub fn total(&self) -> Tally {

@@ -26,12 +26,13 @@ impl Engine {
         self.walk(expire_due).unwrap_or(false)
     }
 
-    /// Drops clients that have been idle, or over their soft output limit, for too long, and
-    /// samples rates and memory for `INFO`. Call it about once a second.
+    /// Drops clients that have been idle, or over their soft output limit, for too long, follows the
+    /// `save` rules, and samples rates and memory for `INFO`. Call it about once a second.
     pub fn tick(&self) {
         if self.paused_upkeep.all.load(Ordering::Relaxed) {
             return;
         }
+        self.follow_save_rules();
         self.stats.sample_rates(self.host.now(), &self.start);
         self.stats.note_memory(self.host.used_memory(), self.host.now());
         let (now, settings) = (self.now(), self.settings());

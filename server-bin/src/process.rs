@@ -14,7 +14,7 @@ const RESERVED_DESCRIPTORS: u64 = 32;
 pub fn enter_directory(settings: &Settings) -> anyhow::Result<()> {
     let dir = &settings.dir;
     std::env::set_current_dir(dir).with_context(|| format!("cannot enter {dir:?}"))?;
-    for name in [&settings.dbfilename, &settings.appenddirname, &settings.appendfilename] {
+    for name in [&settings.appenddirname, &settings.appendfilename] {
         let has_entries = || fs::read_dir(name).is_ok_and(|mut entries| entries.next().is_some());
         if name.is_file() || has_entries() {
             bail!(

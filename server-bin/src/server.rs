@@ -7,9 +7,10 @@ use std::time::Duration;
 use anyhow::Context;
 use engine::settings::Settings;
 use engine::{CommandTable, Engine, Host};
+use persist::disk::RealDisk;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
-use tokio::task::{JoinSet, yield_now};
+use tokio::task::{JoinSet, spawn_blocking, yield_now};
 use tokio::time::sleep;
 
 use crate::config::Config;
@@ -34,7 +35,6 @@ pub fn run(config: Config) -> anyhow::Result<()> {
     if !without_effect.is_empty() {
         tracing::info!("these settings have no effect here: {}", without_effect.join(", "));
     }
-    tracing::warn!("this version has no persistence: the data lasts as long as the process");
     process::fit_descriptor_limit(&mut settings);
     if settings.disable_thp {
         process::refuse_huge_pages();
@@ -63,22 +63,43 @@ async fn serve(settings: Settings, host: Arc<Process>) -> anyhow::Result<()> {
     let _pid_file = settings.pidfile.as_deref().and_then(process::write_pid_file);
 
     let engine = Engine::with_host(settings, CommandTable::built_in(), host.clone());
+    let recovery = engine.attach_disk(Arc::new(RealDisk))?;
     for listener in listeners {
         tokio::spawn(listener.serve(engine.clone()));
     }
     tokio::spawn(expire_keys(engine.clone()));
     tokio::spawn(tick(engine.clone()));
     // Freeing the data key by key would only delay the exit.
-    std::mem::forget(engine);
-    tracing::info!("Ready to accept connections");
+    std::mem::forget(engine.clone());
 
-    let cause = tokio::select! {
-        _ = terminate.recv() => "SIGTERM",
-        _ = interrupt.recv() => "SIGINT",
-        () = host.shutdown.notified() => "SHUTDOWN",
-    };
-    tracing::info!("stopping on {cause}");
-    Ok(())
+    let (mut loading, mut is_loading) = (spawn_blocking(|| recovery.run()), true);
+    loop {
+        let (cause, flags) = tokio::select! {
+            loaded = &mut loading, if is_loading => {
+                loaded??;
+                is_loading = false;
+                tracing::info!("Ready to accept connections");
+                continue;
+            }
+            _ = terminate.recv() => ("SIGTERM", engine.settings().shutdown_on_sigterm),
+            _ = interrupt.recv() => ("SIGINT", engine.settings().shutdown_on_sigint),
+            () = host.shutdown.notified() => {
+                tracing::info!("stopping on SHUTDOWN");
+                return Ok(());
+            }
+        };
+        tracing::info!("stopping on {cause}");
+        let engine = engine.clone();
+        // This waits for a script to end, which `SHUTDOWN NOSAVE` need not.
+        let stopped = tokio::select! {
+            stopped = spawn_blocking(move || engine.shut_down(flags)) => stopped?,
+            () = host.shutdown.notified() => Ok(()),
+        };
+        match stopped {
+            Ok(()) => return Ok(()),
+            Err(error) => tracing::warn!("not stopping after all: {error}"),
+        }
+    }
 }
 
 /// One task keeps up with most loads. When it falls behind, there is one for each worker.

@@ -56,7 +56,8 @@ pub use hash::{
     Reach,
 };
 pub use keyspace::{
-    Access, Cursor, DbIndex, DbSize, Flushed, Key, Keyspace, Reclaimer, ShardId, Slot,
+    Access, Arrivals, Cursor, DbIndex, DbSize, Flushed, Key, Keyspace, Reclaimer, ShardArrivals,
+    ShardId, Slot,
 };
 pub use list::{ChunkedList, End, List, ListBuilder, ListIter, ListLimits, ListMut};
 pub use pack::{Element, Elements};

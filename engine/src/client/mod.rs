@@ -20,6 +20,7 @@ use transaction::Transaction;
 pub(crate) use transaction::Watched;
 pub(crate) use waiter::{Need, Terms, Waiter};
 
+use crate::persistence::Save;
 use crate::settings::Settings;
 
 /// What `CLIENT REPLY` has asked for.
@@ -65,6 +66,8 @@ pub(crate) struct Client {
     pub is_closing: bool,
     pub transaction: Transaction,
     pub hold: Option<Hold>,
+    /// What its postponed `SAVE` has started.
+    pub awaited_save: Option<Arc<Save>>,
     /// No command runs while more output than this is unsent.
     pause_at_bytes: usize,
 }
@@ -80,6 +83,7 @@ impl Client {
             is_closing: false,
             transaction: Transaction::default(),
             hold: None,
+            awaited_save: None,
             pause_at_bytes: usize::MAX,
         }
     }

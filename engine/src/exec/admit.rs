@@ -87,6 +87,7 @@ impl Cx<'_> {
         if !spec.has(Flag::AllowBusy) || !spec.key_specs().is_empty() {
             self.refuse_if_busy()?;
         }
+        self.permit_by_persistence(spec)?;
         self.sit_out_pause(spec.has(Flag::Write) || spec.has(Flag::MayWrite))
     }
 

@@ -179,6 +179,14 @@ impl<'a> Cx<'a> {
         result
     }
 
+    /// Does `work` that locks shards by itself. Needs [`Scope::All`], which keeps other commands out.
+    pub(crate) fn without_shards<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        self.everything().unlock();
+        let result = work();
+        self.access.lock_on_demand();
+        result
+    }
+
     /// The whole keyspace. Needs [`Scope::All`].
     pub fn everything(&mut self) -> &mut Access<'a> {
         debug_assert_eq!(self.scope, Scope::All);

@@ -24,6 +24,7 @@ mod fields;
 mod forms;
 mod limits;
 mod reference;
+mod saving;
 mod syntax;
 mod table;
 #[cfg(test)]
@@ -35,6 +36,7 @@ pub use fields::{
     BindAddress, ErrorRate, FileMode, LogLevel, OutputLimit, OutputLimits, Permission, Secret,
 };
 pub use reference::reference_page;
+pub use saving::{SaveRule, SaveRules, ShutdownFlags};
 pub use table::in_effect::Settings;
 
 /// Why a value was refused, in Redis's words where Redis refuses it too. It never quotes the value,

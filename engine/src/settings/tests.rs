@@ -142,7 +142,6 @@ fn what_is_not_built_is_refused_with_a_reason_and_a_remedy() {
     check(
         r#"
         appendonly | yes     | !this server cannot write data to disk yet; to run without that, write 'appendonly no'
-        save       | 60 1    | !this server cannot write data to disk yet; to run without that, write 'save ""'
         slaveof    | host 1  | !this server has no replication yet; to run without that, write 'replicaof no one'
         loadmodule | json.so | !this server cannot load modules; to run without that, leave out 'loadmodule'
         "#,
@@ -155,7 +154,6 @@ fn what_is_not_built_is_refused_with_a_reason_and_a_remedy() {
         ("cluster-enabled", "yes"),
         ("sentinel", ""),
         ("min-slaves-to-write", "1"),
-        ("shutdown-on-sigterm", "now save"),
         ("maxmemory-policy", "allkeys-lru"),
         ("maxmemory-clients", "10%"),
         ("notify-keyspace-events", "Ex"),

@@ -44,6 +44,7 @@ pub enum Flag {
     NoAuth,
     /// It may be given no keys at all.
     NoMandatoryKeys,
+    NoAsyncLoading,
     NoMulti,
     AllowBusy,
     /// Ours, and not shown to clients: not `Fast` in Redis's table, yet its work is no more than
@@ -75,6 +76,7 @@ impl Flag {
         (Self::Fast, "fast"),
         (Self::NoAuth, "no_auth"),
         (Self::NoMandatoryKeys, "no_mandatory_keys"),
+        (Self::NoAsyncLoading, "no_async_loading"),
         (Self::NoMulti, "no_multi"),
         (Self::AllowBusy, "allow_busy"),
     ];

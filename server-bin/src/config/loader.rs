@@ -108,13 +108,18 @@ impl Loader {
     }
 
     fn set(&mut self, setting: &Setting, values: &[Vec<u8>]) -> Result<(), Problem> {
-        let value = if setting.takes_list() {
+        let mut value = if setting.takes_list() {
             // A quoted value may hold several words: `--save "60 1"`.
             let words = values.iter().flat_map(|value| value.split(u8::is_ascii_whitespace));
             words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(&b' ')
         } else {
             one_value(setting.name, values)?.to_vec()
         };
+        // The first `save` line replaces the default rules, and later ones add to it.
+        let is_repeated = self.given.iter().any(|(given, _)| given.name == setting.name);
+        if setting.name == "save" && is_repeated && !value.is_empty() {
+            value = [self.settings.get(setting), value].join(&b' ').trim_ascii().into();
+        }
         let invalid = |error| Problem::Value(setting.name, error);
         let previous_dir = self.settings.dir.clone();
         self.settings.set(setting, &value).map_err(invalid)?;

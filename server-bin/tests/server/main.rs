@@ -4,4 +4,5 @@ mod blocking;
 mod harness;
 mod life_cycle;
 mod limits;
+mod saving;
 mod serving;

@@ -3,6 +3,7 @@
 //! A key's shard depends on its name alone, so a key keeps its shard when it changes database.
 
 mod access;
+mod arrivals;
 mod members;
 mod reclaimer;
 mod shard;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 pub use access::Access;
+pub use arrivals::{Arrivals, ShardArrivals};
 use crossbeam_utils::CachePadded;
 pub use reclaimer::Reclaimer;
 use shard::ShardCell;

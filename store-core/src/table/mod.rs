@@ -1,6 +1,7 @@
 //! The keys of one database in one shard: a hash table that never rehashes more than a segment.
 
 mod bucket;
+mod bulk;
 mod deadline_tree;
 mod hash;
 mod owing;

@@ -85,15 +85,20 @@ pub struct Segment {
 }
 
 impl Segment {
-    /// A segment for `entries`, whose positions agree in their first `depth` bits.
-    pub fn build(depth: u32, entries: Vec<(Hash, Entry)>) -> Self {
-        let room = entries.len() + entries.len() / SLACK_DIVISOR + 1;
-        let mut segment = Self {
+    /// An empty segment for about `len` entries, whose positions agree in their first `depth` bits.
+    pub fn with_room_for(depth: u32, len: usize) -> Self {
+        let room = len + len / SLACK_DIVISOR + 1;
+        Self {
             buckets: Pieces::with_room_for(room.div_ceil(FULL_LOAD)),
             len: 0,
             width: POSITION_BITS - depth,
             earliest: Box::default(),
-        };
+        }
+    }
+
+    /// Such a segment, with its `entries`.
+    pub fn build(depth: u32, entries: Vec<(Hash, Entry)>) -> Self {
+        let mut segment = Self::with_room_for(depth, entries.len());
         for (hash, entry) in entries {
             let deadline = entry.next_deadline();
             let place = segment.insert(hash, entry);
@@ -149,11 +154,22 @@ impl Segment {
 
     #[inline(always)]
     pub fn find(&self, hash: Hash, key: &[u8]) -> Option<Place> {
+        self.find_by(hash, |entry| same_bytes(entry.key(), key))
+    }
+
+    /// Whether a search for `hash` would have any key to compare.
+    #[inline]
+    pub fn has_tag_of(&self, hash: Hash) -> bool {
+        self.find_by(hash, |_| true).is_some()
+    }
+
+    #[inline(always)]
+    fn find_by(&self, hash: Hash, is_wanted: impl Fn(&Entry) -> bool) -> Option<Place> {
         let mut index = self.home(hash.position());
         for _ in 0..self.buckets.len() {
             let bucket = &self.buckets[index];
             for slot in bucket.tagged(hash.tag()) {
-                if bucket.get(slot).is_some_and(|entry| same_bytes(entry.key(), key)) {
+                if bucket.get(slot).is_some_and(&is_wanted) {
                     return Some(Place::new(index, slot));
                 }
             }

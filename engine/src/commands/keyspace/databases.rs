@@ -1,5 +1,7 @@
 //! Commands on whole databases.
 
+use std::sync::Arc;
+
 use store_core::DbIndex;
 
 use crate::commands::prelude::*;
@@ -53,7 +55,8 @@ fn flushall(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
     flush(cx, None, args, out)
 }
 
-/// The keys are always freed in the background. `SYNC` holds only its own reply until they are.
+/// The keys are always freed in the background. `SYNC` holds only its own reply until they are,
+/// as the save that follows `FLUSHALL` does.
 fn flush(
     cx: &mut Cx<'_>,
     only: Option<DbIndex>,
@@ -72,12 +75,16 @@ fn flush(
     cx.announce_databases(|db| only.is_none_or(|only| only == db));
     let flushed = cx.everything().flush(only);
     let keys = flushed.keys();
+    let (done, is_all) = (Arc::new(NotifyOnDrop(event_listener::Event::new())), only.is_none());
+    let when_done = done.0.listen();
     if keys > 0 {
-        let freed = NotifyOnDrop(event_listener::Event::new());
-        if is_sync {
-            cx.client.wait_for(freed.0.listen());
-        }
-        cx.engine.keyspace.reclaimer().free((flushed, freed), keys);
+        cx.engine.keyspace.reclaimer().free((flushed, is_sync.then(|| done.clone())), keys);
+    }
+    if is_all {
+        cx.engine.save_after_flush(done.clone());
+    }
+    if Arc::strong_count(&done) > 1 {
+        cx.client.wait_for(when_done);
     }
     cx.changed_many(keys);
     out.ok();

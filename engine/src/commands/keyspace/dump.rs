@@ -69,6 +69,7 @@ fn restore(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<()
         .or(Err(BAD_VALUE))?;
 
     if lifetime != Lifetime::Over {
+        cx.engine.note_rdb_version(rdb::Version::needed_by(&entry));
         cx.slot(key).restore(entry);
         cx.changed(key, Event::Restore);
         if let Some(deadline) = deadline.filter(|_| !options.is_absolute) {

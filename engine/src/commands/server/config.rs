@@ -134,7 +134,7 @@ mod tests {
             r"
             a> CONFIG GET TIMEOUT timeou?         | *2 $7 TIMEOUT $1 0
             a> CONFIG GET TIMEOU? TIMEOUT         | *2 $7 timeout $1 0
-            a> CONFIG GET por[t] nothing save     | *4 $4 port $4 6379 $4 save $0
+            a> CONFIG GET por[t] nothing save     | *4 $4 port $4 6379 $4 save $23 3600 1 300 100 60 10000
             a> CONFIG GET list-max-*              | *4 $22 list-max-listpack-size $2 -2 $21 list-max-ziplist-size $2 -2
             a> CONFIG GET lua-time-limit          | *2 $14 lua-time-limit $4 5000
             a> CONFIG GET key-load-delay          | *2 $14 key-load-delay $1 0

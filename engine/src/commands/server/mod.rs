@@ -6,6 +6,7 @@ mod debug;
 mod info;
 mod latency;
 mod memory;
+mod save;
 mod shutdown;
 mod time;
 
@@ -18,6 +19,7 @@ pub const FILES: &[(Group, &[Spec])] = &[
     (Group::Server, info::COMMANDS),
     (Group::Server, latency::COMMANDS),
     (Group::Server, memory::COMMANDS),
+    (Group::Server, save::COMMANDS),
     (Group::Server, shutdown::COMMANDS),
     (Group::Server, time::COMMANDS),
 ];

@@ -1,6 +1,8 @@
 //! Stopping the server.
 
 use crate::commands::prelude::*;
+use crate::conditions::Condition;
+use crate::settings::ShutdownFlags;
 
 pub const COMMANDS: &[Spec] = &[SHUTDOWN];
 
@@ -14,7 +16,7 @@ const SHUTDOWN: Spec = Spec::new("shutdown", shutdown)
     .doc(
         "1.0.0",
         "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]",
-        "Stops the server. Nothing can be saved yet, so SAVE fails unless FORCE is given too.",
+        "Stops the server, after saving if there are `save` rules. A failed save refuses it, unless FORCE is given.",
     );
 
 fn shutdown(cx: &mut Cx<'_>, args: Args<'_>, _: &mut ReplyBuf) -> Result<(), CmdError> {
@@ -24,28 +26,26 @@ fn shutdown(cx: &mut Cx<'_>, args: Args<'_>, _: &mut ReplyBuf) -> Result<(), Cmd
         let option = OPTIONS.iter().position(|name| word.eq_ignore_ascii_case(name.as_bytes()));
         given[option.ok_or(CmdError::SYNTAX)?] = true;
     }
-    let [no_save, save, now, force, abort] = given;
-    if (save && no_save) || (abort && (no_save || save || now || force)) {
+    let [nosave, save, now, force, abort] = given;
+    if (save && nosave) || (abort && (nosave || save || now || force)) {
         return Err(CmdError::SYNTAX);
     }
-    if !no_save {
+    if !nosave {
         cx.refuse_if_busy()?;
     }
     // Only a wait for replicas can be aborted, or cut short by NOW, and there are none.
     if abort {
         return Err(NOT_IN_PROGRESS);
     }
-    if save {
-        let outcome = if force { "stopping without it" } else { "not stopping" };
-        tracing::warn!("SHUTDOWN asks for a snapshot, which cannot be written yet: {outcome}");
-        if !force {
-            return Err(FAILED);
-        }
-    }
+    let (engine, flags) = (cx.engine, ShutdownFlags { save, nosave, now, force });
+    let save = || engine.save_for_shutdown(flags);
+    // Beside a slow script, this has neither the gate nor anything to save.
+    if cx.refuse_if_busy().is_ok() { cx.without_shards(save) } else { save() }.or(Err(FAILED))?;
     if !cx.engine.host.shut_down() {
         tracing::warn!("SHUTDOWN is refused by the program that embeds the server");
         return Err(FAILED);
     }
+    engine.conditions.set(Condition::Stopped, true);
     cx.client.is_closing = true;
     Ok(())
 }

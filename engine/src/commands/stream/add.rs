@@ -1,5 +1,6 @@
 //! `XADD`, and `XSETID`, which moves the id that it goes on from.
 
+use persist::rdb::Version;
 use store_core::stream::{Log, NodeLimits, StreamId};
 
 use super::idempotence::{self, Message, MessageOption};
@@ -94,6 +95,7 @@ fn xadd(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
         start.chain(effect![id]).chain(args.rest().iter().map(|&word| word.into()))
     };
     if let Some(Message { producer, token }) = message {
+        cx.engine.note_rdb_version(Version::IDEMPOTENT_IDS);
         // A token can be recorded only while its entry is there, so the trim comes last.
         cx.effect(add(None));
         cx.effect(effect!["XIDMPRECORD", key, producer, &token[..], id]);

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use persist::rdb::{self, Version};
 use store_core::stream::TokenLimits;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
@@ -13,7 +14,11 @@ pub const COMMANDS: &[Spec] = &[XCFGSET, XIDMPRECORD];
 /// The limits of a new stream.
 #[inline]
 pub fn default_limits(cx: &Cx<'_>) -> TokenLimits {
-    cx.settings().token_limits()
+    let limits = cx.settings().token_limits();
+    if limits != rdb::Limits::default().tokens {
+        cx.engine.note_rdb_version(Version::IDEMPOTENT_IDS);
+    }
+    limits
 }
 
 /// `IDMP producer token`, or `IDMPAUTO producer`.
@@ -101,6 +106,7 @@ fn xcfgset(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<()
         if is_heavy {
             reclaimer.free(forgotten, 1);
         }
+        cx.engine.note_rdb_version(Version::IDEMPOTENT_IDS);
         cx.changed(key, Event::XBookkeeping);
     }
     out.ok();
@@ -134,6 +140,7 @@ fn xidmprecord(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Resul
         None => {
             stream.producers.sweep(now);
             stream.producers.record(producer, token, id);
+            cx.engine.note_rdb_version(Version::IDEMPOTENT_IDS);
             cx.changed(key, Event::XBookkeeping);
         }
     }

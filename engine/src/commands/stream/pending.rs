@@ -1,5 +1,6 @@
 //! A group's pending entries: listing them, acknowledging them and handing them back.
 
+use persist::rdb::Version;
 use store_core::stream::{Consumer, Group, Pending};
 
 use super::{FAST_WRITE, VARIES, group_of, ids, no_key_or_group, reply_each, reply_id, stream_of};
@@ -77,6 +78,9 @@ fn xnack(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), 
         };
         group.hand_back(id, retry_count.unwrap_or(deliveries.saturating_add(step).max(0)));
         count += 1;
+    }
+    if count > 0 {
+        cx.engine.note_rdb_version(Version::NEWEST);
     }
     reply_changed(cx, key, count, out);
     Ok(())

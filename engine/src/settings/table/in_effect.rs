@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use super::*;
 use crate::settings::declaration::Support;
 use crate::settings::{
-    BindAddress, ErrorRate, FileMode, LogLevel, OutputLimits, Permission, Secret, forms,
+    BindAddress, ErrorRate, FileMode, LogLevel, OutputLimits, Permission, SaveRules, Secret,
+    ShutdownFlags, forms,
 };
 
 /// Declares `Settings` and `SETTINGS` from the same rows.
@@ -36,6 +37,7 @@ macro_rules! fields {
     };
 }
 
+const SHUTDOWN_FLAGS: Str = "any of default, save, nosave, now, force";
 const MAX_THREADS: usize = 1024;
 
 fn available_cores() -> String {
@@ -154,12 +156,26 @@ fields! {
     pidfile: Option<PathBuf> = word("pidfile", "path", "").immutable();
     /// The working directory, where data files and relative paths are found.
     dir: PathBuf = word("dir", "path", ".").protected().immutable();
-    /// The snapshot file. The server cannot load one yet, so it will not start beside one.
+    /// The RDB file.
     dbfilename: PathBuf = word("dbfilename", "file name", "dump.rdb").protected()
         .refine(|name| forms::base_name(name, "dbfilename", "filename"));
-    /// Compresses strings in snapshots and in the payloads of `DUMP`.
+    /// Saves the RDB file once so many seconds have passed and so many changes were made; empty for never.
+    save: SaveRules = list("save", "pairs of seconds and changes", "3600 1 300 100 60 10000").refine(forms::save_points);
+    /// While there are `save` rules, refuses writes from a failed background save until one succeeds.
+    stop_writes_on_bgsave_error: bool = switch("stop-writes-on-bgsave-error", "yes");
+    /// Compresses strings in RDB files and in the payloads of `DUMP`.
     rdbcompression: bool = switch("rdbcompression", "yes");
-    /// The directory of append-only files. The server will not start beside those either.
+    /// Writes and verifies the checksum of an RDB file.
+    rdbchecksum: bool = switch("rdbchecksum", "yes").immutable();
+    /// The options of `SHUTDOWN` that SIGINT stands for.
+    shutdown_on_sigint: ShutdownFlags = list("shutdown-on-sigint", SHUTDOWN_FLAGS, "default").refine(forms::shutdown_flags);
+    /// The options of `SHUTDOWN` that SIGTERM stands for.
+    shutdown_on_sigterm: ShutdownFlags = list("shutdown-on-sigterm", SHUTDOWN_FLAGS, "default").refine(forms::shutdown_flags);
+    /// Microseconds to wait after saving each key, for tests.
+    rdb_key_save_delay: i32 = int("rdb-key-save-delay", INT_MIN, INT_MAX, "0").hidden();
+    /// Microseconds to wait after loading each key, for tests.
+    key_load_delay: i32 = int("key-load-delay", INT_MIN, INT_MAX, "0").hidden();
+    /// The directory of append-only files. The server cannot load those yet, so it will not start beside them.
     appenddirname: PathBuf = word("appenddirname", "directory name", "appendonlydir").immutable()
         .refine(|name| forms::nonempty_base_name(name, "appenddirname", "dirname"));
     /// What the names of append-only files start with.

@@ -9,18 +9,6 @@ const NO_REPLICATION: Str = "this server has no replication yet";
 const NO_TLS: Str = "this server has no TLS yet";
 const NO_ACL: Str = "this server has no ACL users yet, only 'requirepass'";
 
-const SHUTDOWN_FLAGS: Str = "any of default, save, nosave, now, force";
-const SHUTDOWN_WITHOUT_SAVE: &[Str] = &[
-    "default",
-    "nosave",
-    "now",
-    "force",
-    "now force",
-    "nosave now",
-    "nosave force",
-    "nosave now force",
-];
-
 /// What `CONFIG REWRITE` in Redis writes for a default user that nobody has changed.
 const UNRESTRICTED_DEFAULT_USER: &[Str] = &[
     "default on nopass sanitize-payload ~* &* +@all",
@@ -44,12 +32,6 @@ const EVICTION_POLICIES: &[Str] = &[
 table! {
     /// Records every write in an append-only file.
     switch("appendonly", "no").only(&["no"], NO_PERSISTENCE);
-    /// When to take snapshots.
-    list("save", "pairs of seconds and changes", "").refine(forms::save_points).only(&[""], NO_PERSISTENCE);
-    /// Whether to save, and to wait for replicas, on SIGINT.
-    list("shutdown-on-sigint", SHUTDOWN_FLAGS, "default").refine(forms::shutdown_flags).only(SHUTDOWN_WITHOUT_SAVE, NO_PERSISTENCE);
-    /// Whether to save, and to wait for replicas, on SIGTERM.
-    list("shutdown-on-sigterm", SHUTDOWN_FLAGS, "default").refine(forms::shutdown_flags).only(SHUTDOWN_WITHOUT_SAVE, NO_PERSISTENCE);
 
     /// A file of users and their permissions.
     word("aclfile", "path", "").immutable().only(&[""], NO_ACL);

@@ -3,18 +3,10 @@
 use super::*;
 
 table! {
-    /// Refuses writes after a snapshot fails.
-    switch("stop-writes-on-bgsave-error", "yes");
-    /// Writes and verifies the checksum of a snapshot.
-    switch("rdbchecksum", "yes").immutable();
     /// Deletes snapshots that were made only for replication.
     switch("rdb-del-sync-files", "no");
     /// Syncs a snapshot to disk as it is written.
     switch("rdb-save-incremental-fsync", "yes");
-    /// Slows saving, for tests.
-    int("rdb-key-save-delay", INT_MIN, INT_MAX, "0").hidden();
-    /// Slows loading, for tests.
-    int("key-load-delay", INT_MIN, INT_MAX, "0").hidden();
     /// Bytes loaded between turns of answering clients.
     int("loading-process-events-interval-bytes", 1024, INT_MAX, "524288").hidden();
     /// When loaded values are checked in depth. Here they always are.

@@ -38,8 +38,11 @@ pub const LINES: &[Line] = &[
     line("LATENCY HISTOGRAM nothing").by(Shape),
     line("LATENCY DOCTOR").by(Shape),
     line("LATENCY HELP").by(Shape),
+    line("LASTSAVE").by(Shape),
     line("MEMORY <junk>"),
     line("MEMORY USAGE <key> {SAMPLES <int>}").by(Shape),
     line("MEMORY HELP").by(Shape),
+    line("SAVE"),
+    line("DEBUG RELOAD (now | NOSAVE x)"),
     line("TIME").by(Shape),
 ];

@@ -6,6 +6,7 @@
 
 mod digest;
 mod keys;
+mod reload;
 mod replies;
 mod steer;
 #[cfg(test)]
@@ -29,6 +30,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     keys::POPULATE,
     replies::PROTOCOL,
     steer::QUICKLIST_PACKED_THRESHOLD,
+    reload::RELOAD,
     steer::SET_ACTIVE_EXPIRE,
     steer::SLEEP,
     replies::STRINGMATCH_TEST,

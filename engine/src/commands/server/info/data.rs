@@ -6,24 +6,6 @@ use store_core::{DbIndex, DbSize};
 
 use super::Report;
 use crate::Cx;
-use crate::stats::Count;
-
-/// What Redis says while it has never been asked to save.
-pub fn persistence(cx: &mut Cx<'_>, report: &mut Report) {
-    report.zeros(&["loading", "async_loading"]);
-    report.field("rdb_changes_since_last_save", cx.engine.stats.total().counts[Count::Changes]);
-    report.field("rdb_bgsave_in_progress", 0);
-    report.field("rdb_last_save_time", cx.engine.start.time.as_secs());
-    report.field("rdb_last_bgsave_status", "ok");
-    report.field("rdb_last_bgsave_time_sec", -1);
-    report.field("rdb_current_bgsave_time_sec", -1);
-    report.zeros(&["rdb_saves", "aof_enabled", "aof_rewrite_in_progress", "aof_rewrite_scheduled"]);
-    report.field("aof_last_rewrite_time_sec", -1);
-    report.field("aof_current_rewrite_time_sec", -1);
-    report.field("aof_last_bgrewrite_status", "ok");
-    report.field("aof_rewrites", 0);
-    report.field("aof_last_write_status", "ok");
-}
 
 pub fn replication(_: &mut Cx<'_>, report: &mut Report) {
     report.field("role", "master");

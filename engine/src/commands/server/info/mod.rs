@@ -5,6 +5,7 @@
 
 mod activity;
 mod data;
+mod persistence;
 mod process;
 mod report;
 #[cfg(test)]
@@ -37,7 +38,7 @@ const SECTIONS: &[Section] = &[
     section("Server", process::server),
     section("Clients", activity::clients),
     section("Memory", process::memory),
-    section("Persistence", data::persistence),
+    section("Persistence", persistence::persistence),
     section("Threads", process::threads),
     section("Stats", activity::stats),
     section("Replication", data::replication),
