@@ -25,5 +25,6 @@
 #![warn(missing_docs)]
 
 pub mod aof;
+pub mod check;
 pub mod disk;
 pub mod rdb;

@@ -2,6 +2,7 @@
 //! answer is decided elsewhere; this crate moves bytes and tends the process.
 
 pub mod allocator;
+pub mod check;
 pub mod config;
 mod connection;
 mod listener;

@@ -1,4 +1,4 @@
-//! `server-bin [redis.conf] [--name value ...]`
+//! `server-bin [redis.conf] [--name value ...]`, or `server-bin check FILE`
 
 use std::process::ExitCode;
 
@@ -15,7 +15,11 @@ fn main() -> ExitCode {
 }
 
 fn run() -> anyhow::Result<()> {
-    match config::from_args(std::env::args_os().skip(1))? {
+    let args: Vec<_> = std::env::args_os().skip(1).collect();
+    if args.first().is_some_and(|first| first == "check") {
+        return server_bin::check::run(&args[1..]);
+    }
+    match config::from_args(args)? {
         Invocation::Help(text) => print!("{text}"),
         Invocation::Version => {
             // Scripts that check a `redis-server --version` look for the `v=` field.

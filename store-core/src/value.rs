@@ -34,6 +34,22 @@ pub enum Type {
     SortedSet,
 }
 
+impl Type {
+    /// What Redis calls it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::String => "string",
+            Self::Bloom => "MBbloom--",
+            Self::Cuckoo => "MBbloomCF",
+            Self::Hash => "hash",
+            Self::Stream => "stream",
+            Self::List => "list",
+            Self::SortedSet => "zset",
+            Self::Set => "set",
+        }
+    }
+}
+
 /// What packed bytes mean.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Packing {

@@ -62,11 +62,19 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "at offset {}", self.offset)?;
         if let Some(key) = &self.key {
-            let shown = key[..key.len().min(SHOWN_KEY_BYTES)].escape_ascii();
-            let cut = if key.len() > SHOWN_KEY_BYTES { "..." } else { "" };
-            write!(f, ", key \"{shown}{cut}\"")?;
+            write!(f, ", key {}", ShownKey(key))?;
         }
         write!(f, ": {}", self.fault)
+    }
+}
+
+/// A key in a message: quoted, escaped, and cut short if it is long.
+pub(crate) struct ShownKey<'a>(pub &'a [u8]);
+
+impl fmt::Display for ShownKey<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (shown, rest) = self.0.split_at(self.0.len().min(SHOWN_KEY_BYTES));
+        write!(f, "\"{}{}\"", shown.escape_ascii(), if rest.is_empty() { "" } else { "..." })
     }
 }
 

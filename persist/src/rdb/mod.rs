@@ -27,6 +27,7 @@ mod payload;
 mod read;
 mod write;
 
+pub(crate) use error::ShownKey;
 pub use error::{Error, Fault};
 pub use format::{Usage, Version, has_signature};
 pub use payload::{Payload, dump, dump_libraries};

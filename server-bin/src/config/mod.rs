@@ -23,6 +23,7 @@ const HELP: &str = "\
 Cinnabar, an in-memory data server for Redis clients
 
 Usage: server-bin [CONFIG-FILE] [-] [--NAME VALUE...]...
+       server-bin check FILE [--repair COPY]
 
   CONFIG-FILE      A file of settings, in the format of redis.conf
   -                Read more settings from standard input

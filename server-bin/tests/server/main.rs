@@ -1,6 +1,7 @@
 //! The real binary, over real sockets.
 
 mod blocking;
+mod checking;
 mod harness;
 mod life_cycle;
 mod limits;

@@ -9,16 +9,7 @@ pub const COMMANDS: &[Spec] = &[EXISTS, TOUCH, TYPE, OBJECT];
 
 /// The name that `TYPE` gives and `SCAN` filters by.
 pub(super) fn type_name(entry: &Entry) -> &'static str {
-    match entry.value().value_type() {
-        Type::String => "string",
-        Type::Bloom => "MBbloom--",
-        Type::Cuckoo => "MBbloomCF",
-        Type::Hash => "hash",
-        Type::Stream => "stream",
-        Type::List => "list",
-        Type::SortedSet => "zset",
-        Type::Set => "set",
-    }
+    entry.value().value_type().name()
 }
 
 /// How Redis would hold the value.

@@ -75,7 +75,8 @@ pub struct Reader<R> {
     decoder: Decoder,
     options: ReadOptions,
     db: DbIndex,
-    has_ended: bool,
+    has_stopped: bool,
+    has_reached_the_end: bool,
 }
 
 impl<R: BufRead> Reader<R> {
@@ -84,7 +85,7 @@ impl<R: BufRead> Reader<R> {
         let mut window = Window::new(input);
         let version = window.take(HEADER_BYTES).and_then(Version::of_header);
         let decoder = Decoder::new(version.map_err(|fault| fault.at(0))?, options.limits);
-        Ok(Self { window, decoder, options, db: 0, has_ended: false })
+        Ok(Self { window, decoder, options, db: 0, has_stopped: false, has_reached_the_end: false })
     }
 
     /// The file's version.
@@ -95,6 +96,11 @@ impl<R: BufRead> Reader<R> {
     /// How many bytes the parts so far took. At the end, that is the length of the file.
     pub fn offset(&self) -> u64 {
         self.window.offset()
+    }
+
+    /// Whether the last byte of the file has been read, even if its checksum was then wrong.
+    pub fn has_reached_the_end(&self) -> bool {
+        self.has_reached_the_end
     }
 
     /// Cuts off the records that come next, up to one that cannot be in a batch.
@@ -148,7 +154,7 @@ impl<R: BufRead> Reader<R> {
             }
             opcode::END => self.end().map(|()| None),
             _ => {
-                self.has_ended = true;
+                self.has_stopped = true;
                 Err(match first {
                     opcode::DRAFT_LIBRARY => draft_library(),
                     _ => Fault::Unsupported("an unfinished import of Valkey's slots".into()),
@@ -158,15 +164,12 @@ impl<R: BufRead> Reader<R> {
     }
 
     fn end(&mut self) -> Result<()> {
-        self.has_ended = true;
-        if self.version().has_checksum() {
-            let (actual, stored) = (self.window.checksum(), self.window.array()?);
-            if self.options.checksum {
-                checksum::verify(stored, actual)?;
-            }
-        }
+        self.has_stopped = true;
+        let actual = self.window.checksum();
+        let stored = self.version().has_checksum().then(|| self.window.array()).transpose()?;
+        self.has_reached_the_end = true;
         self.window.close();
-        Ok(())
+        stored.filter(|_| self.options.checksum).map_or(Ok(()), |it| checksum::verify(it, actual))
     }
 }
 
@@ -174,13 +177,13 @@ impl<R: BufRead> Iterator for Reader<R> {
     type Item = Result<Part, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        while !self.has_ended {
+        while !self.has_stopped {
             let part = self.cut().and_then(|batch| match batch {
                 Some(batch) => Ok(Some(Part::Keys(batch))),
                 None => self.decode(),
             });
             if let Err(error) = &part {
-                self.has_ended |= !matches!(error.fault, Fault::Unsupported(_));
+                self.has_stopped |= !matches!(error.fault, Fault::Unsupported(_));
             }
             if let Some(part) = part.transpose() {
                 return Some(part);
