@@ -8,6 +8,9 @@ use std::borrow::Cow;
 use crate::stream::Stream;
 use crate::{Element, Entry, Filter, Millis, Object, Packing, Stamp};
 
+/// How many bytes of elements gather before they go into a table together.
+pub(crate) const TABLE_STEP_BYTES: usize = 4096;
+
 /// A builder was given one member or field name twice.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[error("a member or field is repeated")]

@@ -1,8 +1,9 @@
 //! What is written comes back the same.
 
 use fastrand::Rng;
-use persist::rdb::{Payload, Version, WriteOptions, Writer, dump, dump_libraries};
-use store_core::{Entry, Keyspace, NewValue, Saved, Stamp};
+use persist::rdb::{Limits, Payload, Version, WriteOptions, Writer, dump, dump_libraries};
+use store_core::stream::{NodeLimits, Stream, StreamId};
+use store_core::{Cuckoo, CuckooShape, Entry, Filter, Keyspace, NewValue, Saved, Stamp};
 
 use crate::model::{contents, encoding};
 use crate::samples::{TYPES, sample};
@@ -33,7 +34,7 @@ fn a_snapshots_huge_collections_come_back() {
     let (rng, keyspace) = (&mut Rng::with_seed(1), Keyspace::new(1));
     let mut access = keyspace.access();
     access.lock_on_demand();
-    let entries = [2, 3, 4].map(|nth| sample(rng, nth, 30_000));
+    let entries = [(2, 100_000), (3, 10_000), (4, 60_000)].map(|(nth, len)| sample(rng, nth, len));
     for (db, entry) in (0..).zip(&entries) {
         access.slot(db, keyspace.key(b"k")).put(entry.clone());
     }
@@ -47,6 +48,35 @@ fn a_snapshots_huge_collections_come_back() {
     let records = load(&writer.finish().unwrap()).unwrap();
     assert_eq!(records.len(), 3);
     assert!(records.iter().all(|it| contents(&it.entry) == contents(&entries[it.db as usize])));
+}
+
+#[test]
+fn a_table_is_built_from_any_number_of_names_but_from_none_twice() {
+    for (kind, value, len) in [(2, &b""[..], 140_000u32), (4, b"\x01v", 1000)] {
+        let name = |n: u32| [&[4][..], &n.to_le_bytes(), value].concat();
+        let start = [&[kind, 0x80][..], &len.to_be_bytes()].concat();
+        let body = [start, (1..len).flat_map(name).collect()].concat();
+        let entry = restore(&sealed(&[&body[..], &name(len)].concat(), 11)).unwrap();
+        let count = entry.set().map(|it| it.len()).or(entry.hash().map(|it| it.len()));
+        assert_eq!(count, Ok(len as usize));
+        assert!(restore(&sealed(&[body, name(1)].concat(), 11)).is_err());
+    }
+}
+
+#[test]
+fn counts_at_their_limits_can_go_on_and_still_be_loaded() {
+    let mut stream = Stream::new(Limits::default().tokens);
+    stream.log.entries_added = u64::MAX;
+    stream.log.add(StreamId::MAX, &[[b"a", b"b"]], NodeLimits { entries: 0, bytes: 0 });
+    let shape = CuckooShape { bucket_size: 2, max_moves: 1, expansion: 1 };
+    let mut header = Cuckoo::new(8, shape).unwrap().header();
+    header[..8].copy_from_slice(&(1u64 << 56).to_le_bytes());
+    let mut filter = Cuckoo::from_header(&header).unwrap();
+    filter.add(b"one more").unwrap();
+    for value in [NewValue::stream(stream), NewValue::filter(filter)] {
+        let entry = Entry::new(b"k", value, None, Stamp::default());
+        assert_eq!(contents(&restore(&dump(&entry, true)).unwrap()), contents(&entry));
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use super::packed::{self, Header};
 use super::{Field, HashLimits};
-use crate::build::require_distinct;
+use crate::build::{TABLE_STEP_BYTES, require_distinct};
 use crate::{Elements, Millis, NewValue, Object, RecordTable, Repeated};
 
 /// A hash that is being built.
@@ -11,7 +11,7 @@ pub struct HashBuilder {
     limits: HashLimits,
     expects_deadlines: bool,
     is_outgrown: bool,
-    /// Names and values in turn, and their deadlines, for as long as the hash could be packed.
+    /// The fields that are in no table yet: names and values in turn, and their deadlines.
     staged: Vec<u8>,
     deadlines: Vec<Option<Millis>>,
     table: Option<RecordTable>,
@@ -29,30 +29,33 @@ impl HashBuilder {
     /// Adds a field. A repeat is reported here or by [`Self::finish`].
     #[inline]
     pub fn push(&mut self, field: Field<'_>) -> Result<(), Repeated> {
-        if self.table.is_none() {
-            let Field { name, value, deadline } = field;
-            self.is_outgrown |= !self.limits.allow(name) || !self.limits.allow(value);
-            let bytes = self.staged.len() + name.packed_len() + value.packed_len();
-            if self.limits.can_pack(self.deadlines.len() + 1, bytes, self.is_outgrown) {
-                name.append_to(&mut self.staged);
-                value.append_to(&mut self.staged);
-                self.deadlines.push(deadline);
-                self.expects_deadlines |= deadline.is_some();
-                return Ok(());
-            }
-            let table: RecordTable = self.staged_fields().map(Field::record).collect();
-            if table.len() < self.deadlines.len() {
-                return Err(Repeated);
-            }
-            self.table = Some(table);
-        }
-        self.table.get_or_insert_default().add(field.record()).then_some(()).ok_or(Repeated)
+        let Field { name, value, deadline } = field;
+        self.is_outgrown |= !self.limits.allow(name) || !self.limits.allow(value);
+        self.expects_deadlines |= deadline.is_some();
+        name.append_to(&mut self.staged);
+        value.append_to(&mut self.staged);
+        self.deadlines.push(deadline);
+        let can_wait = match self.table {
+            Some(_) => self.staged.len() <= TABLE_STEP_BYTES,
+            None => self.limits.can_pack(self.deadlines.len(), self.staged.len(), self.is_outgrown),
+        };
+        if can_wait { Ok(()) } else { self.move_to_table() }
+    }
+
+    fn move_to_table(&mut self) -> Result<(), Repeated> {
+        let mut table = self.table.take().unwrap_or_default();
+        let are_new = table.add_all(self.staged_fields().map(Field::record));
+        self.table = Some(table);
+        self.staged.clear();
+        self.deadlines.clear();
+        are_new.then_some(()).ok_or(Repeated)
     }
 
     /// The hash, unless it has no field.
-    pub fn finish(self) -> Result<Option<NewValue<'static>>, Repeated> {
-        if let Some(table) = self.table {
-            return Ok(Some(NewValue::object(Object::Hash(table))));
+    pub fn finish(mut self) -> Result<Option<NewValue<'static>>, Repeated> {
+        if self.table.is_some() {
+            self.move_to_table()?;
+            return Ok(self.table.map(|table| NewValue::object(Object::Hash(table))));
         }
         let len = self.deadlines.len();
         require_distinct(Elements(&self.staged).step_by(2), len)?;

@@ -16,6 +16,7 @@ mod page;
 mod record;
 mod segment;
 
+use arrayvec::ArrayVec;
 use page::PAGE_SEGMENTS;
 pub(crate) use page::Page;
 pub use record::Record;
@@ -222,6 +223,22 @@ impl RecordTable {
             self.put(place, record);
         }
         !place.span.is_record()
+    }
+
+    /// Adds `records` until one has a name that is taken. Says whether none had. The lookups go in
+    /// step, so that their cache misses overlap.
+    pub(crate) fn add_all<'a>(&mut self, mut records: impl Iterator<Item = Record<'a>>) -> bool {
+        const STEP: usize = 16;
+        loop {
+            let step: ArrayVec<_, STEP> = records.by_ref().take(STEP).collect();
+            let lookups: ArrayVec<_, STEP> =
+                step.iter().map(|it| self.start_lookup(it.name)).collect();
+            lookups.into_iter().for_each(Lookup::prefetch_bucket);
+            let are_new = step.iter().all(|&record| self.add(record));
+            if !are_new || !step.is_full() {
+                return are_new;
+            }
+        }
     }
 
     /// Stores `record` at the place that [`Self::find`] gave for its name, over any that is there.

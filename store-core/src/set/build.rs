@@ -2,7 +2,7 @@
 
 use super::limits::as_int;
 use super::{NewSet, SetLimits};
-use crate::build::require_distinct;
+use crate::build::{TABLE_STEP_BYTES, require_distinct};
 use crate::{Element, Elements, NewValue, Object, Record, RecordTable, Repeated};
 
 /// Neither packed form holds more than these, whatever the limits.
@@ -13,7 +13,7 @@ const STAGED_MAX_BYTES: usize = 2 << 20;
 #[derive(Debug)]
 pub struct SetBuilder {
     limits: SetLimits,
-    /// The members, for as long as the set could be packed.
+    /// The members that are in no table yet: all, for as long as the set could be packed.
     staged: Vec<u8>,
     staged_len: usize,
     table: Option<RecordTable>,
@@ -28,27 +28,28 @@ impl SetBuilder {
     /// Adds a member. A repeat is reported here or by [`Self::finish`].
     #[inline]
     pub fn push(&mut self, member: Element<'_>) -> Result<(), Repeated> {
-        if self.table.is_none() {
-            if self.staged_len < STAGED_MAX_LEN
-                && self.staged.len() + member.packed_len() <= STAGED_MAX_BYTES
-            {
-                member.append_to(&mut self.staged);
-                self.staged_len += 1;
-                return Ok(());
-            }
-            let table: RecordTable = Elements(&self.staged).map(Record::from).collect();
-            if table.len() < self.staged_len {
-                return Err(Repeated);
-            }
-            self.table = Some(table);
+        member.append_to(&mut self.staged);
+        self.staged_len += 1;
+        let max_bytes = if self.table.is_some() { TABLE_STEP_BYTES } else { STAGED_MAX_BYTES };
+        if self.staged.len() > max_bytes || self.staged_len > STAGED_MAX_LEN {
+            self.move_to_table()?;
         }
-        self.table.get_or_insert_default().add(member.into()).then_some(()).ok_or(Repeated)
+        Ok(())
+    }
+
+    fn move_to_table(&mut self) -> Result<(), Repeated> {
+        let members = Elements(&self.staged).map(Record::from);
+        self.table.get_or_insert_default().add_all(members).then_some(()).ok_or(Repeated)?;
+        self.staged.clear();
+        self.staged_len = 0;
+        Ok(())
     }
 
     /// The set, unless it has no member.
-    pub fn finish(self) -> Result<Option<NewValue<'static>>, Repeated> {
-        if let Some(table) = self.table {
-            return Ok(Some(NewValue::object(Object::Set(table))));
+    pub fn finish(mut self) -> Result<Option<NewValue<'static>>, Repeated> {
+        if self.table.is_some() {
+            self.move_to_table()?;
+            return Ok(self.table.map(|table| NewValue::object(Object::Set(table))));
         }
         let mut members: Vec<_> = Elements(&self.staged).collect();
         require_distinct(members.iter().copied(), members.len())?;

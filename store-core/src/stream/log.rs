@@ -171,7 +171,7 @@ impl Log {
         }
         self.last_id = id;
         self.len += 1;
-        self.entries_added += 1;
+        self.entries_added = self.entries_added.saturating_add(1);
     }
 
     /// The most that [`Self::text_bytes`] may be.

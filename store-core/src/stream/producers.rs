@@ -124,13 +124,14 @@ impl Producers {
 
     /// Counts an entry that was not added, because its token was found.
     pub fn count_repeat(&mut self) {
-        self.memory.get_or_insert_default().repeats += 1;
+        let memory = self.memory.get_or_insert_default();
+        memory.repeats = memory.repeats.saturating_add(1);
     }
 
     /// Remembers a token that [`Self::find`] did not find.
     pub fn record(&mut self, producer: &[u8], token: &[u8], id: StreamId) {
         let memory = self.memory.get_or_insert_default();
-        memory.recorded += 1;
+        memory.recorded = memory.recorded.saturating_add(1);
         let tokens = match memory.by_name.get_mut(producer) {
             Some(tokens) => tokens,
             None => memory.by_name.entry(producer.into()).or_default(),

@@ -25,6 +25,9 @@ pub enum Stored {
 }
 
 pub trait Source {
+    /// The most that one compressed string may stand for.
+    const MAX_EXPANDED_BYTES: usize = usize::MAX;
+
     /// The next `len` bytes.
     fn take(&mut self, len: usize) -> Result<&[u8]>;
 
@@ -142,7 +145,13 @@ pub trait Source {
             Stored::Int { width } => {
                 Ok(Element::Int(signed(self.take(width)?)).with_text(|text| out.write_all(text))?)
             }
-            Stored::Compressed { len, full_len } => lzf::decompress(self.take(len)?, full_len, out),
+            Stored::Compressed { len, full_len } => {
+                require(
+                    full_len <= Self::MAX_EXPANDED_BYTES,
+                    "a compressed string has 4 GB or more",
+                )?;
+                lzf::decompress(self.take(len)?, full_len, out)
+            }
         }
     }
 
@@ -182,6 +191,9 @@ impl<'a> Slice<'a> {
 }
 
 impl Source for Slice<'_> {
+    /// A batch is too short to reach this, so it limits only what a client sends.
+    const MAX_EXPANDED_BYTES: usize = MAX_NAME_BYTES;
+
     #[inline]
     fn take(&mut self, len: usize) -> Result<&[u8]> {
         let Some(taken) = self.rest.split_off(..len) else { return Err(Fault::Truncated) };

@@ -46,7 +46,7 @@ pub fn read(
     if kind >= kind::STREAM_2 {
         let _first_id = source.id()?;
         log.max_deleted_id = source.id()?;
-        log.entries_added = count(source)?;
+        log.entries_added = source.number()?;
         require(log.entries_added >= log.len() as u64, "a stream has more than was added to it")?;
     }
     for _ in 0..source.number()? {
@@ -110,7 +110,7 @@ fn read_position(source: &mut impl Source, kind: u8, log: &Log, group: &mut Grou
     group.entries_read = match kind {
         kind::STREAM_1 if log.is_empty() => Some(0),
         kind::STREAM_1 => log.added_through(group.last_delivered_id, log.first_id()),
-        _ => Some(source.number()?).filter(|&read| read != UNKNOWN).map(as_count).transpose()?,
+        _ => Some(source.number()?).filter(|&read| read != UNKNOWN),
     };
     Ok(())
 }
@@ -132,7 +132,7 @@ fn read_members(
 ) -> Result<()> {
     let mut deliveries: Vec<Delivery> = Vec::new();
     for _ in 0..source.number()? {
-        let (id, time, count) = (source.raw_id()?, time(source)?, count(source)? as i64);
+        let (id, time, count) = (source.raw_id()?, time(source)?, source.number()? as i64);
         let is_in_order = deliveries.last().is_none_or(|last| last.id < id);
         require(is_in_order, "a group's pending ids are out of order")?;
         deliveries.push(Delivery { id, time, count, is_claimed: false, owner: None });
@@ -187,18 +187,8 @@ fn read_tokens(
             producers.record(&producer, token, id);
         }
     }
-    producers.set_totals(count(source)?, count(source)?);
+    producers.set_totals(source.number()?, source.number()?);
     Ok(())
-}
-
-fn count(source: &mut impl Source) -> Result<u64> {
-    as_count(source.number()?)
-}
-
-/// Commands show counts as signed numbers, and go on adding to them.
-fn as_count(number: u64) -> Result<u64> {
-    require(i64::try_from(number).is_ok(), "a stream's count is out of range")?;
-    Ok(number)
 }
 
 fn time(source: &mut impl Source) -> Result<Millis> {

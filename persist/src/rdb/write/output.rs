@@ -145,10 +145,10 @@ impl<W: Write> Output<'_, W> {
     }
 }
 
-/// Whether the saving is worth decompressing for. Redis's LZF counts bytes in 32 bits.
+/// Whether the saving is worth decompressing for. Readers limit how far a string may expand.
 #[inline]
 fn pays(compressed_len: usize, len: usize) -> bool {
-    compressed_len + 4 + len / 16 <= len && u32::try_from(len).is_ok()
+    compressed_len + 4 + len / 16 <= len && i32::try_from(len).is_ok()
 }
 
 #[inline]

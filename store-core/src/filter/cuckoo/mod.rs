@@ -15,7 +15,7 @@ use super::{Cells, Filter, FilterError, locate, next_layer, piece};
 use crate::value::HEAVY_BYTES;
 use crate::{Object, Reclaimer};
 
-/// Counts that a header may claim, which leaves them room to rise.
+/// Counts that a header may claim. They stop here, so that a saved filter can always be loaded.
 const MAX_COUNT: u64 = 1 << 56;
 /// How many cells one deletion compacts.
 const WINDOW_CELLS: usize = 256;
@@ -67,7 +67,7 @@ impl Cuckoo {
             self.grow()?;
             self.newest().place(mark);
         }
-        self.items += 1;
+        self.items = MAX_COUNT.min(self.items + 1);
         Ok(())
     }
 
@@ -88,7 +88,7 @@ impl Cuckoo {
             return false;
         }
         self.items = self.items.saturating_sub(1);
-        self.deletions += 1;
+        self.deletions = MAX_COUNT.min(self.deletions + 1);
         if self.layers.len() > 1 {
             self.compact_a_little(reclaimer);
         }
