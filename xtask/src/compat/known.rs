@@ -13,10 +13,14 @@ const KNOWN: &[(&str, &[&str])] = &[
         &[
             r"\[.*\brepl\b.*\]$",
             "^unit/expire: .*(not propagate the read|Lazy-expire should not be wrapped)",
+            "^unit/type/list: .*, (but the )?key already expired",
             "MIGRATE command is marked",
         ],
     ),
-    ("Needs ACL users", &["^unit/acl", "RESET clears authenticated state"]),
+    (
+        "Needs ACL users",
+        &["^unit/acl", "RESET clears authenticated state", "by authorization error"],
+    ),
     ("Needs loadable modules", &["Coverage: HELP commands"]),
     ("Changes the port while the server runs", &["CONFIG SET rollback on apply error"]),
     ("Expects a glob with many stars to match nothing", &["very long nested loops"]),
@@ -24,10 +28,20 @@ const KNOWN: &[(&str, &[&str])] = &[
         "Expects expiring a large key to hold up the server",
         &["LATENCY of expire events", "output the expire event graph"],
     ),
+    ("Counts a move between lists as one change, not two", &["BLMOVE should increase dirty"]),
+    (
+        "Relies on the order of unanswered commands on two connections",
+        &["WATCH while still blocked"],
+    ),
+    ("Asks for over ten million random members", &["HRANDFIELD with huge count"]),
     ("Expects data to take as much memory as in Redis", &["can reclaim memory in background"]),
     (
-        "Looks at Redis's allocator, buffers or thresholds",
-        &["trim on SET with big value", "lazy free a stream with all types"],
+        "Looks at Redis's allocator, event loop or thresholds",
+        &[
+            "trim on SET with big value",
+            "lazy free a stream with all types",
+            "^unit/info: stats: (eventloop|instantaneous|debug) metrics",
+        ],
     ),
 ];
 

@@ -123,18 +123,15 @@ impl Attempt {
         }
     }
 
-    /// Ends the pass, and blames the test that is running, or else those that have failed.
+    /// Ends the pass, and fails the test that is running. Those that failed before it are to blame
+    /// too, as they did not clean up: one may have left the server paused.
     fn interrupt(&mut self, why: String) {
-        self.is_over = true;
-        if let Some(test) = self.running.pop() {
-            self.culprits = vec![test.test.clone()];
-            self.verdicts.push(Verdict { failure: Some(why), ..test });
-            return;
+        match self.running.pop() {
+            Some(test) => self.verdicts.push(Verdict { failure: Some(why), ..test }),
+            None if self.failed_tests().is_empty() => self.fail_between_tests(why),
+            None => {}
         }
-        self.culprits = self.failed_tests();
-        if self.culprits.is_empty() {
-            self.fail_between_tests(why);
-        }
+        (self.culprits, self.is_over) = (self.failed_tests(), true);
     }
 
     fn tests(&self) -> impl Iterator<Item = &Verdict> {
