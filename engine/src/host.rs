@@ -12,6 +12,11 @@ pub trait Host: Send + Sync {
         SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
     }
 
+    /// Holds up this thread until [`Self::now`] is that much later.
+    fn sleep(&self, duration: Duration) {
+        std::thread::sleep(duration);
+    }
+
     /// The bytes that `maxmemory` limits. While that is set, every write asks, so a host that
     /// chooses the allocator should count there; the default asks the system for resident memory.
     fn used_memory(&self) -> usize {

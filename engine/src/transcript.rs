@@ -48,6 +48,10 @@ impl Host for FakeClock {
     fn now(&self) -> Duration {
         *self.0.lock()
     }
+
+    fn sleep(&self, duration: Duration) {
+        *self.0.lock() += duration;
+    }
 }
 
 #[derive(Clone, Default)]

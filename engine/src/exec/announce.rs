@@ -86,7 +86,9 @@ impl Cx<'_> {
     fn tell_the_interested(&mut self, db: DbIndex, key: Key<'_>, event: Event) {
         let ready = &mut self.ready;
         self.engine.interests.visit(&self.engine.keyspace, key, |interest| {
-            if event.changes_value() {
+            // `EXEC` sees for itself that a key has expired. One that `SWAPDB` brought here already
+            // due was never there for the watcher.
+            if event.changes_value() && event != Event::Expired {
                 let watchers = (db, i64::MIN)..=(db, i64::MAX);
                 for (_, client) in interest.watchers.extract_if(watchers, |_, _| true) {
                     client.is_watch_tripped.store(true, Ordering::Relaxed);

@@ -93,9 +93,10 @@ impl Cx<'_> {
         self.settings = self.engine.settings.load();
         self.read_clock();
         let outcome = self.run_locked_queue(batch, watched, out);
+        // Waiters come after the transaction, and must not get what fell due during it.
+        self.move_time_on();
         self.end_unit();
         self.release();
-        self.move_time_on();
         Some(outcome)
     }
 

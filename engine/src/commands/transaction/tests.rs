@@ -127,3 +127,19 @@ fn the_queue_counts_towards_the_input_limit() {
     let queued = (0..20).take_while(|_| rig.perform(&command) == "+QUEUED ").count();
     assert_eq!(queued, 17);
 }
+
+#[test]
+fn swapping_in_a_key_that_is_already_due_trips_no_watch() {
+    check(
+        r"
+        a> SET k v PX 5 | +OK
+        clock +6ms
+        a> SELECT 1     | +OK
+        a> WATCH k      | +OK
+        a> SWAPDB 0 1   | +OK
+        upkeep
+        a> MULTI        | +OK
+        a> EXEC         | *0
+        ",
+    );
+}

@@ -15,10 +15,10 @@ pub const SLEEP: Subcommand = Subcommand {
     handler: sleep,
 };
 
-fn sleep(_: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+fn sleep(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     // As in Redis, whatever is not a length of time is no time.
     let seconds = parse_double(args.bytes()?).unwrap_or_default();
-    std::thread::sleep(Duration::try_from_secs_f64(seconds).unwrap_or_default());
+    cx.engine.host.sleep(Duration::try_from_secs_f64(seconds).unwrap_or_default());
     out.ok();
     Ok(())
 }

@@ -128,3 +128,34 @@ fn small_subcommands() {
         "#,
     );
 }
+
+#[test]
+fn sleep_takes_its_time_and_shows_as_latency() {
+    rig().check(
+        r"
+        a> CONFIG SET latency-monitor-threshold 200 | +OK
+        a> SET k v PX 1000         | +OK
+        a> DEBUG SLEEP 0.25        | +OK
+        a> DEBUG SLEEP -1          | +OK
+        a> PTTL k                  | :750
+        a> LATENCY LATEST          | *1 *4 $7 command :1700000000 :250 :250
+        a> LATENCY HISTOGRAM debug | *2 $5 debug *4 $5 calls :2 $14 histogram_usec *4 :1 :1 :270532 :2
+        ",
+    );
+}
+
+#[test]
+fn a_waiter_gets_nothing_that_fell_due_during_a_transaction() {
+    rig().check(
+        r"
+        b> BLPOP q 0       | (blocked)
+        a> MULTI           | +OK
+        a> RPUSH q x       | +QUEUED
+        a> PEXPIRE q 100   | +QUEUED
+        a> DEBUG SLEEP 0.2 | +QUEUED
+        a> LLEN q          | +QUEUED
+        a> EXEC            | *4 :1 :1 +OK :1
+        b>                 | (blocked)
+        ",
+    );
+}
