@@ -141,8 +141,6 @@ fn keys_of<'w>(
     table: &CommandTable,
     words: &[&'w [u8]],
 ) -> Result<Vec<(&'w [u8], KeyUse)>, CmdError> {
-    const MALFORMED: CmdError = CmdError::new("ERR Invalid arguments specified for command");
-
     let spec = &table.resolve(words).ok_or(CmdError::new("ERR Invalid command specified"))?.spec;
     if spec.key_specs().is_empty() {
         return Err(CmdError::new("ERR The command has no key arguments"));
@@ -150,14 +148,18 @@ fn keys_of<'w>(
     if !spec.accepts(words.len()) {
         return Err(CmdError::new("ERR Invalid number of arguments specified for command"));
     }
+    let malformed = || match spec.has(Flag::NoMandatoryKeys) {
+        true => Ok(Vec::new()),
+        false => Err(CmdError::new("ERR Invalid arguments specified for command")),
+    };
     let mut keys = Vec::new();
     for key_spec in spec.key_specs() {
-        let positions = key_spec.positions(words).ok_or(MALFORMED)?;
+        let Some(positions) = key_spec.positions(words) else { return malformed() };
         if positions.len() == 0 && matches!(key_spec.extent, Extent::Counted) {
-            return Err(MALFORMED);
+            return malformed();
         }
         let usage = key_spec.usage_by.map_or(key_spec.usage, |usage| usage(words));
         keys.extend(positions.map(|position| (words[position], usage)));
     }
-    if keys.is_empty() { Err(MALFORMED) } else { Ok(keys) }
+    if keys.is_empty() { malformed() } else { Ok(keys) }
 }

@@ -57,6 +57,8 @@ fn list_takes_one_filter() {
 fn getkeys_checks_in_the_order_that_redis_does() {
     check(
         r"
+        a> COMMAND GETKEYS EVAL x 0       | *0
+        a> COMMAND GETKEYS FCALL x 2 a    | *0
         a> COMMAND GETKEYS MGET a b       | *2 $1 a $1 b
         a> COMMAND GETKEYSANDFLAGS GET a  | *1 *2 $1 a *2 +RO +access
         a> COMMAND GETKEYS nothing        | -ERR Invalid command specified
