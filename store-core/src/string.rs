@@ -7,10 +7,18 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::size_class::size_class;
-use crate::{Entry, Millis, NewValue, Object, Packing, Slot, Value, ValueMut, WrongType};
+use crate::{
+    Entry, Millis, NewValue, Object, Packing, Slot, Value, ValueMut, WrongType, hyperloglog,
+};
 
 /// The longest string that is packed. Renaming a key or changing its deadline copies this much.
 const PACKED_MAX_BYTES: usize = 4000;
+
+/// A dense HyperLogLog is packed too: it leaves 2 KB of its size class over, which holds its key.
+#[inline(always)]
+fn is_packable(len: usize) -> bool {
+    len <= PACKED_MAX_BYTES || len == hyperloglog::DENSE_BYTES
+}
 
 /// A stored string.
 #[derive(Debug, Clone, Copy)]
@@ -60,7 +68,7 @@ impl<'a> NewValue<'a> {
     #[inline]
     pub fn string(bytes: impl Into<Cow<'a, [u8]>>) -> Self {
         let bytes = bytes.into();
-        match bytes.len() <= PACKED_MAX_BYTES {
+        match is_packable(bytes.len()) {
             true => Self::packed(Packing::String, bytes),
             false => Self::object(Object::String(Arc::new(bytes.into_owned()))),
         }
@@ -119,7 +127,7 @@ impl Slot<'_> {
         bytes: impl AsRef<[u8]> + Into<Vec<u8>>,
         deadline: Option<Millis>,
     ) {
-        if bytes.as_ref().len() <= PACKED_MAX_BYTES {
+        if is_packable(bytes.as_ref().len()) {
             self.set_packed(packing, bytes.as_ref(), deadline);
         } else {
             self.set_object(Object::String(Arc::new(bytes.into())), deadline);
@@ -139,7 +147,7 @@ impl Slot<'_> {
         let old = self.string()?;
         let len = old.map_or(0, |old| old.len()).max(min_len);
         let is_packed = !matches!(old, Some(Str { value: Value::Object(_), .. }));
-        if is_packed && len <= PACKED_MAX_BYTES {
+        if is_packed && is_packable(len) {
             return Ok(self.resize_packed(Packing::EditedString, len));
         }
         if is_packed {

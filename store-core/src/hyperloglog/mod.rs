@@ -42,6 +42,8 @@ const MAGIC: &[u8] = b"HYLL";
 const ENCODING_AT: usize = 4;
 const COUNT_AT: usize = 8;
 const HEADER_BYTES: usize = 16;
+/// The length of every dense sketch.
+pub(crate) const DENSE_BYTES: usize = HEADER_BYTES + dense::BYTES;
 const DENSE: u8 = 0;
 const SPARSE: u8 = 1;
 /// In the header's last byte.

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use super::sparse::{self, Place};
 use super::{
-    COUNT_AT, DENSE, ENCODING_AT, HEADER_BYTES, STALE, Sketch, SketchError, Union, dense, observe,
+    COUNT_AT, DENSE, DENSE_BYTES, ENCODING_AT, HEADER_BYTES, STALE, Sketch, SketchError, Union,
+    dense, observe,
 };
 use crate::Slot;
 
@@ -134,7 +135,7 @@ fn raise_sparse(
 fn to_dense(sketch: Sketch<'_>) -> Result<Vec<u8>, SketchError> {
     let mut union = Union::default();
     union.add(sketch)?;
-    let mut bytes = vec![0; HEADER_BYTES + dense::BYTES];
+    let mut bytes = vec![0; DENSE_BYTES];
     bytes[..HEADER_BYTES].copy_from_slice(sketch.header);
     bytes[ENCODING_AT] = DENSE;
     union.write_dense(&mut bytes[HEADER_BYTES..]);
