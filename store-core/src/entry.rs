@@ -11,6 +11,8 @@
 
 #![allow(unsafe_code)]
 
+mod defrag;
+
 use std::alloc::{self, Layout};
 use std::num::NonZeroU64;
 use std::ops::Range;

@@ -24,6 +24,7 @@
 
 pub mod bitmap;
 mod build;
+pub mod defrag;
 mod entry;
 mod filter;
 pub mod geo;

@@ -11,6 +11,7 @@ use bytes::{Buf, BufMut};
 
 use super::{Cells, Filter, FilterError, locate, next_layer, piece};
 use crate::Object;
+use crate::defrag::{Defragment, Progress, Walk};
 use crate::murmur::murmur64a;
 
 const HEADER_BYTES: usize = 20;
@@ -278,5 +279,13 @@ impl Filter for Bloom {
 impl From<Bloom> for Object {
     fn from(filter: Bloom) -> Self {
         Self::Bloom(filter)
+    }
+}
+
+impl Defragment for Bloom {
+    fn defragment(&mut self, walk: &mut Walk<'_>) -> Progress {
+        walk.all(self.layers.iter_mut().map(|layer| &mut layer.cells))?;
+        walk.block(&mut self.layers);
+        Progress::Continue(())
     }
 }

@@ -1,18 +1,20 @@
 //! A fixed number of bytes, all zero at first, that take memory only where they are written.
 //!
 //! A few are one allocation. More are shared *chunks*, listed in shared *pages*, so that making or
-//! cloning gigabytes handles about a thousand pointers, and a write allocates or copies one chunk.
+//! cloning a gigabyte handles about a thousand pointers, and a write allocates or copies one chunk.
 
 use std::iter::repeat_n;
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::defrag::{Defragment, Progress, Walk};
 use crate::sharing;
 use crate::size_class::{COUNTS_BYTES, size_class};
 
-const WHOLE_MAX_BYTES: usize = 4096;
-/// With their counts, a chunk and a page each fill a size class.
-const CHUNK_BYTES: usize = 16 * 1024 - COUNTS_BYTES;
+/// With their counts, a chunk and a page each fill a size class. One item of a new filter writes to
+/// some twenty chunks for the first time, and each 4 KB of those costs a page fault.
+const CHUNK_BYTES: usize = 4096 - COUNTS_BYTES;
+const WHOLE_MAX_BYTES: usize = CHUNK_BYTES;
 const PAGE_CHUNKS: usize = 255;
 const PAGE_BYTES: usize = PAGE_CHUNKS * CHUNK_BYTES;
 
@@ -137,6 +139,21 @@ fn spans(mut range: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)>
     })
 }
 
+impl Defragment for Cells {
+    fn defragment(&mut self, walk: &mut Walk<'_>) -> Progress {
+        match &mut self.store {
+            Store::Whole(bytes) => walk.blocks(bytes),
+            Store::Paged(pages) => {
+                walk.each(pages.iter_mut().flatten(), |page, walk| {
+                    walk.shared(page, |chunks, walk| walk.blocks(chunks.iter_mut().flatten()))
+                })?;
+                walk.block(pages);
+                Progress::Continue(())
+            }
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -177,8 +194,8 @@ mod tests {
         let mut cells = Cells::new(1 << 30);
         cells.write(12345, &[0; 100_000]);
         let blank = cells.heap_bytes();
-        assert!(blank < 5000);
+        assert!(blank < 20_000);
         *cells.get_mut(1 << 29) = 1;
-        assert_eq!(cells.heap_bytes() - blank, 4096 + 16384);
+        assert_eq!(cells.heap_bytes() - blank, 4096 + 4096);
     }
 }

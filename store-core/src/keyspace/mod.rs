@@ -116,6 +116,11 @@ impl Keyspace {
         prefetch::for_write(&self.shards[self.shard_of(key).0]);
     }
 
+    /// Whether a snapshot has been started and not yet dropped.
+    pub fn has_snapshot(&self) -> bool {
+        self.handover.is_running()
+    }
+
     /// Whether a snapshot retains more than its cap, so that writers should wait for it.
     #[inline]
     pub fn is_snapshot_behind(&self) -> bool {

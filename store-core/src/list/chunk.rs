@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use super::limits::surplus;
 use super::{End, run};
+use crate::defrag::{Defragment, Progress, Walk};
 use crate::size_class::size_class;
 use crate::{Element, Elements, sharing};
 
@@ -325,4 +326,11 @@ impl Chunk {
 
 fn new_buffer(heap_bytes: usize) -> Arc<[u8]> {
     std::iter::repeat_n(0, heap_bytes - COUNTS_BYTES).collect()
+}
+
+impl Defragment for Chunk {
+    fn defragment(&mut self, walk: &mut Walk<'_>) -> Progress {
+        walk.block(&mut self.buffer);
+        Progress::Continue(())
+    }
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::End;
 use super::chunk::Chunk;
+use crate::defrag::{Defragment, Progress, Walk};
 use crate::{Element, Reclaimer};
 
 /// Freeing more than this at once is left to the reclaimer.
@@ -296,5 +297,13 @@ impl ChunkedList {
                 position += chunk.len() as i64;
             }
         }
+    }
+}
+
+impl Defragment for ChunkedList {
+    fn defragment(&mut self, walk: &mut Walk<'_>) -> Progress {
+        walk.all(&mut self.chunks)?;
+        walk.block(&mut self.chunks);
+        Progress::Continue(())
     }
 }

@@ -22,6 +22,7 @@ pub(crate) use page::Page;
 pub use record::Record;
 use segment::{SEGMENT_MAX_LEN, Span};
 
+use crate::defrag::{Defragment, Progress, Walk};
 use crate::table::Hasher;
 use crate::{Element, Millis};
 
@@ -381,6 +382,15 @@ impl<'a> FromIterator<Record<'a>> for RecordTable {
         let mut table = Self::default();
         records.into_iter().for_each(|record| _ = table.add(record));
         table
+    }
+}
+
+impl Defragment for RecordTable {
+    fn defragment(&mut self, walk: &mut Walk<'_>) -> Progress {
+        walk.all(&mut self.pages)?;
+        walk.block(&mut self.pages);
+        walk.block(&mut self.guide);
+        Progress::Continue(())
     }
 }
 

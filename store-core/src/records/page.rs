@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::record::{self, Record, SHORT_MAX_BYTES, STUB_BYTES, Stub};
 use super::segment::{BUCKETS, SEGMENT_MAX_BYTES, SEGMENT_MAX_LEN, Segment, Span};
+use crate::defrag::{Defragment, Progress, Walk};
 use crate::size_class::size_class;
 use crate::snapshot::Chunk;
 use crate::table::Hasher;
@@ -59,7 +60,7 @@ impl Spills {
 }
 
 /// Times that no deadline precedes: in the page, and in each of its segments.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 struct Deadlines {
     earliest: Millis,
     by_segment: Box<[Millis]>,
@@ -401,5 +402,36 @@ impl Page {
         if let Some(deadline) = deadline {
             self.note_deadline(span.segment(), deadline);
         }
+    }
+}
+
+impl Defragment for Page {
+    fn defragment(&mut self, walk: &mut Walk<'_>) -> Progress {
+        walk.all::<dyn Defragment>([
+            &mut self.segments as _,
+            &mut self.spills as _,
+            &mut self.deadlines as _,
+        ])
+    }
+}
+
+impl Defragment for Arc<[Segment]> {
+    fn defragment(&mut self, walk: &mut Walk<'_>) -> Progress {
+        walk.shared(self, |segments, walk| walk.all(segments))
+    }
+}
+
+impl Defragment for Spills {
+    fn defragment(&mut self, walk: &mut Walk<'_>) -> Progress {
+        walk.blocks(self.contents.iter_mut().flatten())?;
+        walk.block(&mut self.contents);
+        walk.block(&mut self.vacant);
+        Progress::Continue(())
+    }
+}
+
+impl Defragment for Deadlines {
+    fn defragment(&mut self, walk: &mut Walk<'_>) -> Progress {
+        walk.blocks([&mut self.by_segment])
     }
 }

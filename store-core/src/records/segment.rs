@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::defrag::{Defragment, Progress, Walk};
 use crate::prefetch;
 use crate::size_class::size_class;
 
@@ -177,5 +178,12 @@ impl<'a> Iterator for Bodies<'a> {
     fn next(&mut self) -> Option<&'a [u8]> {
         let len = *self.0.split_off_first()?;
         self.0.split_off(..usize::from(len))
+    }
+}
+
+impl Defragment for Segment {
+    fn defragment(&mut self, walk: &mut Walk<'_>) -> Progress {
+        walk.block(&mut self.bytes);
+        Progress::Continue(())
     }
 }

@@ -48,9 +48,13 @@ impl Handover {
     }
 
     #[inline]
-    pub fn is_behind(&self) -> bool {
+    pub fn is_running(&self) -> bool {
         self.epoch.load(Relaxed) % 2 == 1
-            && self.retained_bytes.load(Relaxed) > self.cap_bytes.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn is_behind(&self) -> bool {
+        self.is_running() && self.retained_bytes.load(Relaxed) > self.cap_bytes.load(Relaxed)
     }
 
     pub fn charge(&self, bytes: usize) {

@@ -10,7 +10,7 @@ use parking_lot::RwLock;
 use crate::*;
 
 /// Each key's deadline and elements.
-type Contents = BTreeMap<(DbIndex, Vec<u8>), (Option<Millis>, BTreeSet<String>)>;
+pub(crate) type Contents = BTreeMap<(DbIndex, Vec<u8>), (Option<Millis>, BTreeSet<String>)>;
 
 const DBS: DbIndex = 3;
 const NO_CAP: usize = usize::MAX;
@@ -34,7 +34,7 @@ fn elements(entry: &Entry) -> BTreeSet<String> {
     }
 }
 
-fn copy(access: &mut Access<'_>) -> Contents {
+pub(crate) fn copy(access: &mut Access<'_>) -> Contents {
     let mut contents = Contents::new();
     for shard in access.keyspace.shards() {
         for (db, table) in access.tables_mut(shard) {
@@ -46,7 +46,11 @@ fn copy(access: &mut Access<'_>) -> Contents {
 }
 
 /// Adds a key to `contents`, and calls `meanwhile` between the members of a collection.
-fn keep(contents: &mut Contents, (db, saved): (DbIndex, Saved), mut meanwhile: impl FnMut()) {
+pub(crate) fn keep(
+    contents: &mut Contents,
+    (db, saved): (DbIndex, Saved),
+    mut meanwhile: impl FnMut(),
+) {
     let (key, value) = match saved {
         Saved::Whole(entry) => (entry.key().to_vec(), (entry.deadline(), elements(&entry))),
         Saved::Collection(collection) => {
@@ -69,7 +73,7 @@ fn keep(contents: &mut Contents, (db, saved): (DbIndex, Saved), mut meanwhile: i
     assert!(contents.insert((db, key), value).is_none(), "a key came twice");
 }
 
-fn everything(keyspace: &Keyspace, now: i64) -> Access<'_> {
+pub(crate) fn everything(keyspace: &Keyspace, now: i64) -> Access<'_> {
     let mut access = keyspace.access();
     access.lock_on_demand();
     access.set_now(Millis(now));
@@ -77,7 +81,14 @@ fn everything(keyspace: &Keyspace, now: i64) -> Access<'_> {
 }
 
 /// Adds or removes one member of the collection whose type is the first letter of its name.
-fn edit(access: &mut Access<'_>, db: DbIndex, name: &[u8], member: u32, adds: bool, rng: &mut Rng) {
+pub(crate) fn edit(
+    access: &mut Access<'_>,
+    db: DbIndex,
+    name: &[u8],
+    member: u32,
+    adds: bool,
+    rng: &mut Rng,
+) {
     let (text, soon) = (format!("m{member}"), Millis(access.now().0 + rng.i64(0..500)));
     let (member, key) = (text.as_bytes(), access.keyspace.key(name));
     let mut slot = access.slot(db, key);
@@ -100,7 +111,7 @@ fn edit(access: &mut Access<'_>, db: DbIndex, name: &[u8], member: u32, adds: bo
 }
 
 /// One random write. The strings settle at about `fill` of those there can be.
-fn write(access: &mut Access<'_>, fill: f32, rng: &mut Rng) {
+pub(crate) fn write(access: &mut Access<'_>, fill: f32, rng: &mut Rng) {
     let (keyspace, db, adds) = (access.keyspace, rng.u32(..DBS), rng.f32() < fill);
     let [name, other] = [(); 2].map(|()| format!("k{}", rng.u32(..400)));
     let (key, other) = (keyspace.key(name.as_bytes()), keyspace.key(other.as_bytes()));

@@ -4,6 +4,7 @@
 use std::hash::{BuildHasher, Hasher};
 
 use super::leaves::LeafId;
+use crate::defrag::{Defragment, Progress, Walk};
 use crate::linear::{self, MeanLen};
 use crate::size_class::size_class;
 use crate::{Element, prefetch};
@@ -242,5 +243,13 @@ impl Segment {
     #[cold]
     fn refit(&mut self) {
         *self = Self::new(self.links(), self.len, self.depth);
+    }
+}
+
+impl Defragment for Index {
+    fn defragment(&mut self, walk: &mut Walk<'_>) -> Progress {
+        walk.blocks(self.segments.iter_mut().map(|segment| &mut segment.slots))?;
+        walk.block(&mut self.segments);
+        Progress::Continue(())
     }
 }

@@ -10,6 +10,7 @@ use super::index::Index;
 use super::leaves::{LeafId, Leaves, LentLeaves};
 use super::tree::{Bound, Spot, Tree};
 use super::{Scored, compare_scored};
+use crate::defrag::{Defragment, Progress, Walk};
 use crate::{Element, Repeated};
 
 /// A leaf is searched from its start, and a write moves or copies its bytes.
@@ -353,4 +354,14 @@ fn bound_between((left, left_score): Scored<'_>, (right, score): Scored<'_>) -> 
             Bound { score, text: right[..=shared].into() }
         })
     })
+}
+
+impl Defragment for LargeSortedSet {
+    fn defragment(&mut self, walk: &mut Walk<'_>) -> Progress {
+        walk.all::<dyn Defragment>([
+            &mut self.leaves as _,
+            &mut self.tree as _,
+            &mut self.index as _,
+        ])
+    }
 }

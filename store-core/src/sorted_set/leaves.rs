@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::block::{self, Block, Storage};
 use super::{Scored, compare_scored};
+use crate::defrag::{Defragment, Progress, Walk};
 use crate::size_class::size_class;
 use crate::snapshot::Chunk;
 use crate::{prefetch, sharing};
@@ -238,5 +239,17 @@ impl Storage for LeafMut<'_> {
     #[inline]
     fn block(&self) -> Block<'_> {
         Block::new(self.leaf.bytes())
+    }
+}
+
+impl Defragment for Leaves {
+    fn defragment(&mut self, walk: &mut Walk<'_>) -> Progress {
+        walk.each(&mut self.pages, |page, walk| {
+            walk.blocks(page.iter_mut().map(|leaf| &mut leaf.room))?;
+            walk.block(page);
+            Progress::Continue(())
+        })?;
+        walk.block(&mut self.pages);
+        Progress::Continue(())
     }
 }

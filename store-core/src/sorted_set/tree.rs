@@ -4,6 +4,7 @@
 use arrayvec::ArrayVec;
 
 use super::leaves::LeafId;
+use crate::defrag::{Defragment, Progress, Walk};
 use crate::prefetch;
 use crate::size_class::size_class;
 
@@ -311,5 +312,25 @@ impl Branch {
 impl Bound {
     fn heap_bytes(&self) -> usize {
         if self.text.is_empty() { 0 } else { size_class(self.text.len()) }
+    }
+}
+
+impl Defragment for Tree {
+    fn defragment(&mut self, walk: &mut Walk<'_>) -> Progress {
+        self.root.defragment(walk)
+    }
+}
+
+impl Defragment for Node {
+    fn defragment(&mut self, walk: &mut Walk<'_>) -> Progress {
+        if let Self::Branch(branch) = self {
+            walk.each(branch.children.iter_mut().zip(&mut branch.texts), |(child, text), walk| {
+                child.defragment(walk)?;
+                walk.block(text);
+                Progress::Continue(())
+            })?;
+            walk.block(branch);
+        }
+        Progress::Continue(())
     }
 }

@@ -16,6 +16,7 @@ use std::sync::Arc;
 use super::StreamId;
 use super::node_size::{NodeLimits, NodeSize};
 use super::sorted::{ARC_HEADER_BYTES, Keyed, Weight};
+use crate::defrag::{Defragment, Progress, Walk};
 use crate::size_class::size_class;
 use crate::{Element, Elements, prefetch, sharing};
 
@@ -333,4 +334,11 @@ fn packed_len<'a>(elements: impl Iterator<Item = Element<'a>>) -> usize {
 #[inline]
 fn write_all<'a>(elements: impl Iterator<Item = Element<'a>>, out: &mut [u8]) -> &mut [u8] {
     elements.fold(out, |out, element| element.write(out))
+}
+
+impl Defragment for Block {
+    fn defragment(&mut self, walk: &mut Walk<'_>) -> Progress {
+        walk.block(&mut self.bytes);
+        Progress::Continue(())
+    }
 }

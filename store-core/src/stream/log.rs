@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::block::{Block, Field, StreamEntry, Verdict};
 use super::sorted::{Keyed, Sorted, Weight};
 use super::{NodeLimits, StreamId};
+use crate::defrag::{Defragment, Progress, Walk};
 use crate::{Element, Millis};
 
 /// Entries in the order of their ids.
@@ -293,5 +294,12 @@ impl Log {
         self.len -= block.len();
         self.block_bytes -= block.heap_bytes();
         block
+    }
+}
+
+impl Defragment for Log {
+    fn defragment(&mut self, walk: &mut Walk<'_>) -> Progress {
+        let tail = self.tail.iter_mut().map(|tail| tail as &mut dyn Defragment);
+        walk.all([&mut self.full as _].into_iter().chain(tail))
     }
 }

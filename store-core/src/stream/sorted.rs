@@ -4,6 +4,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use crate::defrag::{Defragment, Progress, Walk};
 use crate::sharing;
 use crate::size_class::size_class;
 
@@ -266,5 +267,19 @@ pub fn deque_bytes<T>(deque: &VecDeque<T>) -> usize {
     match deque.capacity() {
         0 => 0,
         items => size_class(items * size_of::<T>()),
+    }
+}
+
+impl<T: Keyed + Defragment> Defragment for Sorted<T> {
+    fn defragment(&mut self, walk: &mut Walk<'_>) -> Progress {
+        walk.each(&mut self.chunks, |chunk, walk| {
+            walk.shared(&mut chunk.items, |items, walk| {
+                walk.all(&mut *items)?;
+                walk.block(items);
+                Progress::Continue(())
+            })
+        })?;
+        walk.block(&mut self.chunks);
+        Progress::Continue(())
     }
 }

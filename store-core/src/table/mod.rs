@@ -13,6 +13,7 @@ pub use hash::{Hash, Hasher, POSITION_BITS, SHARD_BITS};
 use owing::Owing;
 use segment::Segment;
 
+use crate::defrag::{Defragment, Progress, Walk};
 use crate::linear::{self, MeanLen};
 use crate::{Entry, ExpiredFields, Millis, Stamp};
 
@@ -357,6 +358,14 @@ impl Table {
             None => self.segments.push(segment),
         }
         self.after_install(index);
+    }
+}
+
+impl Defragment for Table {
+    fn defragment(&mut self, walk: &mut Walk<'_>) -> Progress {
+        walk.all(&mut self.segments)?;
+        walk.block(&mut self.segments);
+        Progress::Continue(())
     }
 }
 

@@ -7,6 +7,8 @@
 use std::ops::{Index, IndexMut};
 
 use super::bucket::Bucket;
+use crate::Entry;
+use crate::defrag::{Defragment, Progress, Walk};
 use crate::size_class::size_class;
 
 const PIECE_BUCKETS: usize = 16;
@@ -62,5 +64,18 @@ impl IndexMut<usize> for Pieces {
     #[inline(always)]
     fn index_mut(&mut self, index: usize) -> &mut Bucket {
         &mut self.pieces[index / PIECE_BUCKETS][index % PIECE_BUCKETS]
+    }
+}
+
+impl Defragment for Pieces {
+    fn defragment(&mut self, walk: &mut Walk<'_>) -> Progress {
+        walk.each(&mut self.pieces, |piece, walk| {
+            piece.iter().flat_map(Bucket::entries).for_each(Entry::prefetch);
+            walk.each(&mut *piece, |bucket, walk| walk.all(bucket.slots_mut().flatten()))?;
+            walk.block(piece);
+            Progress::Continue(())
+        })?;
+        walk.block(&mut self.pieces);
+        Progress::Continue(())
     }
 }

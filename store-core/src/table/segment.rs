@@ -9,6 +9,7 @@ use std::ops::Range;
 use super::bucket::{Bucket, SLOTS};
 use super::hash::{Hash, Hasher, POSITION_BITS};
 use super::pieces::Pieces;
+use crate::defrag::{Defragment, Progress, Walk};
 use crate::{Entry, Millis, prefetch};
 
 /// Entries per bucket above which a segment grows, and below which it shrinks.
@@ -373,5 +374,13 @@ fn same_bytes(a: &[u8], b: &[u8]) -> bool {
             (a.first_chunk::<16>() == b.first_chunk()) & (a.last_chunk::<16>() == b.last_chunk())
         }
         _ => a == b,
+    }
+}
+
+impl Defragment for Segment {
+    fn defragment(&mut self, walk: &mut Walk<'_>) -> Progress {
+        self.buckets.defragment(walk)?;
+        walk.block(&mut self.earliest);
+        Progress::Continue(())
     }
 }

@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use crate::defrag::{Defragment, Progress, Walk};
 use crate::filter::Cells;
 use crate::murmur::murmur64a;
 
@@ -142,5 +143,11 @@ impl Layer {
     fn swap(&mut self, mark: Mark, step: usize) -> Mark {
         let cell = self.cells.get_mut(self.bucket(mark).start + step % self.bucket_size);
         Mark { fingerprint: std::mem::replace(cell, mark.fingerprint), ..mark }
+    }
+}
+
+impl Defragment for Layer {
+    fn defragment(&mut self, walk: &mut Walk<'_>) -> Progress {
+        self.cells.defragment(walk)
     }
 }

@@ -12,6 +12,7 @@ use bytes::{Buf, BufMut};
 use layer::{Layer, Mark};
 
 use super::{Cells, Filter, FilterError, locate, next_layer, piece};
+use crate::defrag::{Defragment, Progress, Walk};
 use crate::value::HEAVY_BYTES;
 use crate::{Object, Reclaimer};
 
@@ -269,5 +270,13 @@ impl Filter for Cuckoo {
 impl From<Cuckoo> for Object {
     fn from(filter: Cuckoo) -> Self {
         Self::Cuckoo(filter)
+    }
+}
+
+impl Defragment for Cuckoo {
+    fn defragment(&mut self, walk: &mut Walk<'_>) -> Progress {
+        walk.all(&mut self.layers)?;
+        walk.block(&mut self.layers);
+        Progress::Continue(())
     }
 }
