@@ -9,6 +9,7 @@ use store_core::{Keyspace, Millis};
 use crate::client::Registry;
 use crate::clock::Clock;
 use crate::conditions::Conditions;
+use crate::defrag::Defragmenter;
 use crate::exec::Gate;
 use crate::interest::Interests;
 use crate::journal::Journal;
@@ -27,6 +28,7 @@ use crate::{CommandTable, Host, InProcess, JournalSink};
 /// both.
 pub struct Engine {
     pub(crate) keyspace: Keyspace,
+    pub(crate) defragmenter: Defragmenter,
     pub(crate) gate: Gate,
     pub(crate) commands: CommandTable,
     pub(crate) clients: Registry,
@@ -58,6 +60,7 @@ impl Engine {
             keyspace,
             conditions: Conditions::default(),
             pause: Mutex::default(),
+            defragmenter: Defragmenter::default(),
             gate: Gate::new(settings.threads),
             scripting: Scripting::new(&settings),
             stats: Stats::new(settings.threads, commands.len()),

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use crate::Extent;
 use crate::settings::Settings;
 
 /// The engine's surroundings. Each default suits a program that only embeds it.
@@ -21,6 +22,11 @@ pub trait Host: Send + Sync {
     /// chooses the allocator should count there; the default asks the system for resident memory.
     fn used_memory(&self) -> usize {
         resident_bytes()
+    }
+
+    /// The program's allocator. Without it, memory is neither given back nor defragmented.
+    fn allocator(&self) -> Option<&dyn Allocator> {
+        None
     }
 
     /// The file that the settings came from.
@@ -50,6 +56,22 @@ pub trait Host: Send + Sync {
     fn shut_down(&self) -> bool {
         false
     }
+}
+
+/// What [`Engine::tend_memory`](crate::Engine::tend_memory) needs of the global allocator.
+pub trait Allocator {
+    /// With its version, for `INFO`.
+    fn name(&self) -> String;
+
+    /// The memory that it keeps resident, if that can be told from the whole process's.
+    fn resident_bytes(&self) -> Option<usize>;
+
+    /// Gives its free pages back to the system.
+    fn release_free_memory(&self);
+
+    /// The page that can be freed only once `block` has left it, unless the block has pages of its
+    /// own. A wrong answer makes defragmenting gain less, and does no other harm.
+    fn page_of(&self, block: Extent) -> Option<Extent>;
 }
 
 /// The host that takes every default.

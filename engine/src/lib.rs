@@ -26,6 +26,7 @@ mod client;
 mod clock;
 mod commands;
 mod conditions;
+mod defrag;
 mod engine;
 mod error;
 mod exec;
@@ -53,9 +54,10 @@ pub use client::{Next, Peer, Progress, Refusal, Session, Wait};
 pub use engine::Engine;
 pub use error::CmdError;
 pub use exec::{Args, Cx, Event};
-pub use host::{Host, InProcess};
+pub use host::{Allocator, Host, InProcess};
 pub use journal::{EffectWord, JournalSink};
 pub use scripting::{Policy, ScriptError};
+pub use store_core::defrag::Extent;
 pub use table::{CommandTable, Flag, FromWords, Group, KeySpec, KeyUse, Scope, Spec};
 
 /// The version of Redis whose behaviour clients can count on.

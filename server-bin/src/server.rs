@@ -39,11 +39,11 @@ pub fn run(config: Config) -> anyhow::Result<()> {
     if settings.disable_thp {
         process::refuse_huge_pages();
     }
-    allocator::release_free_memory_in_background().context("cannot start a thread")?;
 
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(settings.threads)
         .thread_name("worker")
+        .on_thread_park(allocator::give_up_empty_pages)
         .enable_all()
         .build()
         .context("cannot start the worker threads")?;
@@ -64,6 +64,7 @@ async fn serve(settings: Settings, host: Arc<Process>) -> anyhow::Result<()> {
 
     let engine = Engine::with_host(settings, CommandTable::built_in(), host.clone());
     let recovery = engine.attach_disk(Arc::new(RealDisk))?;
+    allocator::tend_in_background(&engine).context("cannot start a thread")?;
     for listener in listeners {
         tokio::spawn(listener.serve(engine.clone()));
     }
@@ -136,6 +137,10 @@ struct Process {
 impl Host for Process {
     fn used_memory(&self) -> usize {
         allocator::allocated_bytes()
+    }
+
+    fn allocator(&self) -> Option<&dyn engine::Allocator> {
+        Some(&allocator::Mimalloc)
     }
 
     fn config_file(&self) -> Option<&Path> {

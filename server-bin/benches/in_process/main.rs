@@ -8,14 +8,25 @@ mod scaling;
 use std::sync::Arc;
 
 use engine::settings::Settings;
-use engine::{Engine, Next, Peer, Session};
-use server_bin::allocator::{Counting, Mimalloc};
+use engine::{Allocator, CommandTable, Engine, Host, Next, Peer, Session};
+use server_bin::allocator::{self, Counting, Mimalloc};
 
 #[global_allocator]
 static ALLOCATOR: Counting<Mimalloc> = Counting(Mimalloc);
 
+struct LikeTheServer;
+
+impl Host for LikeTheServer {
+    fn used_memory(&self) -> usize {
+        allocator::allocated_bytes()
+    }
+
+    fn allocator(&self) -> Option<&dyn Allocator> {
+        Some(&Mimalloc)
+    }
+}
+
 fn main() {
-    server_bin::allocator::release_free_memory_in_background().expect("a thread starts");
     let filter = std::env::args().nth(1).unwrap_or_default();
     let is_chosen = |name: &str| name.to_lowercase().contains(&filter.to_lowercase());
     scaling::run(is_chosen);
@@ -25,7 +36,9 @@ fn main() {
 fn start(threads: usize) -> Arc<Engine> {
     let mut settings = Settings::default();
     settings.threads = threads;
-    Engine::new(settings)
+    let engine = Engine::with_host(settings, CommandTable::built_in(), Arc::new(LikeTheServer));
+    allocator::tend_in_background(&engine).expect("a thread starts");
+    engine
 }
 
 fn connect(engine: &Arc<Engine>) -> Session {

@@ -4,37 +4,13 @@
 //! a power of two: an entry of 48 bytes often takes 64. Plain `mi_malloc` is aligned enough.
 
 use std::alloc::{GlobalAlloc, Layout};
-use std::time::Duration;
-use std::{io, thread};
 
 use libmimalloc_sys as mi;
 
+use super::mapped;
+
 /// The allocator.
 pub struct Mimalloc;
-
-/// `mi_option_purge_delay`, which the bindings leave out.
-const PURGE_DELAY: mi::mi_option_t = 15;
-const RELEASE_PERIOD: Duration = Duration::from_secs(1);
-
-/// Starts a thread that gives free memory back to the system, for the life of the process.
-///
-/// Left to itself, mimalloc does that inside some later call, which pauses a client after a large
-/// deletion and never comes on an idle server.
-pub fn release_free_memory_in_background() -> io::Result<()> {
-    thread::Builder::new().name("releaser".into()).spawn(|| {
-        loop {
-            thread::sleep(RELEASE_PERIOD);
-            // SAFETY: both may be called at any time. The second needs the first on a new thread.
-            unsafe {
-                mi::mi_thread_init();
-                mi::mi_collect(true);
-            }
-        }
-    })?;
-    // SAFETY: it only stores a number, which no running thread minds seeing late.
-    unsafe { mi::mi_option_set(PURGE_DELAY, i32::MAX.into()) };
-    Ok(())
-}
 
 /// What C asks of any `malloc`.
 #[inline]
@@ -42,7 +18,7 @@ fn is_aligned_anyway(size: usize, align: usize) -> bool {
     align <= 16 && align <= size
 }
 
-// SAFETY: each block has the size and alignment asked for, and any of them can go to `mi_free`.
+// SAFETY: each block has the size and alignment asked for, and is freed by whichever of the two made it.
 unsafe impl GlobalAlloc for Mimalloc {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
@@ -74,31 +50,44 @@ unsafe impl GlobalAlloc for Mimalloc {
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: the caller promises that the block is ours and live.
+        // SAFETY: the caller promises that the block is ours and live, and that the new size makes
+        // a layout. Each block goes back to where it came from.
         unsafe {
-            match is_aligned_anyway(size, layout.align()) {
-                true => mi::mi_realloc(block.cast(), size).cast(),
-                false => mi::mi_realloc_aligned(block.cast(), size, layout.align()).cast(),
+            let moved = if mapped::holds(block, layout.size()) {
+                match mapped::resize(block, layout.size(), size) {
+                    Some(resized) => return resized,
+                    None => self.alloc(Layout::from_size_align_unchecked(size, layout.align())),
+                }
+            } else if let Some(mapping) = mapped::take_over(layout, size) {
+                mapping
+            } else if is_aligned_anyway(size, layout.align()) {
+                return mi::mi_realloc(block.cast(), size).cast();
+            } else {
+                return mi::mi_realloc_aligned(block.cast(), size, layout.align()).cast();
+            };
+            if !moved.is_null() {
+                moved.copy_from_nonoverlapping(block, layout.size().min(size));
+                self.dealloc(block, layout);
             }
+            moved
         }
     }
 
     #[inline]
-    unsafe fn dealloc(&self, block: *mut u8, _: Layout) {
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the caller promises that the block is ours and live.
-        unsafe { mi::mi_free(block.cast()) }
+        unsafe {
+            match mapped::holds(block, layout.size()) {
+                true => mapped::free(block, layout.size()),
+                false => mi::mi_free(block.cast()),
+            }
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn the_option_is_the_one_whose_default_is_a_second() {
-        // SAFETY: it only reads a number.
-        assert_eq!(unsafe { mi::mi_option_get(PURGE_DELAY) }, 1000);
-    }
 
     #[test]
     fn every_block_is_aligned_as_asked() {
@@ -113,5 +102,30 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn a_block_keeps_its_bytes_as_it_passes_to_a_mapping_and_back() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let (mut model, mut mappings) = (vec![0u8; 200_000], 0);
+        let layout = |model: &[u8]| Layout::for_value(model);
+        // SAFETY: the block always has the model's length, and all of it is written.
+        unsafe {
+            let mut block = Mimalloc.alloc_zeroed(layout(&model));
+            for step in 0..200 {
+                let old = model.len();
+                let size = match rng.u8(..4) {
+                    0 => rng.usize(1..1_000_000),
+                    _ => old + rng.usize(..=old / 4),
+                };
+                block = Mimalloc.realloc(block, layout(&model), size);
+                model.resize(size, step);
+                block.add(old.min(size)).write_bytes(step, size.saturating_sub(old));
+                assert!(std::slice::from_raw_parts(block, size) == model, "{old} to {size}");
+                mappings += usize::from(mapped::holds(block, size));
+            }
+            Mimalloc.dealloc(block, layout(&model));
+        }
+        assert_eq!((1..200).contains(&mappings), cfg!(target_os = "linux"));
     }
 }

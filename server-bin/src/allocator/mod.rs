@@ -3,7 +3,10 @@
 #![allow(unsafe_code)]
 
 mod counting;
+mod mapped;
 mod mimalloc;
+mod upkeep;
 
 pub use counting::{Counting, allocated_bytes};
-pub use mimalloc::{Mimalloc, release_free_memory_in_background};
+pub use mimalloc::Mimalloc;
+pub use upkeep::{give_up_empty_pages, tend_in_background};

@@ -5,5 +5,6 @@ mod checking;
 mod harness;
 mod life_cycle;
 mod limits;
+mod memory;
 mod saving;
 mod serving;

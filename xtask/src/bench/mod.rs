@@ -7,6 +7,7 @@ mod memory;
 mod persistence;
 mod requests;
 mod scanner;
+mod shrinking;
 mod speed;
 mod table;
 mod template;
@@ -48,7 +49,9 @@ pub fn run(options: &Options) -> Result<()> {
     let rig =
         Rig::new(vec![options.ours.get("release")?, Peer::REDIS.get()?, Peer::VALKEY.get()?])?;
     let mut measured = false;
-    for section in [speed::measure, memory::measure, expiry::measure, persistence::measure] {
+    for section in
+        [speed::measure, memory::measure, shrinking::measure, expiry::measure, persistence::measure]
+    {
         for table in section(&rig, options)?.iter().filter(|table| !table.is_empty()) {
             println!("{table}");
             measured = true;

@@ -1,11 +1,24 @@
-//! How much memory a key takes.
+//! How much memory a key takes, and giving back what is free.
 
 use crate::commands::prelude::*;
 
 pub const COMMANDS: &[Spec] = &[MEMORY];
 
 const MEMORY: Spec =
-    Spec::container("memory", &[USAGE, HELP]).doc("4.0.0", "", "Tells how memory is used.");
+    Spec::container("memory", &[PURGE, USAGE, HELP]).doc("4.0.0", "", "Tells how memory is used.");
+
+const PURGE: Spec = Spec::new("purge", purge)
+    .arity(2)
+    .tips(&["request_policy:all_shards", "response_policy:all_succeeded"])
+    .doc("4.0.0", "", "Gives free memory back to the system now, rather than within a second.");
+
+fn purge(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    if let Some(allocator) = cx.engine.host.allocator() {
+        allocator.release_free_memory();
+    }
+    out.ok();
+    Ok(())
+}
 
 const USAGE: Spec =
     Spec::new("usage", usage).arity(-3).flags(&[Flag::ReadOnly]).key_at(2, KeyUse::INSPECT).doc(
@@ -50,6 +63,7 @@ mod tests {
             clock +1001ms
             a> MEMORY USAGE k                     | $-1
             a> MEMORY HELP                        | *...+USAGE key ...
+            a> MEMORY PURGE                       | +OK
             ",
         );
     }

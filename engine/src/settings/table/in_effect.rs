@@ -100,6 +100,19 @@ fields! {
     /// On Linux, opts out of transparent huge pages, whose faults pause clients.
     disable_thp: bool = switch("disable-thp", "yes").immutable();
 
+    /// Moves values out of sparse pages of memory, so that those can go back to the system.
+    activedefrag: bool = switch("activedefrag", "yes");
+    /// Wasted bytes below which nothing is moved.
+    active_defrag_ignore_bytes: usize = size("active-defrag-ignore-bytes", 1, "4194304");
+    /// The waste, in percent of the memory in use, above which moving starts.
+    active_defrag_threshold_lower: u32 = int("active-defrag-threshold-lower", 0, 1000, "10");
+    /// The waste, in percent of the memory in use, at which moving is fastest.
+    active_defrag_threshold_upper: u32 = int("active-defrag-threshold-upper", 0, 1000, "100");
+    /// The share of one core that moving takes at the lower threshold, in percent.
+    active_defrag_cycle_min: u32 = int("active-defrag-cycle-min", 1, 99, "1");
+    /// The share of one core that moving takes at the upper threshold, in percent.
+    active_defrag_cycle_max: u32 = int("active-defrag-cycle-max", 1, 99, "25");
+
     /// The most fields in a packed hash; above 32,767 it acts as that.
     hash_max_listpack_entries: usize = int("hash-max-listpack-entries", 0, LONG_MAX, "512").alias("hash-max-ziplist-entries");
     /// The longest name or value in a hash that is reported as a `listpack`.

@@ -30,18 +30,6 @@ table! {
     /// Makes `ASYNC` the default of `FLUSHALL` and `FLUSHDB`.
     switch("lazyfree-lazy-user-flush", "no");
 
-    /// Moves values to reduce fragmentation.
-    switch("activedefrag", "no");
-    /// Wasted bytes below which nothing is moved.
-    size("active-defrag-ignore-bytes", 1, "104857600");
-    /// The percentage of waste at which moving starts.
-    int("active-defrag-threshold-lower", 0, 1000, "10");
-    /// The percentage of waste at which moving is fastest.
-    int("active-defrag-threshold-upper", 0, 1000, "100");
-    /// The least share of CPU for moving values, in percent.
-    int("active-defrag-cycle-min", 1, 99, "1");
-    /// The greatest share of CPU for moving values, in percent.
-    int("active-defrag-cycle-max", 1, 99, "25");
     /// Elements above which a value is moved in several steps.
     int("active-defrag-max-scan-fields", 1, LONG_MAX, "1000");
     /// Returns free pages from a thread of the allocator.

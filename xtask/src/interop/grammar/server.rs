@@ -41,6 +41,7 @@ pub const LINES: &[Line] = &[
     line("LASTSAVE").by(Shape),
     line("MEMORY <junk>"),
     line("MEMORY USAGE <key> {SAMPLES <int>}").by(Shape),
+    line("MEMORY PURGE"),
     line("MEMORY HELP").by(Shape),
     line("SAVE"),
     line("DEBUG RELOAD (now | NOSAVE x)"),

@@ -78,6 +78,13 @@ pub fn stats(cx: &mut Cx<'_>, report: &mut Report) {
         "migrate_cached_sockets",
         "tracking_total_keys",
     ]);
+    report.field("active_defrag_hits", counts[Count::DefragHits]);
+    report.field("active_defrag_misses", counts[Count::DefragMisses]);
+    report.field("active_defrag_key_hits", counts[Count::DefragKeyHits]);
+    report.field("active_defrag_key_misses", counts[Count::DefragKeyMisses]);
+    let defrag_ms = cx.engine.defragmenter.active_ms(cx.clock_reading);
+    report.field("total_active_defrag_time", counts[Count::DefragMillis] + defrag_ms);
+    report.field("current_active_defrag_time", defrag_ms);
     report.field("total_error_replies", total.errors.values().sum::<u64>());
     for (name, count) in [
         ("client_query_buffer_limit_disconnections", Count::InputLimitDisconnections),

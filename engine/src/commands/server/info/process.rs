@@ -7,6 +7,7 @@ use nix::sys::time::TimeVal;
 use nix::sys::utsname::uname;
 
 use super::Report;
+use crate::defrag::Usage;
 use crate::host::resident_bytes;
 use crate::{Cx, REDIS_VERSION};
 
@@ -66,15 +67,22 @@ pub fn memory(cx: &mut Cx<'_>, report: &mut Report) {
     scripting_memory(cx, report);
     report.size("maxmemory", cx.settings().maxmemory);
     report.field("maxmemory_policy", "noeviction");
-    report.field("mem_fragmentation_ratio", format_args!("{:.2}", ratio(resident, used)));
-    report.field("mem_fragmentation_bytes", resident as i64 - used as i64);
+    report.excess("mem_fragmentation", resident, used);
     report.zeros(&[
         "mem_not_counted_for_evict",
         "mem_replication_backlog",
         "mem_clients_slaves",
         "mem_aof_buffer",
-        "active_defrag_running",
     ]);
+    if let Some(allocator) = engine.host.allocator() {
+        let heap = Usage::of(engine, allocator);
+        report.field("mem_allocator", allocator.name());
+        report.field("allocator_allocated", heap.used);
+        report.field("allocator_resident", heap.resident);
+        report.excess("allocator_frag", heap.resident, heap.used);
+        report.excess("rss_overhead", resident, heap.resident);
+    }
+    report.field("active_defrag_running", engine.defragmenter.cpu_percent());
     report.field("lazyfree_pending_objects", engine.keyspace.reclaimer().pending());
     report.field("lazyfreed_objects", engine.stats.freed(engine.keyspace.reclaimer()));
 }

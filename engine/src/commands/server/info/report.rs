@@ -29,6 +29,13 @@ impl Report {
         self.field(&format!("{name}_human"), human_size(bytes));
     }
 
+    /// How far `bytes` exceeds `base`, as a ratio and as a difference.
+    pub fn excess(&mut self, name: &str, bytes: usize, base: usize) {
+        let ratio = bytes as f64 / base.max(1) as f64;
+        self.field(&format!("{name}_ratio"), format_args!("{ratio:.2}"));
+        self.field(&format!("{name}_bytes"), bytes as i64 - base as i64);
+    }
+
     pub fn text(&self) -> &str {
         &self.0
     }
