@@ -7,6 +7,12 @@ use std::sync::atomic::{AtomicU32, Ordering};
 pub enum Condition {
     /// `CLIENT PAUSE` was given, and may not have run out.
     Paused,
+    /// `notify-keyspace-events` asks for something.
+    Notifying,
+    /// A client has `CLIENT TRACKING` on.
+    Tracking,
+    /// A client has given `MONITOR`.
+    Monitored,
     /// A script has run for longer than `busy-reply-threshold`.
     Busy,
     /// The data is still being loaded.
@@ -19,13 +25,24 @@ pub enum Condition {
     Stopped,
 }
 
+const OBSERVED: u32 = 1 << Condition::Notifying as u32
+    | 1 << Condition::Tracking as u32
+    | 1 << Condition::Monitored as u32;
+
 #[derive(Default)]
 pub struct Conditions(AtomicU32);
 
 impl Conditions {
+    /// Whether a command may have to be refused or put off.
     #[inline]
     pub fn any(&self) -> bool {
-        self.0.load(Ordering::Acquire) != 0
+        self.0.load(Ordering::Acquire) & !OBSERVED != 0
+    }
+
+    /// Whether anyone is to be told what commands do.
+    #[inline]
+    pub fn is_observed(&self) -> bool {
+        self.0.load(Ordering::Acquire) & OBSERVED != 0
     }
 
     #[inline]

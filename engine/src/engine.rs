@@ -8,16 +8,19 @@ use store_core::{Keyspace, Millis};
 
 use crate::client::Registry;
 use crate::clock::Clock;
-use crate::conditions::Conditions;
+use crate::conditions::{Condition, Conditions};
 use crate::defrag::Defragmenter;
 use crate::exec::Gate;
 use crate::interest::Interests;
 use crate::journal::Journal;
 use crate::pause::Pause;
 use crate::persistence::Persistence;
+use crate::pubsub::Hub;
 use crate::scripts::Scripting;
 use crate::settings::Settings;
+use crate::slowlog::SlowLog;
 use crate::stats::{Start, Stats};
+use crate::tracking::Tracking;
 use crate::upkeep::PausedUpkeep;
 use crate::{CommandTable, Host, InProcess, JournalSink};
 
@@ -33,6 +36,9 @@ pub struct Engine {
     pub(crate) commands: CommandTable,
     pub(crate) clients: Registry,
     pub(crate) interests: Interests,
+    pub(crate) hub: Mutex<Hub>,
+    pub(crate) tracking: Tracking,
+    pub(crate) slow_log: Mutex<SlowLog>,
     pub(crate) conditions: Conditions,
     pub(crate) pause: Mutex<Option<Pause>>,
     pub(crate) journal: Journal,
@@ -55,10 +61,15 @@ impl Engine {
     /// An empty engine whose host chooses the commands and answers for the process.
     pub fn with_host(settings: Settings, commands: CommandTable, host: Arc<dyn Host>) -> Arc<Self> {
         let keyspace = Keyspace::new(shard_count(settings.threads));
+        let conditions = Conditions::default();
+        conditions.set(Condition::Notifying, settings.notify_keyspace_events.is_on());
         Arc::new(Self {
             interests: Interests::new(&keyspace),
             keyspace,
-            conditions: Conditions::default(),
+            hub: Mutex::default(),
+            tracking: Tracking::default(),
+            slow_log: Mutex::default(),
+            conditions,
             pause: Mutex::default(),
             defragmenter: Defragmenter::default(),
             gate: Gate::new(settings.threads),

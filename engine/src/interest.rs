@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use store_core::{DbIndex, Key, Keyspace};
 
 use crate::client::{ClientHandle, Need, Waiter};
+use crate::prefix_index::remove_and_shrink;
 
 /// All that hangs on one name, in any database.
 #[derive(Default)]
@@ -77,19 +78,13 @@ impl Interests {
         key: Key<'_>,
         visit: impl FnOnce(&mut Interest) -> R,
     ) -> Option<R> {
-        /// A map with room for more than this many times its names gives some back.
-        const SPARSE: usize = 8;
-
         let shard = keyspace.shard_of(key).index();
         let mut names = self.shards[shard].lock();
         let interest = names.get_mut(key.name())?;
         let result = visit(interest);
         if interest.watchers.is_empty() && interest.waiters.is_empty() {
-            names.remove(key.name());
+            remove_and_shrink(&mut names, key.name());
             self.is_used[shard].store(!names.is_empty(), Ordering::Relaxed);
-            if names.capacity() > SPARSE * (names.len() + SPARSE) {
-                names.shrink_to_fit();
-            }
         }
         Some(result)
     }

@@ -41,10 +41,14 @@ mod long_double;
 mod number;
 mod pause;
 pub mod persistence;
+mod prefix_index;
+mod pubsub;
 mod scripts;
 pub mod settings;
+mod slowlog;
 mod stats;
 mod table;
+mod tracking;
 #[cfg(test)]
 mod transcript;
 mod upkeep;

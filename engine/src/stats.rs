@@ -74,6 +74,27 @@ pub struct CommandStats {
     /// Refused before they ran; these are not among the calls.
     pub rejected: u64,
     pub failed: u64,
+    pub slow: SlowCalls,
+}
+
+/// The calls that went into the slow log.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct SlowCalls {
+    pub count: u64,
+    pub total: Duration,
+    pub longest: Duration,
+}
+
+impl SlowCalls {
+    pub fn add(&mut self, elapsed: Duration) {
+        self.merge(Self { count: 1, total: elapsed, longest: elapsed });
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.count += other.count;
+        self.total += other.total;
+        self.longest = self.longest.max(other.longest);
+    }
 }
 
 #[derive(Debug, Clone, Default)]
@@ -204,6 +225,7 @@ impl Stats {
                 sum.nanos += term.nanos;
                 sum.rejected += term.rejected;
                 sum.failed += term.failed;
+                sum.slow.merge(term.slow);
             }
             for (code, count) in &tally.errors {
                 *total.errors.entry(code.clone()).or_default() += count;

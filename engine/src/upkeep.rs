@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use crate::client::OutputClass;
 use crate::stats::Count;
 use crate::{Cx, Engine};
 
@@ -36,14 +37,16 @@ impl Engine {
         self.stats.sample_rates(self.host.now(), &self.start);
         self.stats.note_memory(self.host.used_memory(), self.host.now());
         let (now, settings) = (self.now(), self.settings());
-        let limit = settings.client_output_buffer_limit.normal;
+        self.tidy_tracking(&settings);
         for client in self.clients.all() {
-            let (activity, over_soft_limit_since) = {
+            let unsent_bytes = client.unsent_bytes();
+            let (activity, limit, over_soft_limit_since) = {
                 let mut status = client.status.lock();
-                let is_over = limit.soft > 0 && status.activity.unsent_bytes >= limit.soft;
+                let limit = status.activity.class.limit(&settings);
+                let is_over = limit.soft > 0 && unsent_bytes >= limit.soft;
                 status.over_soft_limit_since =
                     status.over_soft_limit_since.or(Some(now)).filter(|_| is_over);
-                (status.activity, status.over_soft_limit_since)
+                (status.activity, limit, status.over_soft_limit_since)
             };
             let has_lasted =
                 |since: store_core::Millis, seconds| now.0 - since.0 > i64::from(seconds) * 1000;
@@ -53,6 +56,7 @@ impl Engine {
                 client.kill_for_limit(self, Count::InputLimitDisconnections);
             } else if settings.timeout > 0
                 && !activity.is_waiting
+                && activity.class == OutputClass::Normal
                 && has_lasted(activity.last_active, settings.timeout)
             {
                 tracing::debug!("closing idle client {}", client.id);

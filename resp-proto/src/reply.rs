@@ -120,9 +120,17 @@ impl ReplyBuf {
             return self.bulk(value);
         }
         self.header(b'$', value.len());
-        self.seal();
-        self.push_piece(self.pieces.len(), Piece { bytes: value.clone(), shared: true });
+        self.raw_shared(value);
         self.raw(b"\r\n");
+    }
+
+    /// Like [`Self::raw`], but many bytes are sent from where they lie without a copy.
+    pub fn raw_shared(&mut self, bytes: &Bytes) {
+        if bytes.len() < SHARE_FROM_BYTES {
+            return self.raw(bytes);
+        }
+        self.seal();
+        self.push_piece(self.pieces.len(), Piece { bytes: bytes.clone(), shared: true });
     }
 
     /// A string, or null.

@@ -1,5 +1,6 @@
 //! Clients: the state of each, what other threads can see of it, and the session that drives it.
 
+mod mailbox;
 mod registry;
 mod session;
 #[cfg(test)]
@@ -10,10 +11,10 @@ mod waiter;
 use std::sync::Arc;
 
 use event_listener::EventListener;
+pub(crate) use mailbox::OutputClass;
 pub(crate) use registry::{Activity, ClientHandle, Registry};
 pub use registry::{Peer, Refusal};
 use resp_proto::ReplyBuf;
-pub(crate) use session::reply_limit;
 pub use session::{Next, Progress, Session, Wait};
 use store_core::Millis;
 use transaction::Transaction;
@@ -21,7 +22,9 @@ pub(crate) use transaction::Watched;
 pub(crate) use waiter::{Need, Terms, Waiter};
 
 use crate::persistence::Save;
+use crate::pubsub::Subscriptions;
 use crate::settings::Settings;
+use crate::tracking::Prefixes;
 
 /// What `CLIENT REPLY` has asked for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -65,6 +68,9 @@ pub(crate) struct Client {
     /// The connection ends once the replies so far are sent.
     pub is_closing: bool,
     pub transaction: Transaction,
+    pub subscriptions: Subscriptions,
+    /// Those that it tracks keys by.
+    pub prefixes: Prefixes,
     pub hold: Option<Hold>,
     /// What its postponed `SAVE` has started.
     pub awaited_save: Option<Arc<Save>>,
@@ -82,6 +88,8 @@ impl Client {
             reply_mode: ReplyMode::On,
             is_closing: false,
             transaction: Transaction::default(),
+            subscriptions: Subscriptions::default(),
+            prefixes: Prefixes::new(),
             hold: None,
             awaited_save: None,
             pause_at_bytes: usize::MAX,
@@ -115,10 +123,10 @@ impl Client {
     /// Lets other threads see the present activity.
     #[inline]
     pub fn publish(&mut self, out: &ReplyBuf) {
-        (self.activity.unsent_bytes, self.activity.protocol) = (out.len(), out.protocol());
         let Transaction { is_open, queue, watched, .. } = &self.transaction;
         self.activity.queued = is_open.then_some(queue.lengths.len());
         (self.activity.queued_bytes, self.activity.watched) = (queue.size(), watched.len());
+        self.handle.note_collected(out);
         self.handle.status.lock().activity = self.activity;
     }
 }

@@ -4,17 +4,19 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use atomic_waker::AtomicWaker;
 use parking_lot::Mutex;
 use resp_proto::{Protocol, ReplyBuf};
 use store_core::{DbIndex, Millis};
 
-use super::Waiter;
+use super::mailbox::Mailbox;
+use super::{OutputClass, Waiter};
 use crate::Engine;
 use crate::settings::Settings;
 use crate::stats::Count;
+use crate::tracking;
 
 /// The other end of a connection.
 #[derive(Debug, Clone)]
@@ -83,7 +85,6 @@ pub(crate) struct Activity {
     pub input_bytes: u64,
     pub output_bytes: u64,
     pub unread_bytes: usize,
-    pub unsent_bytes: usize,
     /// No more input is taken until some replies are read.
     pub is_backlog_full: bool,
     /// It waits for the server, so it is not idle.
@@ -93,6 +94,11 @@ pub(crate) struct Activity {
     pub queued: Option<usize>,
     pub queued_bytes: usize,
     pub watched: usize,
+    /// How many it has of each [kind](crate::pubsub::Kind).
+    pub subscriptions: [u32; 3],
+    pub is_monitor: bool,
+    pub class: OutputClass,
+    pub tracking: tracking::Options,
 }
 
 #[derive(Default)]
@@ -114,11 +120,15 @@ pub(crate) struct ClientHandle {
     pub status: Mutex<Status>,
     /// A key that it watches has changed.
     pub is_watch_tripped: AtomicBool,
+    /// The client that was to get its invalidations has gone.
+    pub is_redirect_broken: AtomicBool,
     is_killed: AtomicBool,
     pub(super) is_nudged: AtomicBool,
     has_mail: AtomicBool,
     /// Output that other threads wrote for it. Take no other lock while holding it.
-    mailbox: Mutex<ReplyBuf>,
+    pub(super) mailbox: Mutex<Mailbox>,
+    /// The unsent output that its session has.
+    collected_bytes: AtomicUsize,
     pub(super) waker: AtomicWaker,
 }
 
@@ -131,25 +141,28 @@ impl ClientHandle {
             connected_at: now,
             status: Mutex::new(Status { activity, ..Status::default() }),
             is_watch_tripped: AtomicBool::new(false),
+            is_redirect_broken: AtomicBool::new(false),
             is_killed: AtomicBool::new(false),
             is_nudged: AtomicBool::new(false),
             has_mail: AtomicBool::new(false),
             mailbox: Mutex::default(),
+            collected_bytes: AtomicUsize::new(0),
             waker: AtomicWaker::new(),
         })
     }
 
     /// Writes to the client. It goes out after the reply that the client is being given, if any.
     #[inline]
-    pub fn post(&self, write: impl FnOnce(&mut ReplyBuf)) {
+    pub fn post<R>(&self, write: impl FnOnce(&mut Mailbox) -> R) -> R {
         let mut mailbox = self.mailbox.lock();
-        write(&mut mailbox);
+        let result = write(&mut mailbox);
         let had_mail = self.has_mail();
         self.has_mail.store(true, Ordering::Release);
         drop(mailbox);
         if !had_mail {
             self.waker.wake();
         }
+        result
     }
 
     #[inline]
@@ -161,7 +174,24 @@ impl ClientHandle {
     pub(super) fn take_mail(&self, out: &mut ReplyBuf) {
         let mut mailbox = self.mailbox.lock();
         self.has_mail.store(false, Ordering::Relaxed);
-        out.append(&mut mailbox);
+        out.append(&mut mailbox.out);
+        self.note_collected(out);
+    }
+
+    #[inline]
+    pub(super) fn note_collected(&self, out: &ReplyBuf) {
+        self.collected_bytes.store(out.len(), Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn collected_bytes(&self) -> usize {
+        self.collected_bytes.load(Ordering::Relaxed)
+    }
+
+    /// All the output that waits for it, in its session and in its mailbox.
+    pub fn unsent_bytes(&self) -> usize {
+        let mailbox = self.mailbox.lock();
+        mailbox.out.len() + self.collected_bytes()
     }
 
     /// Makes a client that is blocked or paused look whether it can go on.

@@ -9,13 +9,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use bytes::Buf;
+use bytes::{Buf, BufMut, BytesMut};
 use event_listener::{EventListener, Listener};
 use resp_proto::{Frame, FrameParser, Limits, ReplyBuf, RequestParser, Scratch};
 
-use super::{Client, Hold, Peer, Refusal, ReplyMode};
+use super::{Client, ClientHandle, Hold, OutputClass, Peer, Refusal, ReplyMode};
 use crate::exec::Batch;
 use crate::settings::Settings;
 use crate::stats::Count;
@@ -27,9 +27,6 @@ const FREE_OUTPUT_BYTES: usize = 1 << 20;
 const BACKLOG_DIVISOR: usize = 4;
 /// In place of both of those, and of the free megabyte, until the client has logged in.
 const UNAUTHENTICATED_BYTES: usize = 16 * 1024;
-/// Without a configured limit, no reply may take more memory than this, or than two strings of the
-/// greatest length.
-const MAX_REPLY_BYTES: usize = 1 << 30;
 /// How long one client's commands may run before other clients get a turn.
 const TURN: Duration = Duration::from_micros(500);
 
@@ -39,6 +36,8 @@ pub struct Session {
     client: Client,
     parser: RequestParser,
     out: ReplyBuf,
+    /// Output that [`Self::call`] or [`Self::receive`] has taken and not yet given.
+    unparsed: BytesMut,
     /// The input that has been run since all output was last sent.
     unanswered_bytes: usize,
 }
@@ -97,15 +96,15 @@ impl Engine {
             if admitted.is_ok() { Count::ConnectionsReceived } else { Count::ConnectionsRejected };
         self.stats.local().counts[count] += 1;
         let client = Client::new(admitted?, settings.requirepass.is_none());
-        let (parser, out) = Default::default();
-        Ok(Session { engine: self.clone(), client, parser, out, unanswered_bytes: 0 })
+        let (parser, unparsed, out) = Default::default();
+        Ok(Session { engine: self.clone(), client, parser, unparsed, out, unanswered_bytes: 0 })
     }
 }
 
 impl Session {
     /// Runs whole commands from the start of `input`, and adds their replies to [`Self::replies`].
     pub fn serve(&mut self, input: &[u8]) -> Progress {
-        let Self { engine, client, parser, out, unanswered_bytes } = self;
+        let Self { engine, client, parser, out, unanswered_bytes, .. } = self;
         if out.is_empty() {
             *unanswered_bytes = 0;
         }
@@ -137,6 +136,7 @@ impl Session {
                 break;
             }
             cx.client.activity.unread_bytes = input.len() - consumed;
+            cx.note_input_size(end - consumed);
             match cx.execute(&mut batch, out) {
                 ran if ran == batch.calls.len() => consumed = end,
                 ran => {
@@ -155,7 +155,7 @@ impl Session {
             cx.read_clock();
         }
         let unread_bytes = input.len() - consumed;
-        let hard_limit = cx.settings().client_output_buffer_limit.normal.hard;
+        let hard_limit = cx.client.activity.class.limit(cx.settings()).hard;
         if out.overflowed() || (1..=out.len()).contains(&hard_limit) {
             cx.client.handle.kill_for_limit(engine, Count::OutputLimitDisconnections);
         } else if unread_bytes > cx.settings().client_query_buffer_limit {
@@ -173,8 +173,9 @@ impl Session {
         Progress { consumed, next }
     }
 
-    /// Runs one command, blocking the thread if it has to wait, and gives the next reply. There is
-    /// none if the session is closed, or after `CLIENT REPLY OFF`.
+    /// Runs one command, blocking the thread if it has to wait, and gives the next frame of output.
+    /// That is its reply, unless pushes come first; [`Self::receive`] gives the rest. There is none if
+    /// the session is closed, or after `CLIENT REPLY OFF`.
     pub fn call(&mut self, words: &[impl AsRef<[u8]>]) -> Option<Frame> {
         let Self { engine, client, out, .. } = self;
         let mut batch = Batch::new(engine);
@@ -184,6 +185,7 @@ impl Session {
         loop {
             let mut cx = Cx::new(engine, client);
             resume(&mut cx, out);
+            cx.note_input_size(words.iter().map(|word| word.as_ref().len()).sum());
             has_run = has_run || cx.execute(&mut batch, out) > 0;
             let obstacle = obstacle(&mut cx);
             drop(cx);
@@ -194,20 +196,66 @@ impl Session {
                 _ => break,
             }
         }
-        let mut reply = bytes::BytesMut::with_capacity(out.len());
-        bytes::BufMut::put(&mut reply, &mut *out);
-        client.publish(out);
-        let reply = FrameParser::default().parse(&mut reply).expect("handlers write RESP");
-        reply.filter(|_| !out.overflowed())
+        self.next_frame()
+    }
+
+    /// Gives the next frame of output, such as a message or an invalidation, and waits up to
+    /// `patience` for one. There is none if the session is closed.
+    ///
+    /// ```
+    /// # use engine::{Engine, Peer, settings::Settings};
+    /// # use resp_proto::Frame;
+    /// # use std::time::Duration;
+    /// let engine = Engine::new(Settings::default());
+    /// let mut listener = engine.connect(Peer::in_process())?;
+    /// listener.call(&["SUBSCRIBE", "news"]);
+    /// engine.connect(Peer::in_process())?.call(&["PUBLISH", "news", "hello"]);
+    ///
+    /// let message = ["message", "news", "hello"].map(|word| Frame::Bulk(word.into()));
+    /// assert_eq!(listener.receive(Duration::from_secs(1)), Some(Frame::Array(message.into())));
+    /// assert_eq!(listener.receive(Duration::ZERO), None);
+    /// # Ok::<(), engine::Refusal>(())
+    /// ```
+    pub fn receive(&mut self, patience: Duration) -> Option<Frame> {
+        let started = Instant::now();
+        while !self.client.handle.is_killed() {
+            self.collect_mail();
+            if let Some(frame) = self.next_frame() {
+                return Some(frame);
+            }
+            let left = patience.checked_sub(started.elapsed())?;
+            park_unless(&self.client, Some(left), ClientHandle::has_mail);
+        }
+        None
+    }
+
+    fn next_frame(&mut self) -> Option<Frame> {
+        // What stays in `out` counts towards the client's limits.
+        if self.unparsed.is_empty() {
+            self.unparsed = BytesMut::with_capacity(self.out.len());
+            self.unparsed.put(&mut self.out);
+            self.client.publish(&self.out);
+        }
+        let frame = FrameParser::default().parse(&mut self.unparsed).expect("handlers write RESP");
+        frame.filter(|_| !self.out.overflowed())
     }
 
     /// Adds to [`Self::replies`] what other clients have caused since the session was served.
     #[inline]
     pub fn collect_mail(&mut self) {
+        if self.client.handle.has_mail() {
+            self.out.set_limit(self.client.activity.class.max_bytes(&self.engine.settings.load()));
+        }
         self.client.collect_mail(&mut self.out);
         if self.out.overflowed() {
             self.client.handle.kill_for_limit(&self.engine, Count::OutputLimitDisconnections);
         }
+    }
+
+    /// Whether it is a subscriber or a monitor with mail, so that more is likely to follow.
+    #[inline]
+    pub fn has_news(&self) -> bool {
+        self.client.activity.class != OutputClass::Normal && self.client.handle.has_mail()
     }
 
     /// After [`Next::Blocked`], whether to serve the session again.
@@ -273,6 +321,7 @@ impl Drop for Session {
     fn drop(&mut self) {
         self.stop_waiting();
         self.client.discard(&self.engine);
+        self.client.stop_listening(&self.engine);
         self.engine.clients.remove(self.client.handle.id);
     }
 }
@@ -280,7 +329,7 @@ impl Drop for Session {
 /// Takes in what has happened since the client was last served.
 #[inline]
 fn resume(cx: &mut Cx<'_>, out: &mut ReplyBuf) {
-    out.set_limit(reply_limit(cx.settings()));
+    out.set_limit(cx.client.activity.class.max_bytes(cx.settings()));
     let is_nudged = &cx.client.handle.is_nudged;
     if is_nudged.load(Ordering::Relaxed) {
         is_nudged.swap(false, Ordering::AcqRel);
@@ -314,6 +363,10 @@ fn obstacle(cx: &mut Cx<'_>) -> Option<Next> {
 }
 
 fn park(client: &Client, patience: Option<Duration>) {
+    park_unless(client, patience, |handle| handle.is_nudged.load(Ordering::Acquire));
+}
+
+fn park_unless(client: &Client, patience: Option<Duration>, is_ready: fn(&ClientHandle) -> bool) {
     struct Unpark(Thread);
     impl Wake for Unpark {
         fn wake(self: Arc<Self>) {
@@ -323,7 +376,7 @@ fn park(client: &Client, patience: Option<Duration>) {
 
     let handle = &client.handle;
     handle.waker.register(&Arc::new(Unpark(thread::current())).into());
-    if !handle.is_nudged.load(Ordering::Acquire) && !handle.is_killed() {
+    if !is_ready(handle) && !handle.is_killed() {
         patience.map_or_else(thread::park, thread::park_timeout);
     }
 }
@@ -343,14 +396,6 @@ fn pause_at(client: &Client, settings: &Settings, unanswered_bytes: usize) -> us
         return UNAUTHENTICATED_BYTES;
     }
     let earned = (2 * unanswered_bytes).min(backlog_limit(client, settings));
-    let limit = settings.client_output_buffer_limit.normal;
+    let limit = client.activity.class.limit(settings);
     (FREE_OUTPUT_BYTES + earned).max(limit.hard).max(limit.soft)
-}
-
-#[inline]
-pub(crate) fn reply_limit(settings: &Settings) -> usize {
-    match settings.client_output_buffer_limit.normal.hard {
-        0 => MAX_REPLY_BYTES.max(settings.proto_max_bulk_len.saturating_mul(2)),
-        hard => hard,
-    }
 }

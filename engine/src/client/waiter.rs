@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use resp_proto::ReplyBuf;
 use store_core::{Key, Millis, Type};
 
-use super::{Activity, ClientHandle, reply_limit};
+use super::{Activity, ClientHandle};
 use crate::Engine;
 use crate::words::Words;
 
@@ -101,15 +101,21 @@ impl Waiter {
         }
         let mut reply = ReplyBuf::default();
         reply.set_protocol(self.activity.protocol);
-        reply.set_limit(reply_limit(&engine.settings.load()));
+        let (settings, started) = (engine.settings.load(), engine.host.now());
+        reply.set_limit(self.activity.class.max_bytes(&settings));
         answer(&mut reply);
         if reply.is_empty() && !reply.overflowed() {
             return false;
         }
         *is_over = true;
+        let elapsed = engine.host.now().saturating_sub(started);
+        if settings.is_slow(elapsed) {
+            let (command, words) = (&engine.commands.all()[self.command], self.words.iter());
+            engine.log_slow_command(Some(&self.client), command, &Vec::from_iter(words), elapsed);
+        }
         self.leave(engine);
         if !self.is_silent {
-            self.client.post(|mailbox| mailbox.append(&mut reply));
+            self.client.post(|mailbox| mailbox.out.append(&mut reply));
         }
         self.client.nudge();
         true

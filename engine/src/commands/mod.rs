@@ -12,6 +12,7 @@ mod help;
 mod hyperloglog;
 mod keyspace;
 mod list;
+mod pubsub;
 mod scripting;
 mod server;
 mod set;
@@ -49,6 +50,7 @@ pub fn all() -> impl Iterator<Item = (Group, &'static [Spec])> {
         filter::FILES,
         geo::FILES,
         keyspace::FILES,
+        pubsub::FILES,
         transaction::FILES,
         scripting::FILES,
         connection::FILES,

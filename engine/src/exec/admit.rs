@@ -2,7 +2,7 @@
 
 use super::batch::{Batch, Call};
 use super::{Caller, Cx};
-use crate::client::Hold;
+use crate::client::{Hold, OutputClass};
 use crate::commands::admitted_as;
 use crate::table::Command;
 use crate::{CmdError, Flag, Spec};
@@ -39,8 +39,31 @@ impl Cx<'_> {
         if self.client.transaction.is_open && command.spec.has(Flag::NoMulti) {
             return Err(NOT_IN_TRANSACTION);
         }
+        if self.client.activity.class != OutputClass::Normal {
+            self.permit_for_listener(command)?;
+        }
         self.permit(&command.spec, batch.parts(call).0)?;
         Ok(command)
+    }
+
+    /// The checks on a client that is a subscriber or a monitor.
+    #[cold]
+    fn permit_for_listener(&self, command: &Command) -> Result<(), CmdError> {
+        let (activity, spec) = (&self.client.activity, &command.spec);
+        if activity.is_in_subscribed_mode() && !spec.has(Flag::AllowSubscribed) {
+            let rule = "': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are \
+                        allowed in this context";
+            return Err(CmdError::quoting(
+                "ERR Can't execute '",
+                command.full_name.as_bytes(),
+                rule,
+            ));
+        }
+        let uses_data = [Flag::ReadOnly, Flag::Write, Flag::MayWrite].map(|flag| spec.has(flag));
+        if activity.is_monitor && uses_data.contains(&true) {
+            return Err(CmdError::new("ERR Replica can't interact with the keyspace"));
+        }
+        Ok(())
     }
 
     /// The checks on the state of the server. `EXEC` repeats them for each command that it holds.
@@ -109,6 +132,7 @@ impl Cx<'_> {
             Some(command) if command.full_name == "exec" => self.abort_transaction(&error),
             _ => error,
         };
+        self.client.activity.tracking.has_exception &= self.client.transaction.is_open;
         self.client.transaction.is_spoiled = self.client.transaction.is_open;
         self.engine.stats.count_error(&error, command.map(|command| command.id), false);
         error

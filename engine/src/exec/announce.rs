@@ -1,12 +1,17 @@
-//! What follows from a change to a key: watches trip, and waiters become ready.
+//! What follows from a change to a key: watches trip, waiters become ready, and those who track
+//! it or listen for its events are told.
 
 use std::sync::atomic::Ordering;
 
-use store_core::{DbIndex, Expired, Key};
+use smallvec::SmallVec;
+use store_core::{DbIndex, Expired, ExpiredFields, Key};
 
 use super::blocking::Ready;
 use super::{Cx, Event};
+use crate::Engine;
 use crate::client::Need;
+use crate::conditions::Condition;
+use crate::words::Words;
 
 impl Cx<'_> {
     /// Says that the command changed `key`. Every write ends in this or in [`Self::changed_many`];
@@ -19,10 +24,40 @@ impl Cx<'_> {
     /// Like [`Self::changed`], in another database.
     #[inline]
     pub fn changed_in(&mut self, db: DbIndex, key: Key<'_>, event: Event) {
+        self.record_change(db, key, event, std::iter::empty());
+    }
+
+    /// Gives a further event to a change that has been [announced](Self::changed).
+    #[inline]
+    pub fn also(&mut self, key: Key<'_>, event: Event) {
+        if self.engine.conditions.has(Condition::Notifying) {
+            self.notify_change(self.db(), key, event, &[]);
+        }
+    }
+
+    /// Like [`Self::changed`], for those `fields` of a hash.
+    #[inline]
+    pub fn changed_fields<'f>(
+        &mut self,
+        key: Key<'_>,
+        event: Event,
+        fields: impl IntoIterator<Item = &'f [u8]>,
+    ) {
+        self.record_change(self.db(), key, event, fields.into_iter());
+    }
+
+    #[inline(always)]
+    fn record_change<'f>(
+        &mut self,
+        db: DbIndex,
+        key: Key<'_>,
+        event: Event,
+        fields: impl Iterator<Item = &'f [u8]>,
+    ) {
         debug_assert!(self.access.can_reach(key), "{event:?} of {key:?}, which is not locked");
         self.announce_expired();
         self.recorder.change(1);
-        self.announce(db, key, event);
+        self.announce(db, key, event, fields);
     }
 
     /// Says that the command changed whole databases, which held that many `keys`.
@@ -65,20 +100,64 @@ impl Cx<'_> {
             self.recorder.record_expired(self.engine, db, &expired);
             match expired {
                 Expired::Key(entry) => {
-                    self.announce(db, keyspace.key(entry.key()), Event::Expired);
+                    self.announce(
+                        db,
+                        keyspace.key(entry.key()),
+                        Event::Expired,
+                        std::iter::empty(),
+                    );
                     keyspace.dispose(entry);
                 }
                 Expired::Fields(fields) => fields.key().with_text(|name| {
-                    self.announce(db, keyspace.key(name), Event::HExpired);
+                    self.announce_expired_fields(db, keyspace.key(name), &fields);
                 }),
             }
         }
     }
 
+    fn announce_expired_fields(&mut self, db: DbIndex, key: Key<'_>, fields: &ExpiredFields) {
+        let is_notifying = self.engine.conditions.has(Condition::Notifying);
+        let mut names = Words::default();
+        if is_notifying {
+            fields.names().for_each(|name| name.with_text(|name| names.push(name)));
+        }
+        self.announce(db, key, Event::HExpired, names.iter());
+        if is_notifying && self.access.peek(db, key).is_none() {
+            self.notify_change(db, key, Event::Del, &[]);
+        }
+    }
+
     #[inline(always)]
-    fn announce(&mut self, db: DbIndex, key: Key<'_>, event: Event) {
-        if self.engine.interests.may_include(&self.engine.keyspace, key) {
+    fn announce<'f>(
+        &mut self,
+        db: DbIndex,
+        key: Key<'_>,
+        event: Event,
+        fields: impl Iterator<Item = &'f [u8]>,
+    ) {
+        let Engine { interests, keyspace, conditions, .. } = self.engine;
+        if interests.may_include(keyspace, key) | conditions.is_observed() {
+            self.tell_everyone(db, key, event, fields);
+        }
+    }
+
+    #[inline(never)]
+    fn tell_everyone<'f>(
+        &mut self,
+        db: DbIndex,
+        key: Key<'_>,
+        event: Event,
+        fields: impl Iterator<Item = &'f [u8]>,
+    ) {
+        let Engine { interests, keyspace, conditions, .. } = self.engine;
+        if interests.may_include(keyspace, key) {
             self.tell_the_interested(db, key, event);
+        }
+        if conditions.has(Condition::Tracking) && event.changes_value() {
+            self.invalidate(key.name(), event.is_by_client().then_some(self.client.handle.id));
+        }
+        if conditions.has(Condition::Notifying) {
+            self.notify_change(db, key, event, &fields.collect::<SmallVec<[_; 8]>>());
         }
     }
 

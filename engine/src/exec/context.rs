@@ -4,16 +4,21 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::MutexGuard;
 use store_core::{Access, DbIndex, Entry, Key, Millis, Reach, ShardId, Slot, Type};
 
 use super::blocking::Ready;
 use super::laps::Lap;
+use super::notify::Lookups;
 use super::{Caller, Recorder};
 use crate::client::Client;
+use crate::conditions::Condition;
 use crate::pause::Pause;
+use crate::pubsub::Hub;
 use crate::scripts::ScriptKind;
 use crate::settings::Settings;
 use crate::stats::Count;
+use crate::tracking::Changes;
 use crate::{EffectWord, Engine, Scope};
 
 /// A handler's context. Whatever the command's [`Scope`] promised is locked.
@@ -34,6 +39,10 @@ pub struct Cx<'a> {
     pub(super) lap: Lap,
     /// The keys whose waiters are to be served before anything is unlocked.
     pub(super) ready: VecDeque<Ready>,
+    /// The pub/sub lock, from its first use until the shards are unlocked.
+    pub(super) hub: Option<MutexGuard<'a, Hub>>,
+    pub(super) lookups: Lookups,
+    pub(crate) unbroadcast: Changes,
 }
 
 impl Engine {
@@ -72,6 +81,9 @@ impl<'a> Cx<'a> {
             busy_with: None,
             lap: Lap::default(),
             ready: VecDeque::new(),
+            hub: None,
+            lookups: Lookups::default(),
+            unbroadcast: Changes::new(),
         }
     }
 
@@ -89,6 +101,7 @@ impl<'a> Cx<'a> {
     /// Puts new settings in force. Needs [`Scope::All`].
     pub fn replace_settings(&mut self, settings: Settings) {
         debug_assert_eq!(self.scope, Scope::All);
+        self.engine.conditions.set(Condition::Notifying, settings.notify_keyspace_events.is_on());
         self.engine.settings.store(Arc::new(settings));
         self.settings = self.engine.settings.load();
         self.engine.host.settings_changed(&self.settings);
@@ -113,6 +126,12 @@ impl<'a> Cx<'a> {
     #[inline]
     pub fn inspect<'s>(&'s mut self, key: Key<'s>) -> Option<&'s Entry> {
         self.look_up(self.db(), key, None, false, true).into_entry()
+    }
+
+    /// Like [`Self::inspect`], for a command of one lookup whose miss is not notified.
+    pub fn introspect<'s>(&'s mut self, key: Key<'s>) -> Option<&'s Entry> {
+        self.stop_noticing_lookups();
+        self.inspect(key)
     }
 
     /// Looks a key up to write it. That is a use, and neither a hit nor a miss.
@@ -173,6 +192,7 @@ impl<'a> Cx<'a> {
             return work(&mut self.access);
         }
         debug_assert_eq!(self.scope, Scope::Walk);
+        self.hub = None;
         self.access.lock_shard(shard);
         let result = work(&mut self.access);
         self.release();
@@ -202,6 +222,9 @@ impl<'a> Cx<'a> {
         is_use: bool,
         is_read: bool,
     ) -> Slot<'s> {
+        if self.lookups.are_noticed {
+            self.notice_lookup(db, key, reach, is_read);
+        }
         let mut slot = match reach {
             Some(reach) => self.access.hash_slot(db, key, reach),
             None => self.access.slot(db, key),

@@ -1,6 +1,6 @@
 //! From words to effects: planning a batch of commands, locking for it, and what handlers see.
 //!
-//! The order of locks is the gate, then shards, then the journal. Only [`run`], [`transaction`] and
+//! The order of locks is the gate, then shards, then pub/sub, then the journal. Only [`run`], [`transaction`] and
 //! [`Cx::in_shard`] take them for commands.
 
 mod admit;
@@ -14,6 +14,8 @@ mod gate;
 mod laps;
 mod members;
 mod nested;
+mod notify;
+mod observe;
 mod per_thread;
 mod recorder;
 mod run;

@@ -41,9 +41,9 @@ impl Cx<'_> {
         keys: &[Key<'_>],
         out: &mut ReplyBuf,
     ) -> Result<(), CmdError> {
-        let is_brief = command.spec.is_brief();
+        let is_brief = command.spec.is_brief() & self.may_share_lap();
         if !is_brief {
-            self.end_lap();
+            self.start_alone();
         }
         let (started, unsent_before) = (self.lap.started, out.len());
         let outcome = self.handle(command, words, keys, out);
@@ -52,11 +52,11 @@ impl Cx<'_> {
         }
         self.client.activity.commands += 1;
         if !is_brief {
-            self.time_alone(command.id, started);
+            self.time_alone(command, words, started);
         } else {
             self.add_to_lap(command.id);
             if out.len() > unsent_before + BRIEF_REPLY_BYTES {
-                self.end_lap();
+                self.end_lap_with_long(command, words);
             }
         }
         outcome
@@ -65,6 +65,20 @@ impl Cx<'_> {
     /// Like [`Self::invoke`], but counts only a failure.
     #[inline(always)]
     pub(super) fn handle(
+        &mut self,
+        command: &Command,
+        words: &[&[u8]],
+        keys: &[Key<'_>],
+        out: &mut ReplyBuf,
+    ) -> Result<(), CmdError> {
+        match self.engine.conditions.is_observed() {
+            true => self.handle_observed(command, words, keys, out),
+            false => self.handle_unobserved(command, words, keys, out),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn handle_unobserved(
         &mut self,
         command: &Command,
         words: &[&[u8]],

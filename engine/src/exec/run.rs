@@ -79,7 +79,11 @@ impl Cx<'_> {
             }
         }
         self.release();
-        self.end_lap();
+        match calls[..done].last() {
+            Some(last) => self.end_last_lap(last.command, batch.parts(last).0),
+            None => self.end_lap(),
+        }
+        self.client.collect_mail(out);
         done
     }
 
@@ -156,6 +160,9 @@ impl Cx<'_> {
         self.recorder.end_unit();
         if !self.ready.is_empty() {
             self.serve_waiters();
+            // That time is not the next command's.
+            self.end_lap();
+            self.read_clock();
         }
     }
 
@@ -170,6 +177,10 @@ impl Cx<'_> {
             self.serve_waiters();
             return self.release();
         }
+        if !self.unbroadcast.is_empty() {
+            self.broadcast_invalidations();
+        }
+        self.hub = None;
         self.access.unlock();
     }
 }

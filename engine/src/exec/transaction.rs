@@ -49,6 +49,7 @@ impl Cx<'_> {
         let (mut batch, mut words) = (Batch::new(self.engine), queue.words.iter());
         queue.lengths.iter().for_each(|&length| batch.push(words.by_ref().take(length)));
         batch.keys.extend(watched.iter().map(|key| self.engine.keyspace.key(&key.name)));
+        self.note_input_size(queue.size());
         let needs_all = batch.calls.iter().any(|call| call.scope > Scope::Keys);
 
         let mut scope = if needs_all { Scope::All } else { Scope::Keys };
@@ -116,6 +117,11 @@ impl Cx<'_> {
         if has_expired || self.client.handle.is_watch_tripped.load(Ordering::Relaxed) {
             out.null_array();
             return Ok(());
+        }
+        if self.client.activity.is_subscribed() {
+            // What was published before it must not arrive after an `UNSUBSCRIBE` in it.
+            self.hold_hub();
+            self.collect_mail_before_reply(out);
         }
         out.array(batch.calls.len());
         self.nested(Caller::Transaction, |cx| {

@@ -30,7 +30,7 @@ macro_rules! integer_fields {
         }
     )*};
 }
-integer_fields!(u16, i32, u32, usize);
+integer_fields!(u16, i32, i64, u32, usize);
 
 impl Field for bool {
     fn assign(&mut self, value: &[u8]) -> Result<(), SettingError> {

@@ -78,12 +78,6 @@ pub(super) fn size_or_percent(value: &[u8]) -> Checked {
     }
 }
 
-pub(super) fn event_classes(value: &[u8]) -> Checked {
-    const CLASSES: &str = "Ag$lshzxeKEtmdnocaSTIV";
-    let holds = value.iter().all(|class| CLASSES.as_bytes().contains(class));
-    require(holds, value, &format!("Invalid event class character. Use '{CLASSES}'."))
-}
-
 pub(super) fn oom_score_mode(value: &[u8]) -> Checked {
     Ok(if value == b"relative" { b"yes" } else { value }.to_vec())
 }

@@ -20,6 +20,7 @@
 //! ```
 
 mod declaration;
+mod event_classes;
 mod fields;
 mod forms;
 mod limits;
@@ -32,6 +33,7 @@ mod tests;
 
 use declaration::Support;
 pub use declaration::{Setting, Visibility};
+pub use event_classes::EventClasses;
 pub use fields::{
     BindAddress, ErrorRate, FileMode, LogLevel, OutputLimit, OutputLimits, Permission, Secret,
 };

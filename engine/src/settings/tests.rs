@@ -156,7 +156,6 @@ fn what_is_not_built_is_refused_with_a_reason_and_a_remedy() {
         ("min-slaves-to-write", "1"),
         ("maxmemory-policy", "allkeys-lru"),
         ("maxmemory-clients", "10%"),
-        ("notify-keyspace-events", "Ex"),
         ("daemonize", "yes"),
         ("supervised", "systemd"),
     ] {

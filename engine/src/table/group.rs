@@ -17,6 +17,7 @@ pub enum Group {
     Bloom,
     Cuckoo,
     Generic,
+    PubSub,
     Transactions,
     Scripting,
     Connection,
@@ -45,6 +46,7 @@ pub(super) const SUBJECTS: &[Subject] = &[
     Subject { group: Group::Bloom, name: "bf", category: Some("bloom") },
     Subject { group: Group::Cuckoo, name: "cf", category: Some("cuckoo") },
     Subject { group: Group::Generic, name: "generic", category: Some("keyspace") },
+    Subject { group: Group::PubSub, name: "pubsub", category: None },
     Subject { group: Group::Transactions, name: "transactions", category: Some("transaction") },
     Subject { group: Group::Scripting, name: "scripting", category: Some("scripting") },
     Subject { group: Group::Connection, name: "connection", category: Some("connection") },
@@ -55,7 +57,7 @@ pub(super) const SUBJECTS: &[Subject] = &[
 #[rustfmt::skip]
 const CATEGORIES: &[&str] = &[
     "keyspace", "read", "write", "set", "sortedset", "list", "hash", "string", "bitmap",
-    "hyperloglog", "geo", "stream", "admin", "fast", "slow", "blocking", "dangerous", "connection",
+    "hyperloglog", "geo", "stream", "pubsub", "admin", "fast", "slow", "blocking", "dangerous", "connection",
     "transaction", "scripting", "bloom", "cuckoo",
 ];
 
@@ -78,6 +80,7 @@ impl Command {
             "read" => spec.has(Flag::ReadOnly) && !spec.has(Flag::RunsScript),
             "write" => spec.has(Flag::Write),
             "admin" | "dangerous" => spec.has(Flag::Admin),
+            "pubsub" => spec.has(Flag::PubSub),
             "fast" => spec.has(Flag::Fast),
             "slow" => !spec.has(Flag::Fast),
             "blocking" => spec.has(Flag::Blocking),

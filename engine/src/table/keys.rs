@@ -33,6 +33,8 @@ impl KeyUse {
     pub const CREATE: Self = Self(&["OW", "insert"]);
     /// Removes the key without reading it.
     pub const DELETE: Self = Self(&["RM", "delete"]);
+    /// It is no key, but in a cluster it belongs to a slot as one does.
+    pub const NOT_KEY: Self = Self(&["not_key"]);
 }
 
 /// A run of keys among a command's words.

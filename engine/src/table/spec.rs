@@ -11,6 +11,9 @@ use crate::{Args, CmdError, Cx};
 /// come before any change; whatever was written of the reply is then dropped.
 pub type Handler = fn(&mut Cx<'_>, Args<'_>, &mut ReplyBuf) -> Result<(), CmdError>;
 
+/// Says, from the words that come before it, whether a word is a secret.
+pub type IsSecret = fn(&[&[u8]]) -> bool;
+
 /// What a command needs to hold while it runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
@@ -32,6 +35,7 @@ pub enum Flag {
     /// Refused when memory is over its limit.
     DenyOom,
     Admin,
+    PubSub,
     NoScript,
     /// May wait for a key to be written.
     Blocking,
@@ -56,6 +60,8 @@ pub enum Flag {
     NoQueue,
     /// Not shown: it is not `Write`, yet may reach the journal, so a pause of writes holds it.
     MayWrite,
+    /// Not shown: a subscriber may use it under RESP2.
+    AllowSubscribed,
     /// Not shown: it is admitted by the flags of the script that it runs.
     RunsScript,
 }
@@ -67,6 +73,7 @@ impl Flag {
         (Self::ReadOnly, "readonly"),
         (Self::DenyOom, "denyoom"),
         (Self::Admin, "admin"),
+        (Self::PubSub, "pubsub"),
         (Self::NoScript, "noscript"),
         (Self::Blocking, "blocking"),
         (Self::Loading, "loading"),
@@ -92,6 +99,7 @@ pub struct Spec {
     flags: u32,
     scope: Scope,
     scope_by: Option<FromWords<Scope>>,
+    is_secret: IsSecret,
     keys: [KeySpec; 3],
     key_count: usize,
     pub(crate) members: Option<(usize, usize)>,
@@ -118,6 +126,7 @@ impl Spec {
             flags: 0,
             scope: Scope::None,
             scope_by: None,
+            is_secret: |_| false,
             keys: [KeySpec::at(0, KeyUse::INSPECT); 3],
             key_count: 0,
             members: None,
@@ -177,6 +186,11 @@ impl Spec {
         Self { scope_by: Some(scope), ..self }
     }
 
+    /// For a command with words that `MONITOR` and the slow log must not show.
+    pub const fn secrets(self, is_secret: IsSecret) -> Self {
+        Self { is_secret, ..self }
+    }
+
     /// ACL categories beyond those that follow from its flags. One that names a subject, such as
     /// `list` or `connection`, takes the place of its group's.
     pub const fn categories(self, categories: &'static [&'static str]) -> Self {
@@ -213,6 +227,14 @@ impl Spec {
         self.has(Flag::Fast) | self.has(Flag::Brief)
     }
 
+    /// `words`, with a placeholder for each secret.
+    pub(crate) fn redact<'w>(&self, words: &[&'w [u8]]) -> impl ExactSizeIterator<Item = &'w [u8]> {
+        (0..words.len()).map(|at| match at > 0 && (self.is_secret)(&words[..at]) {
+            true => b"(redacted)",
+            false => words[at],
+        })
+    }
+
     pub(crate) fn flag_names(&self) -> impl Iterator<Item = &'static str> {
         Flag::SHOWN.iter().filter(|(flag, _)| self.has(*flag)).map(|(_, name)| *name)
     }
@@ -225,6 +247,10 @@ impl Spec {
     #[inline]
     pub(crate) fn key_specs(&self) -> &[KeySpec] {
         &self.keys[..self.key_count]
+    }
+
+    pub(crate) fn has_keys(&self) -> bool {
+        self.key_specs().iter().any(|keys| keys.usage != KeyUse::NOT_KEY)
     }
 
     /// Calls `each` with the keys among `words`.

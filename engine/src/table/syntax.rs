@@ -162,7 +162,7 @@ mod tests {
             assert!(!spec.since.is_empty() && spec.summary.ends_with('.'), "{name}");
             let arguments = parse(spec.syntax).unwrap_or_else(|| panic!("bad syntax of {name}"));
             let keys: usize = arguments.iter().map(Argument::keys).sum();
-            assert_eq!(keys > 0, !spec.key_specs().is_empty(), "{name}");
+            assert_eq!(keys > 0, spec.has_keys(), "{name}");
         }
     }
 }

@@ -2,5 +2,6 @@
 
 mod atomicity;
 mod history;
+mod pushes;
 mod replay;
 mod support;

@@ -80,8 +80,14 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
 
     /// Sends what it can while it waits for more input.
     async fn receive(&mut self) -> Result<(), Ended> {
-        let mut has_waited = false;
+        let (mut has_waited, mut has_given_way) = (false, false);
         let bytes = self.until(|this, task| {
+            has_given_way = !has_given_way && this.session.has_news();
+            if has_given_way {
+                // Other publishers that are ready go first, so that one write carries all they send.
+                task.waker().wake_by_ref();
+                return Poll::Pending;
+            }
             this.send(task);
             let read = this.input.poll_fill(task, &mut this.stream);
             has_waited |= read.is_pending();

@@ -11,13 +11,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
+use super::audience::Audience;
 use super::host;
 use super::requests::{Batch, Requests};
 use super::scanner::Scanner;
 use super::template::Template;
 use crate::servers::Server;
 
-const READ_BUFFER_BYTES: usize = 256 * 1024;
+pub const READ_BUFFER_BYTES: usize = 256 * 1024;
 const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What one run measured.
@@ -34,6 +35,8 @@ pub struct Sample {
 pub struct Load<'a> {
     server: &'a Server,
     connections: Vec<Connection<'a>>,
+    /// A run lasts until these have received a message for every command.
+    pub audience: Audience,
 }
 
 struct Connection<'a> {
@@ -63,7 +66,8 @@ impl<'a> Load<'a> {
             let scanner = Scanner::new(must_hit);
             Ok(Connection { socket, scanner, left: Batch::default(), sent_at: Instant::now() })
         };
-        Ok(Self { server, connections: (0..connections).map(connect).collect::<Result<_>>()? })
+        let connections = (0..connections).map(connect).collect::<Result<_>>()?;
+        Ok(Self { server, connections, audience: Audience::default() })
     }
 
     /// Sends `batches` until they or the `time` run out, and waits for every reply.
@@ -77,6 +81,7 @@ impl<'a> Load<'a> {
         let (mut commands, mut in_flight, mut is_next_needed) = (0, 0, false);
         let cpu_before = host::cpu_time(self.server)?;
         let started = Instant::now();
+        let mut last_in_flight = started;
         loop {
             let now = Instant::now();
             let sending = now - started < time;
@@ -101,10 +106,15 @@ impl<'a> Load<'a> {
                     in_flight += 1;
                 }
             }
-            if in_flight == 0 {
+            let has_heard_all = self.audience.listen(commands, &mut buffer)?;
+            if in_flight > 0 {
+                last_in_flight = now;
+            } else if has_heard_all {
                 break;
             }
+            ensure!(now < last_in_flight + REPLY_TIMEOUT, "a subscriber lacks some messages");
         }
+        self.audience.start_over();
         let seconds = started.elapsed().as_secs_f64();
         let cpu = host::cpu_time(self.server)? - cpu_before;
         ensure!(!latencies.is_empty(), "the run was too short to send anything");
@@ -143,7 +153,7 @@ impl Connection<'_> {
     }
 }
 
-fn unless_blocked(result: io::Result<usize>) -> io::Result<Option<usize>> {
+pub fn unless_blocked(result: io::Result<usize>) -> io::Result<Option<usize>> {
     match result {
         Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
         result => result.map(Some),

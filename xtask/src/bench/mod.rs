@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: our server beside Redis and Valkey, one core each, as Markdown tables.
 
+mod audience;
 mod expiry;
 mod host;
 mod load;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::Options;
+use super::audience::Audience;
 use super::host::Rig;
 use super::load::{self, Load, Sample};
 use super::requests::Requests;
@@ -82,6 +83,10 @@ impl Row {
             // Each round begins with another server.
             for turn in (0..servers.len()).map(|turn| (turn + round) % servers.len()) {
                 let mut load = Load::connect(&servers[turn], connections, workload.must_hit)?;
+                if workload.subscribers > 0 {
+                    load.audience =
+                        Audience::gather(&servers[turn], workload.subscribers, workload.template)?;
+                }
                 samples[turn].push(if workload.once {
                     load.run(&mut requests.batches(), Duration::MAX)?
                 } else {

@@ -1,4 +1,5 @@
 //! Our server and Redis side by side: sends both the same steps, and finds where they first differ.
+//! On each side a *watcher* subscribes to every channel, so their notifications are compared too.
 
 use std::time::Instant;
 
@@ -23,6 +24,7 @@ struct Side {
     server: Server,
     /// Opened before any case, so that it stays authenticated if a case sets a password.
     control: Client,
+    watcher: Client,
 }
 
 /// The first step that got different replies, and what each server said.
@@ -56,7 +58,9 @@ impl Pair {
         let started = Instant::now();
         let mut case = Exchange { ours: &mut ours, redis: &mut redis, started };
         for (position, step) in steps.iter().enumerate() {
-            if let Err(mismatch) = case.compare(step.clone()) {
+            let outcome = case.compare(step.clone());
+            let watchers = [&mut self.ours.watcher, &mut self.redis.watcher];
+            if let Err(mismatch) = outcome.and_then(|_| compare_messages(watchers, step)) {
                 return Ok(Some(Mismatch { position: Some(position), ..*mismatch }));
             }
         }
@@ -77,7 +81,7 @@ impl Pair {
 impl Side {
     fn start(program: Program) -> Result<Self> {
         let server = Server::start(&program)?;
-        Ok(Self { control: server.connect()?, server, program })
+        Ok(Self { control: server.connect()?, watcher: watch(&server)?, server, program })
     }
 
     fn command_names(&mut self) -> Result<Names> {
@@ -93,10 +97,39 @@ impl Side {
         if CLEAN_UP.iter().any(|command| self.control.call(command).is_err()) {
             // The last case crashed or hung the server, and has been reported for it.
             self.server = Server::start(&self.program).context("cannot restart a server")?;
-            self.control = self.server.connect()?;
+            (self.control, self.watcher) = (self.server.connect()?, watch(&self.server)?);
         }
+        self.watcher.take_messages()?;
         self.server.connect()
     }
+}
+
+fn watch(server: &Server) -> Result<Client> {
+    let mut watcher = server.connect()?;
+    watcher.call(&["PSUBSCRIBE", "*"])?;
+    Ok(watcher)
+}
+
+/// Compares what the watchers, ours first, have received since the last step.
+fn compare_messages(watchers: [&mut Client; 2], step: &Step) -> Result<(), Box<Mismatch>> {
+    let [ours, redis] = watchers.map(|watcher| {
+        let messages = watcher.take_messages().map_err(|error| format!("{NO_REPLY}: {error:#}"))?;
+        let show = |message| {
+            let words = children(message).into_iter().skip(2).filter_map(|word| word.as_bytes());
+            words.collect::<Vec<_>>().join(&b' ').escape_ascii().to_string()
+        };
+        let mut messages: Vec<_> = messages.iter().map(show).collect();
+        // Redis looks up the weights of a sorted set's members in the order of its hash table.
+        if step.command[0].to_ascii_uppercase().starts_with(b"SORT") {
+            messages.sort_by_key(|message| message.contains("keymiss").then(|| message.clone()));
+        }
+        Ok(format!("published: {}", messages.join(", ")))
+    });
+    let [ours, redis] = [ours, redis].map(|view| view.unwrap_or_else(|failure: String| failure));
+    if ours == redis {
+        return Ok(());
+    }
+    Err(Box::new(Mismatch { step: step.clone(), position: None, ours, redis, hung: false }))
 }
 
 struct Exchange<'a> {

@@ -36,17 +36,39 @@ impl Client {
         write_command(&mut request, command);
         self.socket.write_all(&request)?;
         let (mut parser, mut unparsed) = (FrameParser::default(), BytesMut::new());
-        let (mut bytes, mut chunk) = (Vec::new(), [0; 16 * 1024]);
+        let mut bytes = Vec::new();
         loop {
-            let received = self.socket.read(&mut chunk).context("no reply came")?;
-            ensure!(received > 0, "the server closed the connection");
-            bytes.extend_from_slice(&chunk[..received]);
-            unparsed.extend_from_slice(&chunk[..received]);
+            self.receive(|chunk| {
+                bytes.extend_from_slice(chunk);
+                unparsed.extend_from_slice(chunk);
+            })?;
             if let Some(frame) = parser.parse(&mut unparsed)? {
                 ensure!(unparsed.is_empty(), "more than one reply came: {}", bytes.escape_ascii());
                 return Ok(Reply { frame, bytes });
             }
         }
+    }
+
+    /// For a subscriber under RESP2: all the messages that have been sent to it so far.
+    pub fn take_messages(&mut self) -> Result<Vec<Frame>> {
+        self.socket.write_all(b"PING\r\n")?;
+        let (mut parser, mut unparsed) = (FrameParser::default(), BytesMut::new());
+        let mut messages = Vec::new();
+        loop {
+            match parser.parse(&mut unparsed)? {
+                Some(Frame::Array(words)) if words.len() == 2 => return Ok(messages),
+                Some(message) => messages.push(message),
+                None => self.receive(|bytes| unparsed.extend_from_slice(bytes))?,
+            }
+        }
+    }
+
+    fn receive(&mut self, take: impl FnOnce(&[u8])) -> Result<()> {
+        let mut chunk = [0; 16 * 1024];
+        let received = self.socket.read(&mut chunk).context("no reply came")?;
+        ensure!(received > 0, "the server closed the connection");
+        take(&chunk[..received]);
+        Ok(())
     }
 
     /// The bare socket, for traffic that is not a command and its reply.

@@ -45,7 +45,8 @@ fn bitfield(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(
         return read_fields(cx, key, &steps, out);
     };
     let mut slot = cx.slot(key);
-    let (bytes, mut has_changed) = edit_bits(&mut slot, written_bits)?;
+    let (bytes, has_grown) = edit_bits(&mut slot, written_bits)?;
+    let mut has_changed = false;
     out.array(steps.len());
     for &Step { verb, field, offset, operand, overflow } in &steps {
         let old = field.get(bytes, offset);
@@ -58,14 +59,14 @@ fn bitfield(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(
             out.null();
             continue;
         };
-        if new != old {
+        if new != old || (has_grown && verb != Verb::Get) {
             field.set(bytes, offset, new);
             has_changed = true;
         }
         out.int(if verb == Verb::Set { old } else { new });
     }
-    if has_changed {
-        cx.changed(key, Event::SetBit);
+    if has_changed || has_grown {
+        cx.changed(key, if has_changed { Event::SetBit } else { Event::Unannounced });
     }
     Ok(())
 }

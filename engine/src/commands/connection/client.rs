@@ -1,6 +1,6 @@
 //! `CLIENT`, and those of its subcommands that concern only the caller.
 
-use super::{kill, listing, suspend};
+use super::{kill, listing, suspend, tracking};
 use crate::client::ReplyMode;
 use crate::commands::help;
 use crate::commands::prelude::*;
@@ -21,6 +21,10 @@ const CLIENT: Spec = Spec::container(
         suspend::PAUSE,
         suspend::UNPAUSE,
         suspend::UNBLOCK,
+        tracking::TRACKING,
+        tracking::CACHING,
+        tracking::GETREDIR,
+        tracking::TRACKINGINFO,
         REPLY,
         NO_EVICT,
         NO_TOUCH,

@@ -20,10 +20,12 @@ fn select(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
     Ok(())
 }
 
+const AT_ANY_TIME: &[Flag] = &[Flag::NoQueue, Flag::AllowSubscribed];
+
 const RESET: Spec = Spec::new("reset", reset)
     .arity(1)
     .flags(ALWAYS_ALLOWED)
-    .flags(&[Flag::NoQueue])
+    .flags(AT_ANY_TIME)
     .doc("6.2.0", "", "Logs the connection out and undoes all that it has chosen.");
 
 /// The library's name and version stay: it is still the same library that speaks.
@@ -31,18 +33,19 @@ fn reset(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdErro
     cx.client.is_authenticated = cx.settings().requirepass.is_none();
     let client = &mut *cx.client;
     client.discard(cx.engine);
+    client.stop_listening(cx.engine);
     (client.activity.db, client.activity.no_touch, client.activity.no_evict) = (0, false, false);
     client.handle.status.lock().name = Vec::new();
     // A `CLIENT REPLY SKIP` just before applies to this reply too.
     if client.reply_mode == ReplyMode::Off {
         client.reply_mode = ReplyMode::On;
     }
-    out.set_protocol(Protocol::Resp2);
+    cx.switch_protocol(Protocol::Resp2, out);
     out.status("RESET");
     Ok(())
 }
 
-const QUIT: Spec = Spec::new("quit", quit).flags(ALWAYS_ALLOWED).flags(&[Flag::NoQueue]).doc(
+const QUIT: Spec = Spec::new("quit", quit).flags(ALWAYS_ALLOWED).flags(AT_ANY_TIME).doc(
     "1.0.0",
     "",
     "Closes the connection once its replies are sent.",

@@ -6,9 +6,11 @@ use std::sync::atomic::Ordering;
 
 use super::client::FLAGS;
 use super::login::DEFAULT_USER;
-use crate::client::{ClientHandle, reply_limit};
+use super::tracking::shown_redirect;
+use crate::client::ClientHandle;
 use crate::commands::prelude::*;
 use crate::error::until_nul;
+use crate::tracking::Mode;
 
 pub const INFO: Spec = Spec::new("info", info)
     .arity(2)
@@ -75,9 +77,8 @@ impl ClientType {
         }
     }
 
-    /// No command makes a client anything but normal.
-    pub fn of(_: &ClientHandle) -> Self {
-        Self::Normal
+    pub fn of(client: &ClientHandle) -> Self {
+        if client.status.lock().activity.is_subscribed() { Self::PubSub } else { Self::Normal }
     }
 }
 
@@ -92,7 +93,7 @@ fn reply_with_lines(cx: &mut Cx<'_>, clients: &[Arc<ClientHandle>], out: &mut Re
     for client in clients {
         text += &describe(cx, client);
         // Repeating an id can ask for any amount of text. This much already ends the connection.
-        if text.len() > reply_limit(cx.settings()) {
+        if text.len() > cx.client.activity.class.max_bytes(cx.settings()) {
             break;
         }
     }
@@ -100,12 +101,18 @@ fn reply_with_lines(cx: &mut Cx<'_>, clients: &[Arc<ClientHandle>], out: &mut Re
 }
 
 fn describe(cx: &Cx<'_>, client: &ClientHandle) -> String {
+    let unsent = client.unsent_bytes();
     let status = client.status.lock();
     let (peer, activity) = (&client.peer, &status.activity);
     let is_tripped = client.is_watch_tripped.load(Ordering::Relaxed);
     let letters = [
+        (activity.is_monitor, 'O'),
+        (activity.is_subscribed(), 'P'),
         (activity.queued.is_some(), 'x'),
         (status.waiter.is_some() || activity.is_paused, 'b'),
+        (activity.tracking.is_on(), 't'),
+        (client.is_redirect_broken.load(Ordering::Relaxed), 'R'),
+        (activity.tracking.mode == Mode::Broadcast, 'B'),
         (is_tripped, 'd'),
         (peer.is_unix, 'U'),
         (activity.no_evict, 'e'),
@@ -113,13 +120,14 @@ fn describe(cx: &Cx<'_>, client: &ClientHandle) -> String {
     ];
     let flags: String = letters.iter().filter(|(is_set, _)| *is_set).map(|(_, c)| c).collect();
     let shown = |label| String::from_utf8_lossy(until_nul(label));
+    let [sub, psub, ssub] = activity.subscriptions;
     let commands = cx.engine.commands.all();
     format!(
         "id={id} addr={addr} laddr={laddr} fd={fd} name={name} age={age} idle={idle} \
-         flags={flags} db={db} sub=0 psub=0 ssub=0 multi={multi} watch={watch} qbuf={unread} \
-         qbuf-free=0 argv-mem=0 multi-mem={queued} rbs=0 rbp=0 obl=0 oll=0 omem={unsent} omem-shared=0 \
+         flags={flags} db={db} sub={sub} psub={psub} ssub={ssub} multi={multi} watch={watch} \
+         qbuf={unread} qbuf-free=0 argv-mem=0 multi-mem={queued} rbs=0 rbp=0 obl=0 oll=0 omem={unsent} omem-shared=0 \
          omem-unshared={unsent} tot-mem={memory} events={events} cmd={cmd} user={DEFAULT_USER} \
-         redir=-1 resp={resp} lib-name={lib_name} lib-ver={lib_ver} io-thread=0 \
+         redir={redir} resp={resp} lib-name={lib_name} lib-ver={lib_ver} io-thread=0 \
          tot-net-in={net_in} tot-net-out={net_out} tot-cmds={cmds} read-events={turns} \
          avg-pipeline-len-sum={cmds} avg-pipeline-len-cnt={pipelines}\n",
         id = client.id,
@@ -135,9 +143,9 @@ fn describe(cx: &Cx<'_>, client: &ClientHandle) -> String {
         watch = if is_tripped { 0 } else { activity.watched },
         queued = activity.queued_bytes,
         unread = activity.unread_bytes,
-        unsent = activity.unsent_bytes,
-        memory = activity.unread_bytes + activity.queued_bytes + activity.unsent_bytes,
-        events = if activity.unsent_bytes > 0 { "rw" } else { "r" },
+        redir = shown_redirect(&activity.tracking),
+        memory = activity.unread_bytes + activity.queued_bytes + unsent,
+        events = if unsent > 0 { "rw" } else { "r" },
         cmd = activity.last_command.map_or("NULL", |id| &commands[id].full_name),
         resp = activity.protocol as u8,
         lib_name = shown(&status.library_name),

@@ -30,7 +30,7 @@ const HELLO_NEEDS_LOGIN: CmdError = CmdError::new(
      protocol version at the same time",
 );
 
-const AUTH: Spec = Spec::new("auth", auth).arity(-2).flags(ALWAYS_ALLOWED).doc(
+const AUTH: Spec = Spec::new("auth", auth).arity(-2).flags(ALWAYS_ALLOWED).secrets(|_| true).doc(
     "1.0.0",
     "[username] password",
     "Logs the connection in.",
@@ -61,11 +61,15 @@ fn log_in(cx: &mut Cx<'_>, user: &[u8], password: &[u8]) -> Result<(), CmdError>
     Ok(())
 }
 
-const HELLO: Spec = Spec::new("hello", hello).flags(ALWAYS_ALLOWED).doc(
+const HELLO: Spec = Spec::new("hello", hello).flags(ALWAYS_ALLOWED).secrets(follows_auth).doc(
     "6.0.0",
     "[protover:int [AUTH (username password)] [SETNAME clientname]]",
     "Chooses the protocol, perhaps logs in and names the connection, and describes the server.",
 );
+
+fn follows_auth(before: &[&[u8]]) -> bool {
+    before.iter().rev().take(2).any(|word| word.eq_ignore_ascii_case(b"AUTH"))
+}
 
 fn hello(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let protocol = if args.is_empty() { out.protocol() } else { read_protocol(&mut args)? };
@@ -92,7 +96,7 @@ fn hello(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), 
     if let Some(name) = name {
         cx.client.handle.status.lock().name = name;
     }
-    out.set_protocol(protocol);
+    cx.switch_protocol(protocol, out);
 
     out.map(7);
     ["server", "redis", "version", REDIS_VERSION, "proto"].iter().for_each(|word| out.bulk(word));

@@ -7,6 +7,7 @@ mod listing;
 mod login;
 mod ping;
 mod suspend;
+mod tracking;
 
 use crate::{Group, Spec};
 

@@ -5,12 +5,17 @@ use crate::commands::prelude::*;
 pub const COMMANDS: &[Spec] = &[PING, ECHO];
 
 const PING: Spec = Spec::new("ping", ping)
-    .flags(&[Flag::Fast])
+    .flags(&[Flag::Fast, Flag::AllowSubscribed])
     .tips(&["request_policy:all_shards", "response_policy:all_succeeded"])
     .doc("1.0.0", "[message]", "Answers PONG, or the message.");
 
-fn ping(_: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+fn ping(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     match args.rest() {
+        message @ ([] | [_]) if cx.client.activity.is_in_subscribed_mode() => {
+            out.array(2);
+            out.bulk("pong");
+            out.bulk(message.first().copied().unwrap_or_default());
+        }
         [] => out.raw(b"+PONG\r\n"),
         [message] => out.bulk(message),
         _ => return Err(args.wrong_arity()),

@@ -30,7 +30,7 @@ fn hincrby(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<()
         sum.as_ref().ok().map(|&sum| Element::Int(sum))
     });
     out.int(sum?);
-    cx.changed(key, Event::HIncrBy);
+    cx.changed_fields(key, Event::HIncrBy, [name]);
     Ok(())
 }
 
@@ -54,7 +54,7 @@ fn hincrbyfloat(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Resu
     };
     let sum = old.checked_add(step).ok_or(NOT_FINITE)?.to_text();
     hash.set_all(&[[name, &sum]], FieldDeadline::Keep);
-    cx.changed(key, Event::HIncrByFloat);
+    cx.changed_fields(key, Event::HIncrByFloat, [name]);
     // The journal gets the result, as a replica's floats may be of another width.
     cx.effect(effect!["HSETEX", key, "KEEPTTL", "FIELDS", 1, name, &sum[..]]);
     out.bulk(sum);

@@ -84,11 +84,11 @@ impl<'a> Retiming<'a> {
             _ if count == 0 => {}
             Lifetime::Unchanged => {}
             Lifetime::Endless => {
-                cx.changed(key, Event::HPersist);
+                cx.changed_fields(key, Event::HPersist, names);
                 cx.effect(effect!["HPERSIST", key].into_iter().chain(clause));
             }
             Lifetime::Until(deadline) => {
-                cx.changed(key, Event::HExpire);
+                cx.changed_fields(key, Event::HExpire, names);
                 cx.effect(effect!["HPEXPIREAT", key, deadline].into_iter().chain(clause));
             }
             Lifetime::Over => {

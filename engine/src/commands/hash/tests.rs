@@ -31,7 +31,7 @@ fn fields_are_set_read_and_deleted_with_their_key() {
         a> HGETALL h              | *2 $1 b $3 -20
         a> HDEL h b b             | :1
         a> EXISTS h               | :0
-        journal                   | SELECT 0; HSET h a 1 b -20 a 01; HDEL h a a; HDEL h b b
+        journal                   | SELECT 0; HSET h a 1 b -20 a 01; HDEL h a; HDEL h b b
         ",
     );
 }

@@ -103,14 +103,17 @@ fn hsetex(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
         Lifetime::Until(deadline) => FieldDeadline::Set(Some(deadline)),
     };
     hash.set_all(pairs, deadline);
+    let names = pairs.iter().map(|&[name, _]| name);
     if lifetime == Lifetime::Over {
         let mut retiming = Retiming::new(&mut hash, lifetime);
-        pairs.iter().for_each(|[name, _]| retiming.apply(&mut hash, name));
+        names.clone().for_each(|name| retiming.apply(&mut hash, name));
+        cx.changed_fields(key, Event::HSet, names);
         retiming.record(cx, key);
         return Ok(());
     }
-    cx.changed(key, Event::HSet);
+    cx.changed_fields(key, Event::HSet, names.clone());
     if let Lifetime::Until(deadline) = lifetime {
+        cx.changed_fields(key, Event::HExpire, names);
         let start = effect!["HSETEX", key, "PXAT", deadline, "FIELDS", pairs.len() as i64];
         cx.effect(start.into_iter().chain(words.iter().copied().map(EffectWord::from)));
     }

@@ -1,11 +1,12 @@
 //! Setting and deleting fields.
 
+use smallvec::SmallVec;
 use store_core::FieldDeadline;
 
 use super::fields_clause::closing_fields;
 use super::hash_to_write;
 use crate::EffectWord;
-use crate::commands::collection::{reply_element, shrank};
+use crate::commands::collection::reply_element;
 use crate::commands::prelude::*;
 
 pub const COMMANDS: &[Spec] = &[HSET, HMSET, HSETNX, HDEL, HGETDEL];
@@ -27,9 +28,25 @@ pub fn record_deletion<'a>(
     names: impl Iterator<Item = &'a [u8]> + Clone,
 ) {
     let is_emptied = cx.peek(key).is_none();
-    shrank(cx, key, Event::HDel, is_emptied);
+    announce_deletion(cx, key, names.clone(), is_emptied);
     cx.effect(effect!["HDEL", key].into_iter().chain(names.map(EffectWord::from)));
 }
+
+#[inline]
+fn announce_deletion<'a>(
+    cx: &mut Cx<'_>,
+    key: Key<'_>,
+    names: impl Iterator<Item = &'a [u8]>,
+    is_emptied: bool,
+) {
+    cx.changed_fields(key, Event::HDel, names);
+    if is_emptied {
+        cx.changed(key, Event::Del);
+    }
+}
+
+/// The fields that a command has deleted.
+type Deleted<'a> = SmallVec<[&'a [u8]; 16]>;
 
 const HSET: Spec = adding(Spec::new("hset", hset), -4, KeyUse::UPDATE).members(2, 2).doc(
     "2.0.0",
@@ -55,7 +72,7 @@ fn set_pairs(cx: &mut Cx<'_>, mut args: Args<'_>) -> Result<usize, CmdError> {
     let key = args.key()?;
     let (pairs, []) = args.rest().as_chunks() else { return Err(args.wrong_arity()) };
     let added = hash_to_write(cx, key, args.rest())?.set_all(pairs, FieldDeadline::Set(None));
-    cx.changed(key, Event::HSet);
+    cx.changed_fields(key, Event::HSet, pairs.iter().map(|&[name, _]| name));
     Ok(added)
 }
 
@@ -73,7 +90,7 @@ fn hsetnx(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
         is_new.then(|| value.into())
     });
     if is_new {
-        cx.changed(key, Event::HSet);
+        cx.changed_fields(key, Event::HSet, [name]);
     }
     out.int(is_new.into());
     Ok(())
@@ -86,12 +103,14 @@ const HDEL: Spec = changing(Spec::new("hdel", hdel), -3, KeyUse(&["RW", "delete"
 fn hdel(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let (key, names) = (args.key()?, args.rest());
     let mut hash = hash_to_write(cx, key, names)?;
-    let deleted = names.iter().filter_map(|&name| hash.remove(name.into(), |_| ())).count();
-    if deleted > 0 {
+    let mut deleted = Deleted::new();
+    deleted
+        .extend(names.iter().copied().filter(|&name| hash.remove(name.into(), |_| ()).is_some()));
+    if !deleted.is_empty() {
         let is_emptied = !hash.exists();
-        shrank(cx, key, Event::HDel, is_emptied);
+        announce_deletion(cx, key, deleted.iter().copied(), is_emptied);
     }
-    out.count(deleted);
+    out.count(deleted.len());
     Ok(())
 }
 
@@ -104,16 +123,16 @@ const HGETDEL: Spec = changing(Spec::new("hgetdel", hgetdel), -5, KeyUse::TAKE).
 fn hgetdel(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let key = args.key()?;
     let mut hash = hash_to_write(cx, key, args.rest())?;
-    let (names, mut has_deleted) = (closing_fields(args)?, false);
+    let (names, mut deleted) = (closing_fields(args)?, Deleted::new());
     out.array(names.len());
     for &name in names {
         match hash.remove(name.into(), |value| reply_element(out, value)) {
-            Some(()) => has_deleted = true,
+            Some(()) => deleted.push(name),
             None => out.null(),
         }
     }
-    if has_deleted {
-        record_deletion(cx, key, names.iter().copied());
+    if !deleted.is_empty() {
+        record_deletion(cx, key, deleted.iter().copied());
     }
     Ok(())
 }

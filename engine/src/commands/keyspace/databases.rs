@@ -73,6 +73,7 @@ fn flush(
     let is_sync = args.one_of(&[("SYNC", true), ("ASYNC", false)]).unwrap_or(true);
     args.end()?;
     cx.announce_databases(|db| only.is_none_or(|only| only == db));
+    cx.invalidate_everything();
     let flushed = cx.everything().flush(only);
     let keys = flushed.keys();
     let (done, is_all) = (Arc::new(NotifyOnDrop(event_listener::Event::new())), only.is_none());
@@ -108,6 +109,9 @@ fn swapdb(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
     let is_swapped = |db| first != second && (db == first || db == second);
     cx.announce_databases(is_swapped);
     cx.everything().swap(first, second);
+    if first != second {
+        cx.invalidate_everything();
+    }
     cx.announce_databases(is_swapped);
     // Redis counts a swap as one change, whatever the databases hold.
     cx.changed_many(1);

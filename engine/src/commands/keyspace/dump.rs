@@ -27,7 +27,7 @@ const DUMP: Spec = Spec::new("dump", dump)
 fn dump(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let compression = cx.settings().rdbcompression;
     match cx.read(args.key()?) {
-        Some(entry) => out.bulk(&rdb::dump(entry, compression)),
+        Some(entry) => out.bulk(rdb::dump(entry, compression)),
         None => out.null(),
     }
     Ok(())

@@ -90,7 +90,7 @@ const ENCODING: Spec = about_object(
 );
 
 fn encoding(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
-    out.bulk_or_null(cx.inspect(args.key()?).map(encoding_name).transpose()?);
+    out.bulk_or_null(cx.introspect(args.key()?).map(encoding_name).transpose()?);
     Ok(())
 }
 
@@ -107,7 +107,7 @@ const NOT_LFU: CmdError = CmdError::new(
 
 /// `maxmemory-policy` accepts no LFU policy, so a key that exists always gets the error.
 fn freq(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
-    if cx.inspect(args.key()?).is_some() {
+    if cx.introspect(args.key()?).is_some() {
         return Err(NOT_LFU);
     }
     out.null();
@@ -121,7 +121,7 @@ const IDLETIME: Spec = about_object(
 );
 
 fn idletime(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
-    match cx.inspect(args.key()?).map(Entry::stamp) {
+    match cx.introspect(args.key()?).map(Entry::stamp) {
         Some(stamp) => out.int(stamp.idle_seconds(cx.now()).into()),
         None => out.null(),
     }
@@ -135,7 +135,7 @@ const REFCOUNT: Spec = about_object(
 );
 
 fn refcount(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
-    match cx.inspect(args.key()?) {
+    match cx.introspect(args.key()?) {
         Some(_) => out.int(1),
         None => out.null(),
     }

@@ -58,6 +58,7 @@ fn change_name(cx: &mut Cx<'_>, from: Key<'_>, to: Key<'_>) {
 fn transfer(cx: &mut Cx<'_>, from: Key<'_>, db: DbIndex, to: Key<'_>) {
     let entry = cx.slot(from).take().expect("the caller found the key, and time stands still");
     store(cx.slot_in(db, to), entry);
+    cx.notify_arrival(db, to);
 }
 
 /// A string that was too long to embed beside its old name stays `raw` beside a shorter one.

@@ -54,9 +54,23 @@ fn get(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdErr
 const SET: Spec = Spec::new("set", set)
     .arity(-4)
     .flags(ADMIN)
+    .secrets(follows_secret_setting)
     .scope(Scope::All)
     .tips(ON_ALL_NODES)
     .doc("2.0.0", "(parameter value)...", "Changes settings: all of them, or on an error none.");
+
+fn follows_secret_setting(before: &[&[u8]]) -> bool {
+    let names = [
+        "requirepass",
+        "masterauth",
+        "masteruser",
+        "tls-key-file-pass",
+        "tls-client-key-file-pass",
+    ];
+    before
+        .last()
+        .is_some_and(|last| names.iter().any(|it| last.eq_ignore_ascii_case(it.as_bytes())))
+}
 
 fn set(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let (pairs, []) = args.rest().as_chunks() else { return Err(CmdError::SYNTAX) };

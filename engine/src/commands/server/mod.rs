@@ -6,8 +6,10 @@ mod debug;
 mod info;
 mod latency;
 mod memory;
+mod monitor;
 mod save;
 mod shutdown;
+mod slowlog;
 mod time;
 
 use crate::{Group, Spec};
@@ -20,6 +22,8 @@ pub const FILES: &[(Group, &[Spec])] = &[
     (Group::Server, latency::COMMANDS),
     (Group::Server, memory::COMMANDS),
     (Group::Server, save::COMMANDS),
+    (Group::Server, monitor::COMMANDS),
     (Group::Server, shutdown::COMMANDS),
+    (Group::Server, slowlog::COMMANDS),
     (Group::Server, time::COMMANDS),
 ];

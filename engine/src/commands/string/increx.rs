@@ -65,9 +65,13 @@ fn add<N: Number>(
     if options.keeps_deadline && slot.deadline().is_some() {
         lifetime = Lifetime::Unchanged;
     }
+    let loses_deadline = lifetime == Lifetime::Endless && slot.deadline().is_some();
     let write = Write { key, value: &new.text(), lifetime };
     let has_changed = write.apply_with(&mut slot, N::store);
     write.record(cx, has_changed, N::EVENT);
+    if loses_deadline {
+        cx.also(key, Event::Persist);
+    }
     new.reply(out);
     added.reply(out);
     Ok(())

@@ -4,6 +4,7 @@ use resp_proto::parse_int;
 
 use super::write::{Presence, Write, overwrite};
 use crate::commands::deadline::Expiry;
+use crate::commands::deadline::Lifetime;
 use crate::commands::prelude::*;
 
 pub const COMMANDS: &[Spec] = &[MSET, MSETNX, MSETEX];
@@ -87,7 +88,9 @@ fn msetex(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
     let is_allowed =
         presence.is_none_or(|presence| pairs.clone().all(|(key, _)| presence.holds(&cx.slot(key))));
     if is_allowed {
-        pairs.for_each(|(key, value)| Write { key, value, lifetime }.perform(cx));
+        let is_timed = matches!(lifetime, Lifetime::Until(_));
+        let event = if is_timed { Event::SetAfterExpire } else { Event::Set };
+        pairs.for_each(|(key, value)| Write { key, value, lifetime }.perform(cx, event));
     }
     out.int(is_allowed.into());
     Ok(())

@@ -133,7 +133,7 @@ fn setex(
 ) -> Result<(), CmdError> {
     let key = args.key()?;
     let lifetime = Expiry::Time(form, args.bytes()?).lifetime(cx.now(), &args)?;
-    Write { key, value: args.bytes()?, lifetime }.perform(cx);
+    Write { key, value: args.bytes()?, lifetime }.perform(cx, Event::Set);
     out.ok();
     Ok(())
 }

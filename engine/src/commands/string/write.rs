@@ -78,14 +78,20 @@ impl Write<'_> {
                 return;
             }
         }
-        cx.changed(key, event);
+        let (first, second) = match (lifetime, event) {
+            (Lifetime::Until(_), Event::SetAfterExpire) => (Event::ExpireBeforeSet, Some(event)),
+            (Lifetime::Until(_), _) => (event, Some(Event::Expire)),
+            _ => (event, None),
+        };
+        cx.changed(key, first);
+        second.into_iter().for_each(|event| cx.also(key, event));
     }
 
     /// Writes unconditionally.
     #[inline(always)]
-    pub fn perform(self, cx: &mut Cx<'_>) {
+    pub fn perform(self, cx: &mut Cx<'_>, event: Event) {
         let has_changed = self.apply(&mut cx.slot(self.key));
-        self.record(cx, has_changed, Event::Set);
+        self.record(cx, has_changed, event);
     }
 }
 

@@ -14,6 +14,7 @@ use store_core::{DbIndex, Key};
 use super::batch::Call;
 use super::{Args, Caller, Cx};
 use crate::client::{Hold, Need, ReplyMode, Terms, Waiter};
+use crate::conditions::Condition;
 use crate::{Flag, Scope};
 
 /// How often a waiter that [polls](Terms::polls) is tried again.
@@ -53,7 +54,6 @@ impl Cx<'_> {
         } else if self.is_retry() {
             return;
         }
-        self.client.activity.protocol = out.protocol();
         let waiter = Arc::new(Waiter {
             terms,
             command: args.command().id,
@@ -132,7 +132,11 @@ impl Cx<'_> {
 
     fn retry(&mut self, waiter: &Waiter) {
         let engine = self.engine;
-        waiter.settle(engine, |out| {
+        if engine.conditions.has(Condition::Notifying) {
+            // Others take a waiter's claim while they hold this lock.
+            self.hold_hub();
+        }
+        let is_served = waiter.settle(engine, |out| {
             // Its connection may have closed without its own task having noticed yet.
             if waiter.client.is_killed() || engine.host.has_hung_up(waiter.client.peer.fd) {
                 return;
@@ -150,6 +154,9 @@ impl Cx<'_> {
             self.recorder.end_unit();
             self.recorder.append_to_journal(engine);
         });
+        if is_served {
+            self.track_for_waiter(waiter);
+        }
     }
 }
 

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use super::*;
 use crate::settings::declaration::Support;
 use crate::settings::{
-    BindAddress, ErrorRate, FileMode, LogLevel, OutputLimits, Permission, SaveRules, Secret,
-    ShutdownFlags, forms,
+    BindAddress, ErrorRate, EventClasses, FileMode, LogLevel, OutputLimits, Permission, SaveRules,
+    Secret, ShutdownFlags, forms,
 };
 
 /// Declares `Settings` and `SETTINGS` from the same rows.
@@ -161,6 +161,19 @@ fields! {
     /// The memory that `EVAL` scripts may take in all, and function libraries again. Above 2gb it acts as that.
     lua_memory_limit: usize = size("lua-memory-limit", 1 << 20, "1073741824");
 
+    /// Which [events](pubsub.md#keyspace-notifications) are published.
+    notify_keyspace_events: EventClasses = word("notify-keyspace-events", "event classes", "");
+    /// How many keys are remembered for `CLIENT TRACKING`; 0 for no limit.
+    tracking_table_max_keys: usize = int("tracking-table-max-keys", 0, LONG_MAX, "1000000");
+
+    /// Microseconds from which a command enters the slow log; -1 for never.
+    slowlog_log_slower_than: i64 = int("slowlog-log-slower-than", -1, LONG_MAX, "10000");
+    /// How many commands the slow log keeps.
+    slowlog_max_len: usize = int("slowlog-max-len", 0, LONG_MAX, "128");
+    /// How many of a command's words the slow log keeps.
+    slowlog_entry_max_argc: usize = int("slowlog-entry-max-argc", 2, INT_MAX, "32");
+    /// How much of each word the slow log keeps.
+    slowlog_entry_max_string_len: usize = int("slowlog-entry-max-string-len", 1, LONG_MAX, "128");
     /// How much to log.
     loglevel: LogLevel = choice("loglevel", LogLevel::WORDS, "notice");
     /// The file that the log is added to; empty for standard output.

@@ -18,8 +18,6 @@ table! {
     int("max-new-tls-connections-per-cycle", 1, 1000, "1");
     /// The local address of outgoing connections.
     word("bind-source-addr", "address", "");
-    /// How many keys are tracked for client-side caches.
-    int("tracking-table-max-keys", 0, LONG_MAX, "1000000");
 
     /// Which clients may use `MODULE`.
     choice("enable-module-command", Permission::WORDS, "no").immutable();

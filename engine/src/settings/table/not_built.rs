@@ -64,9 +64,6 @@ table! {
     /// Drops clients when their buffers together pass this size.
     word("maxmemory-clients", "size or percentage", "0").refine(forms::size_or_percent)
         .only(&["0"], "this server limits each client's buffers, but not yet their sum");
-    /// Which changes to keys are published.
-    word("notify-keyspace-events", "event classes", "").refine(forms::event_classes)
-        .only(&[""], "this server has no keyspace notifications yet");
 
     /// Detaches from the terminal.
     switch("daemonize", "no").immutable().only(&["no"], "this server cannot put itself in the background");

@@ -45,14 +45,6 @@ table! {
     /// Milliseconds of stall after which a stack trace is logged.
     int("watchdog-period", 0, INT_MAX, "0").hidden();
 
-    /// Microseconds above which a command enters the slow log.
-    int("slowlog-log-slower-than", -1, LONG_MAX, "10000");
-    /// How many commands the slow log keeps.
-    int("slowlog-max-len", 0, LONG_MAX, "128");
-    /// How many of a command's arguments the slow log keeps.
-    int("slowlog-entry-max-argc", 2, INT_MAX, "32");
-    /// How much of each argument the slow log keeps.
-    int("slowlog-entry-max-string-len", 1, LONG_MAX, "128");
     /// Keeps histograms of the memory that keys use.
     switch("key-memory-histograms", "no");
 }

@@ -6,6 +6,7 @@ mod filters;
 mod geo;
 mod hashes;
 mod lists;
+mod pubsub;
 mod scripts;
 mod sets;
 mod sorted_sets;
@@ -25,6 +26,7 @@ pub const WORKLOADS: &[&[Workload]] = &[
     geo::WORKLOADS,
     scripts::WORKLOADS,
     transactions::WORKLOADS,
+    pubsub::WORKLOADS,
 ];
 /// Strings come first; all the others count as collections.
 pub const FOOTPRINTS: &[&[Footprint]] = &[
@@ -62,6 +64,8 @@ pub struct Workload {
     pub template: &'static str,
     /// What other connections send, so that the template's commands stop blocking.
     pub feeder: Option<&'static str>,
+    /// How many clients must receive each message that the template publishes.
+    pub subscribers: usize,
     pub dataset: Dataset,
     pub must_hit: bool,
     pub once: bool,
@@ -105,6 +109,7 @@ impl Group {
             name,
             template,
             feeder: None,
+            subscribers: 0,
             dataset,
             must_hit: false,
             once: false,
@@ -122,6 +127,11 @@ impl Workload {
     /// After each of its batches, another connection sends a batch of `feeder`.
     const fn fed_by(self, feeder: &'static str) -> Self {
         Self { feeder: Some(feeder), ..self }
+    }
+
+    /// So many clients subscribe to the channel of its template, a `PUBLISH` with no placeholder.
+    const fn heard_by(self, subscribers: usize) -> Self {
+        Self { subscribers, ..self }
     }
 
     /// Only our server runs it, since the peers lack its commands. It counts towards no target.

@@ -30,5 +30,11 @@ pub const LINES: &[Line] = &[
     line("CLIENT PAUSE -1"),
     line("CLIENT UNPAUSE"),
     line("CLIENT UNBLOCK 999999999 [TIMEOUT | ERROR]"),
+    // No key has these prefixes and no read is tracked, so that no push looks like a second reply.
+    line("CLIENT TRACKING ON BCAST PREFIX (p | pq | q) {PREFIX (p | pq | qr) | NOLOOP | OPTIN}"),
+    line("CLIENT TRACKING (ON OPTIN | OFF) {OPTOUT | NOLOOP | PREFIX p | REDIRECT 999999999}"),
+    line("CLIENT CACHING (NO | maybe)"),
+    line("CLIENT GETREDIR"),
+    line("CLIENT TRACKINGINFO"),
     line("CLIENT HELP").by(Shape),
 ];

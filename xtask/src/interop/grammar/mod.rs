@@ -7,6 +7,7 @@ mod geo;
 mod hashes;
 mod keys;
 mod lists;
+mod pubsub;
 pub mod scripts;
 mod server;
 mod sets;
@@ -28,6 +29,7 @@ pub const FAMILIES: &[(&str, &[Line])] = &[
     ("sort", sorted_sets::SORT_LINES),
     ("streams", streams::LINES),
     ("scripts", scripts::LINES),
+    ("pubsub", pubsub::LINES),
     ("connection", connection::LINES),
     ("server", server::LINES),
 ];
@@ -67,6 +69,7 @@ pub const EXEMPT: &[(&str, &str)] = &[
     ("cf.*", "Redis has cuckoo filters in a module, which the peer lacks"),
     ("client|reply", "it withholds replies, so the raw cases cover it"),
     ("exec", "any other line may be sent between MULTI and EXEC"),
+    ("monitor", "it has no single reply"),
     ("multi", "any other line may be sent between MULTI and EXEC"),
     ("pfselftest", "it takes Redis seconds, and its only reply is OK"),
     ("quit", "it closes the connection, so the raw cases cover it"),
@@ -82,6 +85,10 @@ pub const CLEAN_UP: &[&[&str]] = &[
     &["CONFIG", "SET", "requirepass", ""],
     &["CONFIG", "SET", "hll-sparse-max-bytes", "3000"],
     &["CONFIG", "SET", "timeout", "0"],
+    &["CONFIG", "SET", "notify-keyspace-events", "AKEmnocSTIV"],
+    // Which commands are slow is up to the machine.
+    &["CONFIG", "SET", "slowlog-log-slower-than", "-1"],
+    &["SLOWLOG", "RESET"],
     &["CONFIG", "SET", "tcp-keepalive", "300"],
     &["CONFIG", "SET", "proto-max-bulk-len", "512mb"],
     &["CONFIG", "SET", "client-query-buffer-limit", "1gb"],

@@ -4,6 +4,10 @@ use super::Rule::{CommandInfo, Shape, Unordered, UnorderedPairs};
 use super::{Line, line};
 
 pub const LINES: &[Line] = &[
+    line("SLOWLOG GET [<int>]"),
+    line("SLOWLOG LEN"),
+    line("SLOWLOG RESET"),
+    line("SLOWLOG HELP").by(Shape),
     line("CONFIG <junk>"),
     line("CONFIG GET (timeout | TIMEOUT | tcp-keep* | proto-max-bulk-le? | databases)...")
         .by(UnorderedPairs),

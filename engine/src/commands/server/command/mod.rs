@@ -142,7 +142,7 @@ fn keys_of<'w>(
     words: &[&'w [u8]],
 ) -> Result<Vec<(&'w [u8], KeyUse)>, CmdError> {
     let spec = &table.resolve(words).ok_or(CmdError::new("ERR Invalid command specified"))?.spec;
-    if spec.key_specs().is_empty() {
+    if !spec.has_keys() {
         return Err(CmdError::new("ERR The command has no key arguments"));
     }
     if !spec.accepts(words.len()) {

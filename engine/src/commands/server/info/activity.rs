@@ -1,23 +1,27 @@
 //! The sections on clients and what they have asked for.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use store_core::DbIndex;
 
 use super::Report;
 use crate::Cx;
 use crate::client::Need;
-use crate::stats::{CommandStats, Count};
+use crate::pubsub::Kind;
+use crate::stats::{CommandStats, Count, SlowCalls};
 
 pub fn clients(cx: &mut Cx<'_>, report: &mut Report) {
     let clients = cx.engine.clients.all();
     let (mut most_unread, mut most_unsent) = (0, 0);
-    let (mut blocked, mut timed) = (0, 0);
+    let (mut blocked, mut timed, mut tracking, mut subscribed) = (0, 0, 0, 0);
     for client in &clients {
+        most_unsent = client.unsent_bytes().max(most_unsent);
         let status = client.status.lock();
         let (activity, waiter) = (&status.activity, status.waiter.as_ref());
         most_unread = activity.unread_bytes.max(most_unread);
-        most_unsent = activity.unsent_bytes.max(most_unsent);
+        tracking += usize::from(activity.tracking.is_on());
+        subscribed += usize::from(activity.is_subscribed());
         blocked += usize::from(waiter.is_some() || activity.is_paused);
         timed += usize::from(waiter.is_some_and(|waiter| waiter.terms.deadline.is_some()));
     }
@@ -35,7 +39,8 @@ pub fn clients(cx: &mut Cx<'_>, report: &mut Report) {
     report.field("client_recent_max_input_buffer", most_unread);
     report.field("client_recent_max_output_buffer", most_unsent);
     report.field("blocked_clients", blocked);
-    report.zeros(&["tracking_clients", "pubsub_clients"]);
+    report.field("tracking_clients", tracking);
+    report.field("pubsub_clients", subscribed);
     report.field("watching_clients", watchers.len());
     report.field("clients_in_timeout_table", timed);
     report.field("total_watched_keys", watched);
@@ -69,15 +74,11 @@ pub fn stats(cx: &mut Cx<'_>, report: &mut Report) {
     report.field("evicted_scripts", total.counts[Count::EvictedScripts]);
     report.field("keyspace_hits", counts[Count::Hits]);
     report.field("keyspace_misses", counts[Count::Misses]);
-    report.zeros(&[
-        "pubsub_channels",
-        "pubsub_patterns",
-        "pubsubshard_channels",
-        "latest_fork_usec",
-        "total_forks",
-        "migrate_cached_sockets",
-        "tracking_total_keys",
-    ]);
+    let names = ["pubsub_channels", "pubsub_patterns", "pubsubshard_channels"];
+    for (name, kind) in names.into_iter().zip(Kind::ALL) {
+        report.field(name, cx.with_hub(|hub, _| hub.count(kind)));
+    }
+    report.zeros(&["latest_fork_usec", "total_forks", "migrate_cached_sockets"]);
     report.field("active_defrag_hits", counts[Count::DefragHits]);
     report.field("active_defrag_misses", counts[Count::DefragMisses]);
     report.field("active_defrag_key_hits", counts[Count::DefragKeyHits]);
@@ -85,7 +86,16 @@ pub fn stats(cx: &mut Cx<'_>, report: &mut Report) {
     let defrag_ms = cx.engine.defragmenter.active_ms(cx.clock_reading);
     report.field("total_active_defrag_time", counts[Count::DefragMillis] + defrag_ms);
     report.field("current_active_defrag_time", defrag_ms);
+    let names = ["tracking_total_keys", "tracking_total_items", "tracking_total_prefixes"];
+    for (name, count) in names.into_iter().zip(cx.engine.tracking.count()) {
+        report.field(name, count);
+    }
     report.field("total_error_replies", total.errors.values().sum::<u64>());
+    let mut slow = SlowCalls::default();
+    total.commands.iter().for_each(|command| slow.merge(command.slow));
+    report.field("slowlog_commands_count", slow.count);
+    report.field("slowlog_commands_time_ms_max", millis(slow.longest));
+    report.field("slowlog_commands_time_ms_sum", millis(slow.total));
     for (name, count) in [
         ("client_query_buffer_limit_disconnections", Count::InputLimitDisconnections),
         ("client_output_buffer_limit_disconnections", Count::OutputLimitDisconnections),
@@ -98,14 +108,21 @@ pub fn stats(cx: &mut Cx<'_>, report: &mut Report) {
 
 pub fn commands(cx: &mut Cx<'_>, report: &mut Report) {
     for (command, stats) in cx.engine.commands.all().iter().zip(cx.engine.stats.total().commands) {
-        let CommandStats { calls, nanos, rejected, failed } = stats;
+        let CommandStats { calls, nanos, rejected, failed, slow } = stats;
         if calls + rejected + failed > 0 {
             let (usec, each) = (nanos / 1000, nanos as f64 / 1000.0 / calls.max(1) as f64);
+            let (total, longest) = (millis(slow.total), millis(slow.longest));
+            let slow = match slow.count {
+                0 => String::new(),
+                count => format!(
+                    ",slowlog_count={count},slowlog_time_ms_sum={total},slowlog_time_ms_max={longest}"
+                ),
+            };
             report.field(
                 &format!("cmdstat_{}", command.full_name),
                 format_args!(
                     "calls={calls},usec={usec},usec_per_call={each:.2},\
-                     rejected_calls={rejected},failed_calls={failed}"
+                     rejected_calls={rejected},failed_calls={failed}{slow}"
                 ),
             );
         }
@@ -123,6 +140,10 @@ pub fn latencies(cx: &mut Cx<'_>, report: &mut Report) {
         let name = &cx.engine.commands.all()[id].full_name;
         report.field(&format!("latency_percentiles_usec_{name}"), parts.join(","));
     }
+}
+
+fn millis(time: Duration) -> String {
+    format!("{:.2}", time.as_secs_f64() * 1000.0)
 }
 
 pub fn errors(cx: &mut Cx<'_>, report: &mut Report) {

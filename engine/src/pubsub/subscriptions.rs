@@ -1,0 +1,97 @@
+//! A client's side of pub/sub: joining, leaving, and the confirmations of both.
+
+use std::collections::BTreeSet;
+
+use resp_proto::ReplyBuf;
+
+use super::{Hub, Kind};
+use crate::client::Client;
+use crate::exec::Caller;
+use crate::{Cx, Engine};
+
+/// The names that a client has subscribed to, by [`Kind`].
+#[derive(Default)]
+pub struct Subscriptions([BTreeSet<Box<[u8]>>; 3]);
+
+impl Cx<'_> {
+    /// Subscribes to `names`, and confirms each with `verb`.
+    pub(crate) fn subscribe(
+        &mut self,
+        kind: Kind,
+        verb: &str,
+        names: &[&[u8]],
+        out: &mut ReplyBuf,
+    ) {
+        for &name in names {
+            if self.client.subscriptions.0[kind as usize].insert(name.into()) {
+                self.with_hub(|hub, cx| hub.add(kind, name, &cx.client.handle));
+            }
+            self.confirm(kind, verb, Some(name), out);
+        }
+    }
+
+    /// Undoes [`Self::subscribe`]. No names stand for all.
+    pub(crate) fn unsubscribe(
+        &mut self,
+        kind: Kind,
+        verb: &str,
+        names: &[&[u8]],
+        out: &mut ReplyBuf,
+    ) {
+        let mut leave = |cx: &mut Self, name: &[u8]| {
+            cx.client.subscriptions.0[kind as usize].remove(name);
+            cx.with_hub(|hub, cx| hub.remove(kind, name, cx.client.handle.id));
+            cx.confirm(kind, verb, Some(name), out);
+        };
+        if !names.is_empty() {
+            names.iter().for_each(|name| leave(self, name));
+        } else if self.client.subscriptions.0[kind as usize].is_empty() {
+            self.confirm(kind, verb, None, out);
+        } else {
+            while let Some(name) = self.client.subscriptions.0[kind as usize].pop_first() {
+                leave(self, &name);
+            }
+        }
+    }
+
+    /// Outside a transaction a confirmation goes through the mailbox. That puts it in order with the
+    /// client's messages, and out of the reach of `CLIENT REPLY`.
+    fn confirm(&mut self, kind: Kind, verb: &str, name: Option<&[u8]>, out: &mut ReplyBuf) {
+        let Client { subscriptions, activity, .. } = &mut *self.client;
+        activity.subscriptions = subscriptions.0.each_ref().map(|names| names.len() as u32);
+        activity.classify();
+        let (class, [channels, patterns, shard_channels]) =
+            (activity.class, activity.subscriptions);
+        let count = if kind == Kind::ShardChannel { shard_channels } else { channels + patterns };
+        out.set_limit(class.max_bytes(self.settings()));
+        self.client.handle.push(self.engine, self.settings(), |mailbox| {
+            mailbox.class = class;
+            let out = if self.caller == Caller::Client { &mut mailbox.out } else { out };
+            out.push(3);
+            out.bulk(verb);
+            out.bulk_or_null(name);
+            out.int(count.into());
+        });
+    }
+}
+
+impl Client {
+    /// Ends its subscriptions, its monitoring and its tracking, without a word. It must not hold
+    /// the [`Hub`].
+    pub fn stop_listening(&mut self, engine: &Engine) {
+        if self.activity.is_subscribed() || self.activity.is_monitor {
+            self.leave(engine, &mut engine.hub.lock());
+        }
+        self.stop_tracking(engine);
+    }
+
+    fn leave(&mut self, engine: &Engine, hub: &mut Hub) {
+        let Subscriptions(names) = std::mem::take(&mut self.subscriptions);
+        for (kind, names) in Kind::ALL.into_iter().zip(names) {
+            names.iter().for_each(|name| hub.remove(kind, name, self.handle.id));
+        }
+        hub.remove_monitor(engine, self.handle.id);
+        (self.activity.subscriptions, self.activity.is_monitor) = ([0; 3], false);
+        self.activity.classify();
+    }
+}
