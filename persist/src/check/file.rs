@@ -29,10 +29,10 @@ pub struct FileReport {
 }
 
 /// What a pass over an RDB meets.
-enum Finding {
+enum Finding<'a> {
     Key(Record),
     /// Anything but keys.
-    Other(Part),
+    Other(&'a Part),
     Problem(Error),
 }
 
@@ -76,7 +76,7 @@ impl FileReport {
             let reader = open_rdb(&mut source).map_err(io::Error::other)?;
             walk(reader, |finding| match finding {
                 Finding::Key(Record { db, entry, usage, .. }) => writer.entry(db, &entry, usage),
-                Finding::Other(Part::Library(code)) => writer.library(&code),
+                Finding::Other(Part::Library(code)) => writer.library(code),
                 // A place in a master's history must not vouch for data that may lack keys.
                 Finding::Other(Part::Aux { name, value }) if !name.starts_with(b"repl-") => {
                     writer.aux(name, value)
@@ -152,11 +152,11 @@ fn open_rdb(source: &mut dyn Source) -> Result<Reader<impl io::BufRead>, Error> 
 /// Shows `visit` all that can be read, and gives where the RDB ends, if that is reached.
 fn walk(
     mut reader: Reader<impl io::BufRead>,
-    mut visit: impl FnMut(Finding) -> io::Result<()>,
+    mut visit: impl FnMut(Finding<'_>) -> io::Result<()>,
 ) -> io::Result<Option<u64>> {
     // Two hashes stand for a key, so that a file of long names need not fit in memory.
     let (hashers, mut seen) = ([RandomState::new(), RandomState::new()], HashSet::new());
-    let mut unless_repeated = |record: Record| {
+    let mut unless_repeated = |record: Record| -> Finding<'static> {
         let key = record.entry.key();
         if seen.insert(hashers.each_ref().map(|hasher| hasher.hash_one((record.db, key)))) {
             return Finding::Key(record);
@@ -169,7 +169,7 @@ fn walk(
             Ok(Part::Keys(batch)) => batch.into_iter().try_for_each(|record| {
                 visit(record.map_or_else(Finding::Problem, &mut unless_repeated))
             })?,
-            Ok(other) => visit(Finding::Other(other))?,
+            Ok(other) => visit(Finding::Other(&other))?,
             Err(Error { fault: Fault::Io(error), .. }) => return Err(error),
             Err(error) => visit(Finding::Problem(error))?,
         }
