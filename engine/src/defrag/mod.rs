@@ -57,6 +57,11 @@ impl Engine {
     /// does nothing unless the host has an [`Allocator`].
     pub fn tend_memory(&self) -> Duration {
         let Some(allocator) = self.host.allocator() else { return CHECK_PERIOD };
+        // What a snapshot shares cannot move, and would be taken for waste that never can.
+        if self.keyspace.has_snapshot() {
+            allocator.release_free_memory();
+            return CHECK_PERIOD;
+        }
         let (mut state, now) = (self.defragmenter.state.lock(), self.host.now());
         if state.round.is_none() || now.abs_diff(state.last_check) >= CHECK_PERIOD {
             self.check_waste(allocator, &mut state);
@@ -78,8 +83,7 @@ impl Engine {
         let (now, settings) = (self.host.now(), self.settings());
         let usage = Usage::of(self, allocator);
         state.last_check = now;
-        // What a snapshot shares cannot move, and would be taken for waste that never can.
-        if !settings.activedefrag || self.keyspace.has_snapshot() {
+        if !settings.activedefrag {
             (state.round, state.policy) = Default::default();
         } else if state.round.is_none() && state.policy.starts_round(usage, &settings) {
             state.round = Some(Round::new(usage.resident, usage.worthwhile_gain(&settings)));

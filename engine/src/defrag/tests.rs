@@ -157,3 +157,21 @@ fn switching_it_off_ends_the_round() {
     assert_eq!(scene.info("active_defrag_running"), "0");
     assert_eq!(scene.info("active_defrag_hits"), "0");
 }
+
+#[test]
+fn a_round_waits_for_a_snapshot_and_then_goes_on() {
+    let mut scene = Scene::with_waste(30 * MB);
+    while scene.info("active_defrag_key_hits") == "0" {
+        scene.tend();
+    }
+    let (engine, moved) = (scene.engine.clone(), scene.info("active_defrag_key_hits"));
+    let mut access = engine.keyspace.access();
+    access.lock_on_demand();
+    let snapshot = access.start_snapshot(MB);
+    drop(access);
+    assert_eq!(scene.tend(), CHECK_PERIOD);
+    assert_eq!(scene.info("active_defrag_key_hits"), moved);
+    drop(snapshot);
+    while scene.tend() < CHECK_PERIOD {}
+    assert_eq!(scene.info("active_defrag_key_hits"), "100");
+}

@@ -51,8 +51,8 @@ impl Round {
         }
     }
 
-    /// Locks one shard, and works there for about a tenth of a millisecond at most. Says whether
-    /// there is more to do.
+    /// Locks one shard, and looks at a few thousand items there or moves a few hundred kilobytes.
+    /// Says whether there is more to do.
     pub fn step(&mut self, keyspace: &Keyspace, page_of: PageOf<'_>) -> bool {
         let Some(shard) = keyspace.shards().nth(self.shard) else {
             let goes_on = !self.is_moving && self.census.spare_bytes() >= self.worthwhile_bytes;
