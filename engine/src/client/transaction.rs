@@ -16,6 +16,8 @@ pub struct Transaction {
     pub is_open: bool,
     /// A command was refused instead of queued, so `EXEC` will run none.
     pub is_spoiled: bool,
+    /// `EXEC` found that it needs the gate to itself, and is coming back for it.
+    pub needs_all: bool,
     pub queue: Queue,
     pub watched: Vec<Watched>,
 }
@@ -58,8 +60,9 @@ impl Queue {
 impl Client {
     /// Drops the transaction, if there is one, and stops watching.
     pub fn discard(&mut self, engine: &Engine) {
-        (self.transaction.is_open, self.transaction.is_spoiled) = (false, false);
-        self.transaction.queue.clear();
+        let Transaction { is_open, is_spoiled, needs_all, queue, .. } = &mut self.transaction;
+        (*is_open, *is_spoiled, *needs_all) = (false, false, false);
+        queue.clear();
         self.unwatch(engine);
     }
 

@@ -27,6 +27,13 @@ impl Cx<'_> {
         self.record_change(db, key, event, std::iter::empty());
     }
 
+    /// Like [`Self::changed`], for the other key of a change that counts once.
+    #[inline]
+    pub fn changed_too(&mut self, key: Key<'_>, event: Event) {
+        self.announce_expired();
+        self.announce(self.db(), key, event, std::iter::empty());
+    }
+
     /// Gives a further event to a change that has been [announced](Self::changed).
     #[inline]
     pub fn also(&mut self, key: Key<'_>, event: Event) {

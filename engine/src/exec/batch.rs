@@ -11,7 +11,7 @@ use crate::table::Command;
 use crate::{CmdError, Engine, Scope};
 
 /// Enough for the misses to overlap, and few enough that what is fetched stays in the cache.
-const MAX_CALLS: usize = 16;
+pub const MAX_CALLS: usize = 16;
 const MAX_KEYS: usize = 32;
 
 /// One command as a client sent it.

@@ -29,6 +29,8 @@ pub struct Cx<'a> {
     pub(super) access: Access<'a>,
     pub(super) settings: arc_swap::Guard<Arc<Settings>>,
     pub(super) scope: Scope,
+    /// The shards of the run's later commands are no longer held.
+    pub(super) is_run_cut_short: bool,
     pub(crate) caller: Caller,
     /// The reading of the system clock from which [`Self::now`] comes.
     pub(crate) clock_reading: Duration,
@@ -75,6 +77,7 @@ impl<'a> Cx<'a> {
             access: engine.keyspace.access(),
             settings: engine.settings.load(),
             scope: Scope::None,
+            is_run_cut_short: false,
             caller: Caller::Client,
             clock_reading: Duration::ZERO,
             pause: None,

@@ -26,9 +26,8 @@ impl Cx<'_> {
                 done += self.answer_beside_script(batch, done, out);
                 continue;
             }
-            // Queueing takes no lock, and `EXEC` takes its own.
-            let is_queueing = self.client.transaction.is_open;
-            let scope = if is_queueing { Scope::None } else { batch.calls[done].scope };
+            let needs_all = self.client.transaction.needs_all;
+            let scope = if needs_all { Scope::All } else { batch.calls[done].scope };
             done += self.inside_gate(scope, |cx| cx.run(batch, done, out)).unwrap_or(0);
         }
         done
@@ -69,15 +68,18 @@ impl Cx<'_> {
         self.read_clock();
         let mut done = 0;
         for call in calls {
-            let can_join = call.scope == self.scope || self.client.transaction.is_open;
+            // A transaction that has the gate to itself keeps it until its `EXEC`.
+            let can_join = call.scope == self.scope
+                || (self.scope == Scope::All && self.client.transaction.is_open);
             if !can_join || !self.answer(batch, call, out) {
                 break;
             }
             done += 1;
-            if self.client.must_pause(out) {
+            if self.client.must_pause(out) | self.is_run_cut_short {
                 break;
             }
         }
+        self.is_run_cut_short = false;
         self.release();
         match calls[..done].last() {
             Some(last) => self.end_last_lap(last.command, batch.parts(last).0),
@@ -94,8 +96,7 @@ impl Cx<'_> {
             self.access.lock_on_demand();
             // Scripts will most likely use the keys that they declare.
             let scripts = calls.iter().take_while(|call| call.scope == Scope::All);
-            let keys =
-                &mut keys[calls[0].keys.start..scripts.last().map_or(0, |call| call.keys.end)];
+            let keys = &mut keys[calls[0].keys.start..scripts.last().unwrap_or(&calls[0]).keys.end];
             let reached = self.access.try_lock(keys);
             self.prefetch_keys(&mut keys[..reached]);
         }

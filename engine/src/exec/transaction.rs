@@ -1,14 +1,20 @@
 //! `EXEC`: locking for all that a client has queued and watched, and running it as one step.
+//!
+//! Commands are queued within ordinary runs, so an `EXEC` that came with them finds their shards
+//! locked and their keys in the cache.
 
 use std::sync::atomic::Ordering;
 
 use resp_proto::ReplyBuf;
 use store_core::Key;
 
+use super::batch::MAX_CALLS;
 use super::{Batch, Caller, Cx};
 use crate::client::Watched;
 use crate::stats::Count;
 use crate::{CmdError, Scope};
+
+const ADMITTED: &str = "only known commands are queued";
 
 impl Cx<'_> {
     /// Adds a command, which has been admitted, to the open transaction.
@@ -41,7 +47,7 @@ impl Cx<'_> {
         }
     }
 
-    /// Runs the open transaction and ends it, unless it has to be postponed. No lock may be held.
+    /// Runs the open transaction and ends it, unless it has to be postponed.
     pub(crate) fn run_transaction(&mut self, out: &mut ReplyBuf) -> Result<(), CmdError> {
         let transaction = &mut self.client.transaction;
         let (queue, watched) =
@@ -50,17 +56,8 @@ impl Cx<'_> {
         queue.lengths.iter().for_each(|&length| batch.push(words.by_ref().take(length)));
         batch.keys.extend(watched.iter().map(|key| self.engine.keyspace.key(&key.name)));
         self.note_input_size(queue.size());
-        let needs_all = batch.calls.iter().any(|call| call.scope > Scope::Keys);
-
-        let mut scope = if needs_all { Scope::All } else { Scope::Keys };
-        let outcome = loop {
-            match self.inside_gate(scope, |cx| cx.run_queue(&mut batch, &watched, out)) {
-                Some(Some(outcome)) => break outcome,
-                Some(None) => scope = Scope::All,
-                None => break Err(CmdError::POSTPONED),
-            }
-        };
-        self.scope = Scope::None;
+        let outcome =
+            self.lock_for_queue(&batch).and_then(|()| self.run_queue(&mut batch, &watched, out));
         drop((batch, words));
         (self.client.transaction.queue, self.client.transaction.watched) = (queue, watched);
         match outcome {
@@ -73,44 +70,35 @@ impl Cx<'_> {
         }
     }
 
-    /// Gives nothing, having run nothing, if it turns out to need [`Scope::All`].
+    /// Adds the shards of the queue to those of the run, or sends the transaction back for the gate.
+    fn lock_for_queue(&mut self, batch: &Batch<'_>) -> Result<(), CmdError> {
+        if self.scope == Scope::All {
+            return Ok(());
+        }
+        let names_its_keys = batch.calls.iter().all(|call| call.scope <= Scope::Keys);
+        if names_its_keys && self.access.try_lock(&batch.keys) < batch.keys.len() {
+            // To wait, it gives up the shards of the commands after it, so the run ends with it.
+            self.release();
+            self.is_run_cut_short = true;
+            self.access.lock(&batch.keys);
+            self.read_clock();
+        }
+        if !names_its_keys || self.first_to_feed_a_mover(&batch.calls, &batch.keys).is_some() {
+            self.client.transaction.needs_all = true;
+            return Err(CmdError::POSTPONED);
+        }
+        Ok(())
+    }
+
     fn run_queue(
         &mut self,
         batch: &mut Batch<'_>,
         watched: &[Watched],
         out: &mut ReplyBuf,
-    ) -> Option<Result<(), CmdError>> {
-        if self.scope == Scope::All {
-            self.access.lock_on_demand();
-        } else {
-            self.access.lock(&batch.keys);
-            if self.first_to_feed_a_mover(&batch.calls, &batch.keys).is_some() {
-                self.access.unlock();
-                return None;
-            }
-            self.prefetch_keys(&mut batch.keys);
-            self.prefetch_members(batch, &batch.calls);
-        }
-        self.settings = self.engine.settings.load();
-        self.read_clock();
-        let outcome = self.run_locked_queue(batch, watched, out);
-        // Waiters come after the transaction, and must not get what fell due during it.
-        self.move_time_on();
-        self.end_unit();
-        self.release();
-        Some(outcome)
-    }
-
-    fn run_locked_queue(
-        &mut self,
-        batch: &Batch<'_>,
-        watched: &[Watched],
-        out: &mut ReplyBuf,
     ) -> Result<(), CmdError> {
-        let calls = batch.calls.iter().map(|call| (call, call.command.expect("it was admitted")));
-        calls
-            .clone()
-            .try_for_each(|(call, command)| self.permit(&command.spec, batch.parts(call).0))?;
+        for call in &batch.calls {
+            self.permit(&call.command.expect(ADMITTED).spec, batch.parts(call).0)?;
+        }
         let watched_keys = &batch.keys[batch.keys.len() - watched.len()..];
         let has_expired = (watched.iter().zip(watched_keys))
             .any(|(watched, &key)| watched.existed && !self.access.slot(watched.db, key).exists());
@@ -125,13 +113,21 @@ impl Cx<'_> {
         }
         out.array(batch.calls.len());
         self.nested(Caller::Transaction, |cx| {
-            for (call, command) in calls {
+            for (index, call) in batch.calls.iter().enumerate() {
+                if batch.calls.len() > MAX_CALLS && index % MAX_CALLS == 0 {
+                    let next = &batch.calls[index..batch.calls.len().min(index + MAX_CALLS)];
+                    cx.prefetch_keys(
+                        &mut batch.keys[call.keys.start..next[next.len() - 1].keys.end],
+                    );
+                }
                 let (words, keys) = batch.parts(call);
-                if let Err(error) = cx.invoke(command, words, keys, out) {
+                if let Err(error) = cx.invoke(call.command.expect(ADMITTED), words, keys, out) {
                     out.error(error.as_bytes());
                 }
             }
         });
+        // Waiters come after the transaction, and must not get what fell due during it.
+        self.move_time_on();
         Ok(())
     }
 

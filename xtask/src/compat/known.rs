@@ -21,14 +21,12 @@ const KNOWN: &[(&str, &[&str])] = &[
         "Needs ACL users",
         &["^unit/acl", "RESET clears authenticated state", "by authorization error"],
     ),
-    ("Needs loadable modules", &["Coverage: HELP commands"]),
     ("Changes the port while the server runs", &["CONFIG SET rollback on apply error"]),
     ("Expects a glob with many stars to match nothing", &["very long nested loops"]),
     (
         "Expects expiring a large key to hold up the server",
         &["LATENCY of expire events", "output the expire event graph"],
     ),
-    ("Counts a move between lists as one change, not two", &["BLMOVE should increase dirty"]),
     (
         "Relies on the order of unanswered commands on two connections",
         &["WATCH while still blocked"],

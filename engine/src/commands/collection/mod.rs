@@ -21,7 +21,7 @@ use crate::{Cx, Event};
 pub fn shrank(cx: &mut Cx<'_>, key: Key<'_>, event: Event, is_emptied: bool) {
     cx.changed(key, event);
     if is_emptied {
-        cx.changed(key, Event::Del);
+        cx.also(key, Event::Del);
     }
 }
 

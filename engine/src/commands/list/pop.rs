@@ -151,7 +151,7 @@ pub(super) fn move_element(
         list.pop(from, &mut copy);
         list_mut(cx, destination).expect("its type was checked").push(to, &[&text]);
     }
-    cx.changed(destination, push_event(to));
+    cx.changed_too(destination, push_event(to));
     shrank(cx, source, pop_event(from), len == 1 && !is_rotation);
     out.bulk(text);
     Ok(())

@@ -6,6 +6,7 @@ mod debug;
 mod info;
 mod latency;
 mod memory;
+mod module;
 mod monitor;
 mod save;
 mod shutdown;
@@ -21,6 +22,7 @@ pub const FILES: &[(Group, &[Spec])] = &[
     (Group::Server, info::COMMANDS),
     (Group::Server, latency::COMMANDS),
     (Group::Server, memory::COMMANDS),
+    (Group::Server, module::COMMANDS),
     (Group::Server, save::COMMANDS),
     (Group::Server, monitor::COMMANDS),
     (Group::Server, shutdown::COMMANDS),

@@ -12,11 +12,11 @@ const fn preparing(spec: Spec) -> Spec {
     spec.arity(1).flags(FLAGS).flags(&[Flag::Fast, Flag::AllowBusy])
 }
 
-const MULTI: Spec = preparing(Spec::new("multi", multi)).flags(&[Flag::NoQueue]).doc(
-    "1.2.0",
-    "",
-    "Starts to queue commands for EXEC.",
-);
+/// Its scope lets a pipeline of transactions be one run.
+const MULTI: Spec = preparing(Spec::new("multi", multi))
+    .flags(&[Flag::NoQueue])
+    .scope(Scope::Keys)
+    .doc("1.2.0", "", "Starts to queue commands for EXEC.");
 
 fn multi(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     if std::mem::replace(&mut cx.client.transaction.is_open, true) {
@@ -31,6 +31,7 @@ const EXEC: Spec = Spec::new("exec", exec)
     .arity(1)
     .flags(FLAGS)
     .flags(&[Flag::SkipSlowlog, Flag::NoQueue, Flag::Brief])
+    .scope(Scope::Keys)
     .doc("1.2.0", "", "Runs the queued commands as one step, unless a watched key has changed.");
 
 fn exec(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {

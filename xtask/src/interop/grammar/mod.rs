@@ -70,6 +70,7 @@ pub const EXEMPT: &[(&str, &str)] = &[
     ("client|reply", "it withholds replies, so the raw cases cover it"),
     ("exec", "any other line may be sent between MULTI and EXEC"),
     ("monitor", "it has no single reply"),
+    ("module|list", "the peer has a module built in"),
     ("multi", "any other line may be sent between MULTI and EXEC"),
     ("pfselftest", "it takes Redis seconds, and its only reply is OK"),
     ("quit", "it closes the connection, so the raw cases cover it"),

@@ -44,6 +44,8 @@ pub const LINES: &[Line] = &[
     line("LATENCY HELP").by(Shape),
     line("LASTSAVE").by(Shape),
     line("MEMORY <junk>"),
+    line("MODULE <junk>"),
+    line("MODULE HELP").by(Shape),
     line("MEMORY USAGE <key> {SAMPLES <int>}").by(Shape),
     line("MEMORY PURGE"),
     line("MEMORY HELP").by(Shape),
