@@ -18,6 +18,34 @@ pub struct Mailbox {
     /// In the client's protocol.
     pub out: ReplyBuf,
     pub class: OutputClass,
+    /// What came before a reply that another thread is still writing. Meanwhile `out` has to wait.
+    before_reply: Option<Box<ReplyBuf>>,
+}
+
+impl Mailbox {
+    /// Holds back what is posted from now on, until [`Self::add_reply`].
+    pub fn expect_reply(&mut self) {
+        let mut before = Box::<ReplyBuf>::default();
+        before.append(&mut self.out);
+        self.before_reply = Some(before);
+    }
+
+    /// Adds the reply to a blocked command, ahead of the pushes that it caused.
+    pub fn add_reply(&mut self, reply: &mut ReplyBuf) {
+        if let Some(mut all) = self.before_reply.take() {
+            all.append(reply);
+            all.append(&mut self.out);
+            self.out.append(&mut all);
+        } else {
+            self.out.append(reply);
+        }
+    }
+
+    /// The output that may be sent.
+    #[inline]
+    pub(super) fn ready(&mut self) -> &mut ReplyBuf {
+        self.before_reply.as_deref_mut().unwrap_or(&mut self.out)
+    }
 }
 
 /// Which of the output limits holds for a client.

@@ -174,7 +174,7 @@ impl ClientHandle {
     pub(super) fn take_mail(&self, out: &mut ReplyBuf) {
         let mut mailbox = self.mailbox.lock();
         self.has_mail.store(false, Ordering::Relaxed);
-        out.append(&mut mailbox.out);
+        out.append(mailbox.ready());
         self.note_collected(out);
     }
 

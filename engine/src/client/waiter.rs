@@ -103,8 +103,15 @@ impl Waiter {
         reply.set_protocol(self.activity.protocol);
         let (settings, started) = (engine.settings.load(), engine.host.now());
         reply.set_limit(self.activity.class.max_bytes(&settings));
+        let gets_pushes = self.activity.tracking.is_on() || self.activity.is_subscribed();
+        if gets_pushes {
+            self.client.mailbox.lock().expect_reply();
+        }
         answer(&mut reply);
         if reply.is_empty() && !reply.overflowed() {
+            if gets_pushes {
+                self.client.post(|mailbox| mailbox.add_reply(&mut reply));
+            }
             return false;
         }
         *is_over = true;
@@ -114,9 +121,10 @@ impl Waiter {
             engine.log_slow_command(Some(&self.client), command, &Vec::from_iter(words), elapsed);
         }
         self.leave(engine);
-        if !self.is_silent {
-            self.client.post(|mailbox| mailbox.out.append(&mut reply));
+        if self.is_silent {
+            reply = ReplyBuf::default();
         }
+        self.client.post(|mailbox| mailbox.add_reply(&mut reply));
         self.client.nudge();
         true
     }

@@ -89,6 +89,20 @@ fn a_blocked_read_is_tracked_when_it_is_served() {
 }
 
 #[test]
+fn a_blocked_write_gets_its_reply_before_the_pushes_that_it_causes() {
+    check(
+        r"
+        t> HELLO 3                    | %7 ...
+        t> CLIENT TRACKING ON         | +OK
+        t> EXISTS from to             | :0
+        t> BLMOVE from to LEFT LEFT 0 | (blocked)
+        w> RPUSH from x               | :1
+        t> | >2 $10 invalidate *1 $4 from $1 x >2 $10 invalidate *1 $2 to
+        ",
+    );
+}
+
+#[test]
 fn the_table_is_bounded_and_forgets_those_who_have_gone() {
     check(&format!(
         "w> CONFIG SET tracking-table-max-keys 2 | +OK
