@@ -29,7 +29,7 @@ const KNOWN: &[(&str, &[&str])] = &[
     ),
     (
         "Relies on the order of unanswered commands on two connections",
-        &["WATCH while still blocked"],
+        &["WATCH while still blocked", "UNSUBSCRIBE without arguments"],
     ),
     ("Asks for over ten million random members", &["HRANDFIELD with huge count"]),
     ("Expects data to take as much memory as in Redis", &["can reclaim memory in background"]),
