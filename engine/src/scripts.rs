@@ -3,7 +3,7 @@
 //! Whoever uses the scripts or the libraries has the gate to itself, so their locks never wait.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -52,6 +52,8 @@ pub struct Scripting {
     pub scripts: Mutex<Scripts>,
     pub functions: Mutex<Functions>,
     pub slow: Mutex<Option<SlowScript>>,
+    /// Set by `DEBUG SET-DISABLE-DENY-SCRIPTS`.
+    pub may_debug: AtomicBool,
     pub scripts_usage: SharedUsage,
     pub functions_usage: SharedUsage,
 }
@@ -62,6 +64,7 @@ impl Scripting {
             scripts: Scripts::new(settings.lua_memory_limit).into(),
             functions: Functions::new(settings.lua_memory_limit).into(),
             slow: Mutex::default(),
+            may_debug: AtomicBool::new(false),
             scripts_usage: SharedUsage::default(),
             functions_usage: SharedUsage::default(),
         }

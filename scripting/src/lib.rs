@@ -33,8 +33,7 @@ mod flags;
 mod functions;
 mod host;
 mod libraries;
-#[doc(hidden)]
-pub mod lua;
+mod lua;
 mod run;
 mod sandbox;
 mod scripts;

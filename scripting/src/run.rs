@@ -8,6 +8,9 @@ use crate::lua::{LuaError, Position, Ref, Stack, Value};
 use crate::sandbox::{Kind, Sandbox};
 use crate::{Flags, Host, ScriptError};
 
+/// Why a script ends when its host stops it.
+pub const KILLED: &str = "Script killed by user with SCRIPT KILL...";
+
 /// What the functions of the `redis` table share while a script runs.
 pub struct Run<'a> {
     pub host: &'a mut dyn Host,
@@ -31,7 +34,7 @@ impl<'a> Run<'a> {
     pub fn check_not_stopped(&self, stack: &mut Stack<'_>) -> Result<(), LuaError> {
         match (self.is_stopped, &self.registered) {
             (false, _) => Ok(()),
-            (true, None) => Err(convert::raise(stack, "Script killed by user with SCRIPT KILL...")),
+            (true, None) => Err(convert::raise(stack, KILLED)),
             (true, Some(_)) => Err(convert::raise(stack, "FUNCTION LOAD timeout")),
         }
     }
@@ -98,7 +101,12 @@ impl<'a> Callable<'a> {
                 }
             });
             let outcome = match called {
-                Ok(()) => convert::write_reply(stack, run.replies.protocol(), *limit_bytes, out),
+                Ok(()) => {
+                    let protocol = run.replies.protocol();
+                    stack.lend_run(&mut run, |stack| {
+                        convert::write_reply(stack, protocol, *limit_bytes, out)
+                    })
+                }
                 Err(error) => Err(describe(stack, error).located(self.name, run.failed_at)),
             };
             stack.set_top(0);

@@ -4,6 +4,7 @@
 //! wait there, and from then on they are answered without the gate: with `BUSY`, but for the few
 //! commands that need no data.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use resp_proto::ReplyBuf;
@@ -133,7 +134,7 @@ impl scripting::Host for ScriptHost<'_, '_> {
     fn call(&mut self, words: &[&[u8]], out: &mut ReplyBuf) {
         let engine = self.cx.engine;
         let command = engine.commands.resolve(words);
-        let outcome = match self.admit(command, words.len()) {
+        let outcome = match self.admit(command, words) {
             Ok(command) => self.cx.invoke(command, words, &[], out),
             Err(error) => {
                 engine.stats.count_error(&error, command.map(|command| command.id), false);
@@ -178,14 +179,14 @@ impl ScriptHost<'_, '_> {
     fn admit<'c>(
         &mut self,
         command: Option<&'c Command>,
-        words: usize,
+        words: &[&[u8]],
     ) -> Result<&'c Command, CmdError> {
         let command = command.ok_or(UNKNOWN_COMMAND)?;
         let spec = &command.spec;
-        if !spec.accepts(words) {
+        if !spec.accepts(words.len()) {
             return Err(WRONG_ARITY);
         }
-        if spec.has(Flag::NoScript) {
+        if spec.has(Flag::NoScript) && !self.is_test_aid(spec, words) {
             return Err(NOT_FROM_SCRIPT);
         }
         if self.is_read_only && (spec.has(Flag::Write) || spec.has(Flag::MayWrite)) {
@@ -195,6 +196,14 @@ impl ScriptHost<'_, '_> {
             self.start_writing(spec)?;
         }
         Ok(command)
+    }
+
+    /// Test suites need these inside scripts. Some other commands would deadlock there.
+    #[cold]
+    fn is_test_aid(&self, spec: &Spec, words: &[&[u8]]) -> bool {
+        spec.has(Flag::Debug)
+            && self.cx.engine.scripting.may_debug.load(Ordering::Relaxed)
+            && [&b"PROTOCOL"[..], b"SLEEP"].iter().any(|name| words[1].eq_ignore_ascii_case(name))
     }
 
     /// From its first write on nothing may stop a script, or it would be left half done.

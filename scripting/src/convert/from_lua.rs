@@ -7,6 +7,9 @@ use super::ErrorTable;
 use crate::ScriptError;
 use crate::error::until_nul;
 use crate::lua::{Cursor, Stack, Value, truncate};
+use crate::run::KILLED;
+
+const TABLES_BETWEEN_POLLS: usize = 64;
 
 /// Gives `work` all the values on the stack as the words of a command, or says what is wrong.
 #[inline]
@@ -60,25 +63,34 @@ pub fn write_reply(
     }
     let start = out.mark();
     let end_bytes = out.len().saturating_add(limit_bytes);
-    Writer { stack, protocol, end_bytes, out }.value().map_err(|TooLarge| {
+    Writer { stack, protocol, end_bytes, tables: 0, out }.value().map_err(|cut| {
         out.truncate(start);
-        ScriptError::new("ERR The reply of the script is larger than 'lua-memory-limit'")
+        match cut {
+            Cut::TooLarge => {
+                ScriptError::new("ERR The reply of the script is larger than 'lua-memory-limit'")
+            }
+            Cut::Stopped => ScriptError::new(format!("ERR {KILLED}")),
+        }
     })
 }
 
 /// Tables that hold one another many times over make a reply far larger than themselves.
-struct TooLarge;
+enum Cut {
+    TooLarge,
+    Stopped,
+}
 
 struct Writer<'a, 'call> {
     stack: &'a mut Stack<'call>,
     protocol: Protocol,
     end_bytes: usize,
+    tables: usize,
     out: &'a mut ReplyBuf,
 }
 
 impl Writer<'_, '_> {
     /// Writes the value on top, and pops it.
-    fn value(&mut self) -> Result<(), TooLarge> {
+    fn value(&mut self) -> Result<(), Cut> {
         match self.stack.value(-1) {
             Value::String(text) => self.out.bulk(text),
             Value::Number(number) => self.out.int(truncate(number)),
@@ -89,14 +101,18 @@ impl Writer<'_, '_> {
         }
         self.stack.pop(1);
         if self.out.len() > self.end_bytes || self.out.overflowed() {
-            Err(TooLarge)
+            Err(Cut::TooLarge)
         } else {
             Ok(())
         }
     }
 
-    fn table(&mut self) -> Result<(), TooLarge> {
-        if self.stack.reserve(4).is_err() {
+    fn table(&mut self) -> Result<(), Cut> {
+        self.tables += 1;
+        if self.tables.is_multiple_of(TABLES_BETWEEN_POLLS) {
+            self.stack.poll().map_err(|_| Cut::Stopped)?;
+        }
+        if self.stack.reserve(8).is_err() {
             self.out.error("ERR reached lua stack limit");
             return Ok(());
         }
@@ -158,7 +174,7 @@ impl Writer<'_, '_> {
 
     /// Writes `{map = {...}}` or `{set = {...}}`, if the table on top is one of those.
     #[inline(never)]
-    fn tagged_collection(&mut self) -> Result<bool, TooLarge> {
+    fn tagged_collection(&mut self) -> Result<bool, Cut> {
         for (tag, is_map) in [("map", true), ("set", false)] {
             self.stack.raw_get_field(-1, tag);
             let is_found = self.stack.value(-1) == Value::Table;
@@ -173,7 +189,7 @@ impl Writer<'_, '_> {
         Ok(false)
     }
 
-    fn entries(&mut self, with_values: bool) -> Result<(), TooLarge> {
+    fn entries(&mut self, with_values: bool) -> Result<(), Cut> {
         let (mut cursor, mut len) = (Cursor::default(), 0);
         while self.stack.next(-1, &mut cursor) {
             self.stack.pop(2);

@@ -127,6 +127,12 @@ fn register(stack: &mut Stack<'_>, registered: &mut Vec<Function>) -> Result<(),
     if registered.iter().any(|function| function.name.eq_ignore_ascii_case(&name)) {
         return Err("Function already exists in the library");
     }
+    // These copies are outside Lua's heap, but must fit under its limit too.
+    let size = |name: &str, description: &Option<Vec<u8>>| {
+        name.len() + description.as_ref().map_or(0, Vec::len)
+    };
+    let held: usize = registered.iter().map(|other| size(&other.name, &other.description)).sum();
+    stack.check_memory(held + size(&name, &description)).map_err(|_| "not enough memory")?;
     registered.push(Function { name, description, flags, code: stack.keep() });
     Ok(())
 }

@@ -47,7 +47,8 @@ impl Server {
         let output = fs::File::create(dir.path().join("output")).unwrap();
         let process = Command::new(env!("CARGO_BIN_EXE_server-bin"))
             .args(args)
-            .args(["--port", &port.to_string(), "--threads", "2", "--bind", "127.0.0.1", "-::1"])
+            .args(if args.contains(&"--threads") { &[][..] } else { &["--threads", "2"] })
+            .args(["--port", &port.to_string(), "--bind", "127.0.0.1", "-::1"])
             .current_dir(dir.path())
             .stderr(output.try_clone().unwrap())
             .stdout(output)

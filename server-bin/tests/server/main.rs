@@ -7,4 +7,5 @@ mod life_cycle;
 mod limits;
 mod memory;
 mod saving;
+mod scripts;
 mod serving;

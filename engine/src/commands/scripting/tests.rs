@@ -71,6 +71,16 @@ fn some_commands_are_refused_and_each_error_counts_once() {
 }
 
 #[test]
+fn a_set_that_is_not_to_be_sorted_still_has_one_order() {
+    check(
+        r#"
+        a> SADD s b c a                                         | :3
+        a> EVAL "return redis.call('SORT', 's', 'BY', 'none')" 0 | *3 $1 a $1 b $1 c
+        "#,
+    );
+}
+
+#[test]
 fn invented_error_codes_cannot_fill_the_statistics() {
     let mut rig = Rig::new(Settings::default());
     for code in 0..300 {

@@ -13,6 +13,7 @@ use store_core::{Element, End, ListLimits, Type};
 use super::prelude::*;
 use super::sorted_set;
 use crate::Group;
+use crate::exec::Caller;
 
 pub const FILES: &[(Group, &[Spec])] = &[(Group::Generic, &[SORT, SORT_RO])];
 
@@ -101,6 +102,7 @@ fn gather<'b>(
     options: &mut Options<'_>,
     arena: &'b Bump,
 ) -> Result<Vec<Element<'b>>, CmdError> {
+    let must_repeat = options.destination.is_some() || cx.caller == Caller::Script;
     let mut slot = cx.slot_to_read(key);
     if let Ok(Some(_)) = slot.sorted_set() {
         // Redis does, and clients can tell by `OBJECT ENCODING`.
@@ -108,8 +110,9 @@ fn gather<'b>(
     }
     let Some(entry) = slot.entry() else { return Ok(Vec::new()) };
     let value_type = entry.value().value_type();
-    if value_type == Type::Set && options.keeps_order && options.destination.is_some() {
-        // A set has no order of its own, and a replica must store the same list.
+    if value_type == Type::Set && options.keeps_order && must_repeat {
+        // A set has no order of its own, and a replica must store the same list. As in
+        // Redis, a script gets the same order too.
         (options.keeps_order, options.is_alpha, options.by) = (false, true, None);
     }
 

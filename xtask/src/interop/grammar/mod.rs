@@ -74,6 +74,7 @@ pub const EXEMPT: &[(&str, &str)] = &[
     ("multi", "any other line may be sent between MULTI and EXEC"),
     ("pfselftest", "it takes Redis seconds, and its only reply is OK"),
     ("quit", "it closes the connection, so the raw cases cover it"),
+    ("script|debug", "there is no debugger, and Redis refuses it in a pipeline"),
     ("shutdown", "it ends the server"),
 ];
 

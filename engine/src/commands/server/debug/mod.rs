@@ -32,6 +32,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     steer::QUICKLIST_PACKED_THRESHOLD,
     reload::RELOAD,
     steer::SET_ACTIVE_EXPIRE,
+    steer::SET_DISABLE_DENY_SCRIPTS,
     steer::SLEEP,
     replies::STRINGMATCH_TEST,
     Subcommand {

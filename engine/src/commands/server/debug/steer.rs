@@ -47,6 +47,18 @@ pub const PAUSE_CRON: Subcommand = Subcommand {
     },
 };
 
+pub const SET_DISABLE_DENY_SCRIPTS: Subcommand = Subcommand {
+    name: "SET-DISABLE-DENY-SCRIPTS",
+    syntax: "0 | 1",
+    summary: "With 1, scripts may call DEBUG PROTOCOL and DEBUG SLEEP.",
+    arguments: 1..=1,
+    handler: |cx, args, out| {
+        cx.engine.scripting.may_debug.store(is_on(args), Ordering::Relaxed);
+        out.ok();
+        Ok(())
+    },
+};
+
 /// As in Redis, a word that is no number means 0.
 fn is_on(mut args: Args<'_>) -> bool {
     args.int().is_ok_and(|number| number != 0)
