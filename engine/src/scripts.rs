@@ -128,8 +128,8 @@ impl Engine {
         sources: &[impl AsRef<[u8]>],
         policy: Policy,
     ) -> Result<(), ScriptError> {
-        let load = |functions: &mut Functions| functions.load(sources, policy, Duration::MAX);
-        self.scripting.with_functions(self.settings().lua_memory_limit, load).map(drop)
+        let load = |functions: &mut Functions| functions.restore(sources, policy, Duration::MAX);
+        self.scripting.with_functions(self.settings().lua_memory_limit, load)
     }
 }
 

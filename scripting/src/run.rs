@@ -90,12 +90,14 @@ impl<'a> Callable<'a> {
             stack.push_kept(fixtures.error_handler);
             let called = stack.lend_run(&mut run, |stack| {
                 stack.push_kept(self.code);
-                convert::push_list(stack, keys)?;
-                convert::push_list(stack, arguments)?;
                 match fixtures.kind {
-                    Kind::Functions => stack.call_with_handler(2, Some(1), 1),
+                    Kind::Functions => {
+                        convert::push_list(stack, keys)?;
+                        convert::push_list(stack, arguments)?;
+                        stack.call_with_handler(2, Some(1), 1)
+                    }
                     Kind::Scripts => {
-                        fixtures.set_keys_and_arguments(stack)?;
+                        fixtures.set_lists(stack, [keys, arguments])?;
                         stack.call_with_handler(0, Some(1), 1)
                     }
                 }
@@ -110,6 +112,9 @@ impl<'a> Callable<'a> {
                 Err(error) => Err(describe(stack, error).located(self.name, run.failed_at)),
             };
             stack.set_top(0);
+            if fixtures.kind == Kind::Scripts && stack.has_grown_much() {
+                fixtures.drop_lists(stack);
+            }
             stack.settle_collector();
             outcome
         })
@@ -123,17 +128,12 @@ pub fn describe(stack: &mut Stack<'_>, error: LuaError) -> ScriptError {
         stack.push_bytes(text);
     }
     stack.stringify_number(-1);
-    let error = match stack.value(-1) {
-        Value::Table => return ErrorTable::raised(stack),
+    match stack.value(-1) {
+        Value::Table => ErrorTable::raised(stack),
         Value::String(text) => ScriptError::quoting("ERR ", text, ""),
         Value::Bool(value) => ScriptError::new(format!("ERR {value}")),
         _ => ScriptError::new(format!("ERR {}", stack.type_name(-1))),
-    };
-    if error.text.ends_with(b"not enough memory") {
-        // Lua does not collect when it runs out, so the next script would find no room either.
-        stack.collect_garbage();
     }
-    error
 }
 
 impl ScriptError {

@@ -144,6 +144,41 @@ fn a_script_leaves_no_trace_for_the_next() {
 }
 
 #[test]
+fn each_script_gets_its_own_arguments_whatever_the_last_did_to_them() {
+    let mut scripts = Scripts::new(1 << 20);
+    for change in [
+        "",
+        "ARGV[1] = nil",
+        "ARGV[3] = 1",
+        "ARGV.x = 1",
+        "ARGV[2] = KEYS",
+        "setmetatable(ARGV, {__index = {x = 1}})",
+    ] {
+        for (arguments, expected) in [([b"a", b"b"], "ab"), ([b"c", b"d"], "cd")] {
+            let (body, mut out) = (
+                format!(
+                    "local all = table.concat(ARGV) .. (ARGV.x or '') {change} return {{ok = all}}"
+                ),
+                ReplyBuf::default(),
+            );
+            scripts
+                .compile(body.as_bytes())
+                .unwrap()
+                .run(&[], &arguments.map(|word| &word[..]), &mut parrot(), &mut out)
+                .unwrap();
+            assert_eq!(out.drain(), format!("+{expected}\r\n"));
+        }
+    }
+}
+
+#[test]
+fn tonumber_reads_integers_as_lua_does() {
+    let body = "for _, text in ipairs{'0', '-0', '-12', '007', '9007199254740993', '9223372036854775807'} do
+        assert(1 / tonumber(text) == 1 / (text * 1)) end return tonumber('12', 8)";
+    assert_eq!(eval(body), ":10");
+}
+
+#[test]
 fn random_numbers_are_redis_own() {
     let draw = "return {tostring(math.random()), math.random(100), math.random(5, 10)}";
     assert_eq!(eval(draw), "*3 $16 0.39646477363839 :85 :7");
@@ -189,6 +224,7 @@ fn memory_is_limited_and_comes_back() {
     for body in [
         "local all = {} for i = 1, 1e9 do all[i] = {} end",
         "return ('x'):rep(2^21)",
+"for i = 1, 1e9 do ARGV[i] = {} end",
         "local all = {} for i = 1, 1e9 do all[i] = redis.call('echo', i) end",
         "local all, many = {}, {('x'):rep(200):byte(1, -1)}
          for i = 1, 1e9 do all[i] = coroutine.wrap(function() coroutine.yield() end) all[i](unpack(many)) end",
@@ -262,7 +298,7 @@ fn libraries_load_all_or_nothing() {
         let sources: Vec<_> =
             libraries.iter().map(|(name, function)| library(name, function)).collect();
         let error =
-            functions.load(&sources, policy, Duration::MAX).err().map(|error| error.to_string());
+            functions.restore(&sources, policy, Duration::MAX).err().map(|error| error.to_string());
         let owners = ["f", "g", "h"].map(|name| {
             let mut out = ReplyBuf::default();
             functions.find(name.as_bytes()).map_or('-', |function| {
@@ -273,10 +309,7 @@ fn libraries_load_all_or_nothing() {
         format!("{} {}", String::from_iter(owners), error.unwrap_or_default())
     };
     assert_eq!(load(&[("a", "f"), ("b", "g")], Policy::Append), "ab- ");
-    assert_eq!(
-        load(&[("c", "h"), ("a", "f")], Policy::Append),
-        r"ab- ERR Library \'a\' already exists"
-    );
+    assert_eq!(load(&[("c", "h"), ("a", "f")], Policy::Append), "ab- ERR Library a already exists");
     assert_eq!(
         load(&[("a", "h"), ("c", "G")], Policy::Replace),
         "ab- ERR Function G already exists"
@@ -289,7 +322,7 @@ fn libraries_load_all_or_nothing() {
 #[test]
 fn a_library_that_loads_for_too_long_is_refused() {
     let error = Functions::new(1 << 20).load(
-        &["#!lua name=a\nwhile true do end"],
+        b"#!lua name=a\nwhile true do end",
         Policy::Append,
         Duration::ZERO,
     );

@@ -6,4 +6,4 @@ mod to_lua;
 
 pub use error_table::{ErrorTable, raise};
 pub use from_lua::{with_words, write_reply};
-pub use to_lua::{push_list, push_reply, push_tagged};
+pub use to_lua::{fill_list, push_list, push_reply, push_tagged};

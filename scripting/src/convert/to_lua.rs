@@ -9,6 +9,12 @@ use crate::lua::{LuaError, Stack};
 #[inline]
 pub fn push_list(stack: &mut Stack<'_>, items: &[&[u8]]) -> Result<(), LuaError> {
     stack.push_table(items.len(), 0);
+    fill_list(stack, items)
+}
+
+/// Sets the first items of the table on top.
+#[inline]
+pub fn fill_list(stack: &mut Stack<'_>, items: &[&[u8]]) -> Result<(), LuaError> {
     for (position, item) in (1..).zip(items) {
         stack.push_bytes(item);
         stack.raw_set_at(-2, position)?;

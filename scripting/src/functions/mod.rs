@@ -78,14 +78,27 @@ impl Functions {
         self.sandbox.iter_mut().for_each(|sandbox| sandbox.set_memory_limit(limit_bytes));
     }
 
-    /// Loads all of `sources` and gives their names, or fails and changes nothing. The code of each
-    /// may run for `timeout`.
+    /// Loads one library and gives its name, as for `FUNCTION LOAD`. Its code may run for `timeout`.
     pub fn load(
+        &mut self,
+        source: &[u8],
+        policy: Policy,
+        timeout: Duration,
+    ) -> Result<String, ScriptError> {
+        let (name, _) = loading::split_header(source)?;
+        if policy == Policy::Append && self.libraries.contains_key(&name) {
+            return Err(ScriptError::new(format!("ERR Library '{name}' already exists")));
+        }
+        self.restore(&[source], policy, timeout).map(|()| name)
+    }
+
+    /// Loads all of `sources`, or fails and changes nothing. The code of each may run for `timeout`.
+    pub fn restore(
         &mut self,
         sources: &[impl AsRef<[u8]>],
         policy: Policy,
         timeout: Duration,
-    ) -> Result<Vec<String>, ScriptError> {
+    ) -> Result<(), ScriptError> {
         let mut new = BTreeMap::new();
         let outcome = sources
             .iter()
@@ -95,13 +108,9 @@ impl Functions {
             new.into_values().for_each(|library| self.release(library));
             return Err(error);
         }
-        let names: Vec<_> = new.keys().cloned().collect();
-        let outgoing = if policy == Policy::Flush {
-            self.libraries.keys().cloned().collect()
-        } else {
-            names.clone()
-        };
-        for name in outgoing {
+
+        let outgoing = if policy == Policy::Flush { &self.libraries } else { &new };
+        for name in outgoing.keys().cloned().collect::<Vec<_>>() {
             self.delete(name.as_bytes());
         }
         for library in new.values() {
@@ -112,7 +121,7 @@ impl Functions {
             self.functions.extend(library.functions.iter().map(entry));
         }
         self.libraries.extend(new);
-        Ok(names)
+        Ok(())
     }
 
     /// Removes a library, and says whether there was one of that `name`.
@@ -175,7 +184,7 @@ impl Functions {
         let (name, code) = loading::split_header(source)?;
         if new.contains_key(&name) || policy == Policy::Append && self.libraries.contains_key(&name)
         {
-            return Err(ScriptError::new(format!("ERR Library '{name}' already exists")));
+            return Err(ScriptError::new(format!("ERR Library {name} already exists")));
         }
         let functions = loading::run_library(self.sandbox(), code, timeout)?;
         new.insert(name.clone(), Library { name, source: source.into(), functions });

@@ -39,9 +39,7 @@ impl Stack<'_> {
     /// Undoes what a script has done to the collector, and sets when it next starts.
     #[inline]
     pub fn settle_collector(&mut self) {
-        let heap = &self.shared().heap;
-        let settled = heap.settled_bytes.get();
-        if heap.used_bytes() > 2 * settled + MUCH_GARBAGE_BYTES || !heap.has_room_for(settled / 4) {
+        if self.has_grown_much() {
             self.collect_garbage();
         }
         // SAFETY: these are plain numbers, of which any value is sound.
@@ -53,9 +51,19 @@ impl Stack<'_> {
         };
     }
 
+    /// Whether the heap has doubled, or taken half of the room that it had, since the last full
+    /// collection. Lua does not collect when it runs out, so the next script would be short of memory.
+    #[inline]
+    pub fn has_grown_much(&self) -> bool {
+        let heap = &self.shared().heap;
+        let settled = heap.settled_bytes.get();
+        heap.used_bytes().saturating_sub(settled)
+            > heap.free_bytes().min(settled + MUCH_GARBAGE_BYTES)
+    }
+
     /// Frees all garbage.
     #[cold]
-    pub fn collect_garbage(&mut self) {
+    fn collect_garbage(&mut self) {
         // SAFETY: there are no finalizers, and the allocator refuses nothing.
         unsafe { ffi::lua_gc(self.raw(), ffi::LUA_GCCOLLECT, 0) };
         let heap = &self.shared().heap;

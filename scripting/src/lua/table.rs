@@ -59,6 +59,14 @@ impl Stack<'_> {
         }
     }
 
+    /// Whether the value at `index` is a table with room for exactly `len` items, and nothing else.
+    #[inline]
+    pub fn is_bare_list(&self, index: i32, len: usize) -> bool {
+        self.value(index) == Value::Table && !self.is_table_with_metatable(index) && !self.may_have_fields(index)
+// SAFETY: the table is on the stack.
+&& unsafe { (*self.table(index)).array_len } as usize == len
+    }
+
     /// Whether the value at `index` is a table with a metatable.
     #[inline]
     pub fn is_table_with_metatable(&self, index: i32) -> bool {

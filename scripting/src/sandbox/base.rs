@@ -2,12 +2,17 @@
 
 use std::ffi::CString;
 
+use resp_proto::parse_int;
+
 use crate::error::until_nul;
 use crate::lua::{LuaError, Stack, Value};
 
 pub fn open(stack: &mut Stack<'_>, globals: i32) -> Result<(), LuaError> {
     stack
         .set_functions(globals, &[("pcall", pcall), ("loadstring", loadstring), ("load", load)])?;
+    stack.raw_get_field(globals, "tonumber");
+    stack.guard_function(read_plain_integer);
+    stack.raw_set_field(globals, "tonumber")?;
     stack.raw_get_field(globals, "coroutine");
     stack.set_functions(-1, &[("resume", resume)])?;
     stack.raw_get_field(-1, "create");
@@ -15,6 +20,15 @@ pub fn open(stack: &mut Stack<'_>, globals: i32) -> Result<(), LuaError> {
     stack.raw_set_field(-2, "wrap")?;
     stack.pop(1);
     Ok(())
+}
+
+/// Spares `tonumber` its two calls of `strtod` for what scripts mostly give it.
+fn read_plain_integer(stack: &mut Stack<'_>) -> Result<usize, LuaError> {
+    if let (1, Some(int)) = (stack.top(), stack.bytes(1).and_then(parse_int)) {
+        stack.push_number(int as f64);
+        stack.replace(1);
+    }
+    Ok(0)
 }
 
 /// As in Redis, it gives the text of an error table, since older scripts expect a string.

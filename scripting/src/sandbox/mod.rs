@@ -9,6 +9,7 @@ use std::ffi::CStr;
 
 use resp_proto::ReplyBuf;
 
+use crate::convert::{fill_list, push_list};
 use crate::lua::{Lua, LuaError, Ref, Stack};
 use crate::run::{describe, note_position};
 use crate::{ScriptError, functions, libraries};
@@ -17,6 +18,8 @@ use crate::{ScriptError, functions, libraries};
 const KEPT_GLOBALS: &str = "_VERSION assert collectgarbage coroutine error gcinfo getmetatable \
     ipairs math next pairs rawequal rawget rawset select setmetatable string table tonumber \
     tostring type unpack xpcall";
+
+const LISTS: [&str; 2] = ["KEYS", "ARGV"];
 
 /// What a sandbox runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,8 +42,7 @@ pub struct Fixtures {
     /// The tables that the read-only globals can show.
     globals: Ref,
     loading_globals: Ref,
-    keys_name: Ref,
-    arguments_name: Ref,
+    list_names: [Ref; 2],
 }
 
 impl Sandbox {
@@ -64,13 +66,14 @@ impl Sandbox {
         name: &CStr,
         complaint: &str,
     ) -> Result<Ref, ScriptError> {
-        self.lua.enter(|stack| match stack.load(code, name) {
-            Ok(()) => Ok(stack.keep()),
-            Err(error) => Err(ScriptError::quoting(
-                complaint,
-                &describe(stack, error).text["ERR ".len()..],
-                "",
-            )),
+        self.lua.enter(|stack| {
+            let outcome = match stack.load(code, name) {
+                Ok(()) => Ok(stack.keep()),
+                Err(error) => Err(describe(stack, error)),
+            };
+            stack.settle_collector();
+            outcome
+                .map_err(|error| ScriptError::quoting(complaint, &error.text["ERR ".len()..], ""))
         })
     }
 
@@ -80,17 +83,36 @@ impl Sandbox {
 }
 
 impl Fixtures {
-    /// Pops two tables into the globals `KEYS` and `ARGV`.
+    /// Sets the globals `KEYS` and `ARGV`. Nothing of the last script is left to hold their tables,
+    /// so those are used again if they have the right shape.
     #[inline]
-    pub fn set_keys_and_arguments(&self, stack: &mut Stack<'_>) -> Result<(), LuaError> {
+    pub fn set_lists(&self, stack: &mut Stack<'_>, lists: [&[&[u8]]; 2]) -> Result<(), LuaError> {
         stack.push_kept(self.globals);
-        for (name, list) in [(self.keys_name, -4), (self.arguments_name, -3)] {
+        for (name, items) in self.list_names.into_iter().zip(lists) {
             stack.push_kept(name);
-            stack.push_copy(list);
-            stack.raw_set(-3)?;
+            stack.raw_get(-2);
+            if stack.is_bare_list(-1, items.len()) {
+                fill_list(stack, items)?;
+            } else {
+                stack.push_kept(name);
+                push_list(stack, items)?;
+                stack.raw_set(-4)?;
+            }
+            stack.pop(1);
         }
-        stack.pop(3);
+        stack.pop(1);
         Ok(())
+    }
+
+    /// Lets go of `KEYS` and `ARGV`, and of whatever a script has put in them.
+    #[cold]
+    pub fn drop_lists(&self, stack: &mut Stack<'_>) {
+        stack.push_kept(self.globals);
+        for name in LISTS {
+            stack.push_bool(false);
+            stack.raw_overwrite_field(-2, name);
+        }
+        stack.pop(1);
     }
 
     /// Runs `work` with the few globals that a library has while it loads.
@@ -132,6 +154,10 @@ fn furnish(stack: &mut Stack<'_>, kind: Kind) -> Result<Fixtures, LuaError> {
     stack.raw_set_field(GLOBALS, "redis")?;
     read_only::seal_globals(stack, GLOBALS)?;
     name_redis_server_too(stack, GLOBALS)?;
+    for name in LISTS.into_iter().filter(|_| kind == Kind::Scripts) {
+        stack.push_bool(false);
+        stack.raw_set_field(GLOBALS, name)?;
+    }
     let globals = stack.keep();
 
     stack.push_table(0, 2);
@@ -146,11 +172,11 @@ fn furnish(stack: &mut Stack<'_>, kind: Kind) -> Result<Fixtures, LuaError> {
 
     stack.push_error_handler(note_position);
     let error_handler = stack.keep();
-    let [keys_name, arguments_name] = ["KEYS", "ARGV"].map(|name| {
+    let list_names = LISTS.map(|name| {
         stack.push_bytes(name);
         stack.keep()
     });
-    Ok(Fixtures { kind, error_handler, globals, loading_globals, keys_name, arguments_name })
+    Ok(Fixtures { kind, error_handler, globals, loading_globals, list_names })
 }
 
 /// Scripts written for Valkey use that name.

@@ -7,6 +7,7 @@ use scripting::{Function, Functions, Library, Policy};
 
 use super::{KILL_TIPS, is_flush_mode, managing, watching};
 use crate::commands::prelude::*;
+use crate::exec::Caller;
 use crate::glob;
 use crate::scripts::ScriptKind;
 
@@ -28,14 +29,13 @@ fn with_functions<R>(cx: &Cx<'_>, work: impl FnOnce(&mut Functions) -> R) -> R {
     cx.engine.scripting.with_functions(cx.settings().lua_memory_limit, work)
 }
 
-fn load_all(
-    cx: &mut Cx<'_>,
-    sources: &[impl AsRef<[u8]>],
-    policy: Policy,
-) -> Result<Vec<String>, CmdError> {
-    let names = with_functions(cx, |functions| functions.load(sources, policy, LOAD_TIMEOUT))?;
-    cx.changed_many(1);
-    Ok(names)
+/// A library that comes from a journal has loaded once, so it is not refused on a slower day.
+fn load_timeout(cx: &Cx<'_>) -> Duration {
+    if matches!(cx.caller, Caller::Client | Caller::Transaction) {
+        LOAD_TIMEOUT
+    } else {
+        Duration::MAX
+    }
 }
 
 const LOAD: Spec = changing(Spec::new("load", load)).arity(-3).flags(&[Flag::DenyOom]).doc(
@@ -50,7 +50,8 @@ fn load(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdEr
         return Err(CmdError::quoting("ERR Unknown option given: ", unknown, ""));
     }
     let policy = if options.is_empty() { Policy::Append } else { Policy::Replace };
-    out.bulk(&load_all(cx, source, policy)?[0]);
+    out.bulk(with_functions(cx, |functions| functions.load(source[0], policy, load_timeout(cx)))?);
+    cx.changed_many(1);
     Ok(())
 }
 
@@ -123,7 +124,8 @@ fn restore(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<()
         .map_err(|_| CmdError::new("ERR DUMP payload version or checksum are wrong"))?;
     let sources =
         payload.libraries().map_err(|_| CmdError::new("ERR given type is not a function"))?;
-    load_all(cx, &sources, policy)?;
+    with_functions(cx, |functions| functions.restore(&sources, policy, load_timeout(cx)))?;
+    cx.changed_many(1);
     out.ok();
     Ok(())
 }
