@@ -15,12 +15,19 @@ const KNOWN: &[(&str, &[&str])] = &[
             "^unit/expire: .*(not propagate the read|Lazy-expire should not be wrapped)",
             "^unit/type/list: .*, (but the )?key already expired",
             "MIGRATE command is marked",
+            "^unit/scripting: (CLUSTER RESET can not|not enough good replicas)",
         ],
     ),
     (
         "Needs ACL users",
-        &["^unit/acl", "RESET clears authenticated state", "by authorization error"],
+        &[
+            "^unit/acl",
+            "RESET clears authenticated state",
+            "by authorization error",
+            "Script ACL check",
+        ],
     ),
+    ("Expects DEBUG OBJECT to show a key that is due", &["Script delete the expired key"]),
     ("Changes the port while the server runs", &["CONFIG SET rollback on apply error"]),
     ("Expects a glob with many stars to match nothing", &["very long nested loops"]),
     (
