@@ -21,17 +21,16 @@ impl Cx<'_> {
         self.changed_in(self.db(), key, event);
     }
 
+    /// Like [`Self::changed`], for `count` elements, each of which the `save` rules count.
+    #[inline]
+    pub fn changed_elements(&mut self, key: Key<'_>, event: Event, count: usize) {
+        self.record_change(self.db(), key, event, count, std::iter::empty());
+    }
+
     /// Like [`Self::changed`], in another database.
     #[inline]
     pub fn changed_in(&mut self, db: DbIndex, key: Key<'_>, event: Event) {
-        self.record_change(db, key, event, std::iter::empty());
-    }
-
-    /// Like [`Self::changed`], for the other key of a change that counts once.
-    #[inline]
-    pub fn changed_too(&mut self, key: Key<'_>, event: Event) {
-        self.announce_expired();
-        self.announce(self.db(), key, event, std::iter::empty());
+        self.record_change(db, key, event, 1, std::iter::empty());
     }
 
     /// Gives a further event to a change that has been [announced](Self::changed).
@@ -50,7 +49,8 @@ impl Cx<'_> {
         event: Event,
         fields: impl IntoIterator<Item = &'f [u8]>,
     ) {
-        self.record_change(self.db(), key, event, fields.into_iter());
+        let fields = fields.into_iter();
+        self.record_change(self.db(), key, event, fields.size_hint().0.max(1), fields);
     }
 
     #[inline(always)]
@@ -59,11 +59,12 @@ impl Cx<'_> {
         db: DbIndex,
         key: Key<'_>,
         event: Event,
+        count: usize,
         fields: impl Iterator<Item = &'f [u8]>,
     ) {
         debug_assert!(self.access.can_reach(key), "{event:?} of {key:?}, which is not locked");
         self.announce_expired();
-        self.recorder.change(1);
+        self.recorder.change(count);
         self.announce(db, key, event, fields);
     }
 

@@ -199,6 +199,26 @@ fn the_rules_save_when_both_time_and_changes_suffice() {
 }
 
 #[test]
+fn changes_are_counted_by_element() {
+    let mut server = Server::unattached(&[]);
+    for (command, total) in [
+        ("RPUSH list a b c d", 4),
+        ("LPOP list 2", 6),
+        ("LMOVE list other LEFT LEFT", 7),
+        ("LTRIM list 1 0", 8),
+        ("SADD set a b b", 10),
+        ("SREM set a b c", 12),
+        ("HSET hash f v g w", 14),
+        ("HDEL hash f g", 16),
+        ("ZADD board 1 a 2 b", 18),
+        ("ZPOPMIN board 5", 20),
+    ] {
+        server.call(command);
+        assert_eq!(server.info("rdb_changes_since_last_save"), total.to_string(), "{command}");
+    }
+}
+
+#[test]
 fn a_failed_background_save_stops_writes_until_one_succeeds() {
     let disk = SimulatedDisk::new();
     let mut server = Server::try_on(&disk, &[("save", "1 1")]).unwrap();

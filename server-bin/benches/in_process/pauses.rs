@@ -1,4 +1,5 @@
-//! The longest that any one command takes while data grows huge, shrinks, and is thrown away.
+//! The longest that any one command takes while data grows huge, meets a snapshot, shrinks,
+//! and is thrown away.
 //!
 //! The machine pauses a thread too, so beside each time on the clock stands the time that the
 //! thread spent on a core, and the first row does no work at all.
@@ -106,12 +107,22 @@ pub fn run(is_chosen: impl Fn(&str) -> bool) {
     let chosen = CASES.iter().filter(|case| is_chosen(&format!("pauses {}", case.name)));
     for (row, case) in chosen.enumerate() {
         if row == 0 {
-            println!("\n| Longest pause, ms (on a core) | Growing | Shrinking | Dropping |");
-            println!("|---|--:|--:|--:|");
+            println!(
+                "\n| Longest pause, ms (on a core) | Growing | Starting a snapshot | Shrinking | Dropping |"
+            );
+            println!("|---|--:|--:|--:|--:|");
         }
         let engine = start(2);
         let mut session = connect(&engine);
         let growing = longest(&mut session, case.add, 0..case.count);
+        let sharing = {
+            let (turn, started) = (engine.ask_for_snapshot(), Instant::now());
+            let _image = turn.start(&engine, || ());
+            let start = started.elapsed();
+            // These hand the value over, and are the first to copy its chunks.
+            let first_writes = longest(&mut session, case.add, case.count..case.count + GROUP);
+            first_writes.max(Pause { on_the_clock: start, on_a_core: start })
+        };
         let shrinking = longest(&mut session, case.remove, 0..case.count / 2);
         longest(&mut session, case.add, 0..case.count / 2);
         let mut dropping = longest(&mut session, case.drop, 0..1);
@@ -119,7 +130,7 @@ pub fn run(is_chosen: impl Fn(&str) -> bool) {
         while is_freeing(&mut session) {
             dropping = dropping.max(longest(&mut session, "SET other:{} value", 0..10_000));
         }
-        println!("| {} | {growing} | {shrinking} | {dropping} |", case.name);
+        println!("| {} | {growing} | {sharing} | {shrinking} | {dropping} |", case.name);
     }
 }
 

@@ -16,12 +16,12 @@ use store_core::{Element, Key};
 
 use crate::{Cx, Event};
 
-/// Records that elements were removed from `key`, which went with them if it `is_emptied`.
+/// Records that `count` elements were removed from `key`, which went with them if it `is_emptied`.
 #[inline]
-pub fn shrank(cx: &mut Cx<'_>, key: Key<'_>, event: Event, is_emptied: bool) {
-    cx.changed(key, event);
+pub fn shrank(cx: &mut Cx<'_>, key: Key<'_>, event: Event, count: usize, is_emptied: bool) {
+    cx.changed_elements(key, event, count);
     if is_emptied {
-        cx.also(key, Event::Del);
+        cx.changed_elements(key, Event::Del, 0);
     }
 }
 

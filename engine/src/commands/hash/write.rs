@@ -41,7 +41,7 @@ fn announce_deletion<'a>(
 ) {
     cx.changed_fields(key, Event::HDel, names);
     if is_emptied {
-        cx.changed(key, Event::Del);
+        cx.changed_elements(key, Event::Del, 0);
     }
 }
 

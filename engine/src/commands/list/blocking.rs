@@ -36,7 +36,7 @@ fn pop(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf, end: End) -> Result<
     out.array(2);
     out.bulk(key.name());
     list.pop(end, |element| reply_element(out, element));
-    shrank(cx, key, pop_event(end), is_emptied);
+    shrank(cx, key, pop_event(end), 1, is_emptied);
     cx.effect(effect![pop_name(end), key]);
     Ok(())
 }

@@ -68,7 +68,7 @@ fn lrem(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
     let len = list.view().len();
     let removed = list.remove_copies(text, end_by_sign(count), limit);
     if removed > 0 {
-        shrank(cx, key, Event::LRem, removed == len);
+        shrank(cx, key, Event::LRem, removed, removed == len);
     }
     out.count(removed);
     Ok(())
@@ -91,7 +91,7 @@ fn ltrim(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), 
         let kept = index_range(first, last, len);
         list.trim(kept.clone());
         // Watchers and subscribers hear of it even if nothing went.
-        shrank(cx, key, Event::LTrim, kept.is_empty());
+        shrank(cx, key, Event::LTrim, len - kept.len(), kept.is_empty());
     }
     out.ok();
     Ok(())

@@ -47,7 +47,7 @@ fn pop(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf, end: End) -> Res
         None if len == 0 => out.null(),
         Some(_) if len == 0 => out.null_array(),
         Some(0) => {}
-        _ => shrank(cx, key, pop_event(end), taken == len),
+        _ => shrank(cx, key, pop_event(end), taken, taken == len),
     }
     Ok(())
 }
@@ -78,7 +78,7 @@ pub(super) fn pop_from_any(
     out.array(2);
     out.bulk(key.name());
     let taken = take(&mut list, request.end, request.count, out);
-    shrank(cx, key, pop_event(request.end), taken == len);
+    shrank(cx, key, pop_event(request.end), taken, taken == len);
     cx.effect(effect![pop_name(request.end), key, taken as i64]);
     Ok(())
 }
@@ -151,8 +151,9 @@ pub(super) fn move_element(
         list.pop(from, &mut copy);
         list_mut(cx, destination).expect("its type was checked").push(to, &[&text]);
     }
-    cx.changed_too(destination, push_event(to));
-    shrank(cx, source, pop_event(from), len == 1 && !is_rotation);
+    cx.changed(destination, push_event(to));
+    // As in Redis, the move counts as one change.
+    shrank(cx, source, pop_event(from), 0, len == 1 && !is_rotation);
     out.bulk(text);
     Ok(())
 }

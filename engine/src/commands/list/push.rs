@@ -50,7 +50,7 @@ fn push(
     let mut list = list_mut(cx, key)?;
     if may_create || !list.view().is_empty() {
         out.count(list.push(end, args.rest()));
-        cx.changed(key, push_event(end));
+        cx.changed_elements(key, push_event(end), args.rest().len());
     } else {
         out.int(0);
     }

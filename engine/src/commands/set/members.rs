@@ -17,7 +17,7 @@ fn sadd(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
     let key = args.key()?;
     let added = set_mut(cx, key)?.add(args.rest());
     if added > 0 {
-        cx.changed(key, Event::SAdd);
+        cx.changed_elements(key, Event::SAdd, added);
     }
     out.count(added);
     Ok(())
@@ -36,7 +36,7 @@ fn srem(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
     let len = set.view().len();
     let removed = args.rest().iter().filter(|&&text| set.remove(text.into())).count();
     if removed > 0 {
-        shrank(cx, key, Event::SRem, removed == len);
+        shrank(cx, key, Event::SRem, removed, removed == len);
     }
     out.count(removed);
     Ok(())
@@ -61,7 +61,7 @@ fn smove(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), 
     if source == destination {
         out.int(set.view().contains(text.into()).into());
     } else if set.remove(text.into()) {
-        shrank(cx, source, Event::SRem, len == 1);
+        shrank(cx, source, Event::SRem, 1, len == 1);
         if set_mut(cx, destination).expect("its type was checked").add(&[text]) > 0 {
             cx.changed(destination, Event::SAdd);
         }

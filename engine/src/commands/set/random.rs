@@ -62,7 +62,7 @@ fn spop(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
         Some(_) => {
             reply_set(out, set.view());
             set.clear();
-            shrank(cx, key, Event::SPop, true);
+            shrank(cx, key, Event::SPop, len, true);
             cx.effect(effect!["DEL", key]);
             return Ok(());
         }
@@ -79,7 +79,7 @@ fn spop(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
         });
     }
     if wanted > 0 {
-        shrank(cx, key, Event::SPop, wanted == len);
+        shrank(cx, key, Event::SPop, wanted, wanted == len);
         cx.effect(effect!["SREM", key].into_iter().chain(Elements(&taken).map(EffectWord::from)));
     }
     Ok(())

@@ -139,7 +139,8 @@ pub fn add_members(
         return Err(NAN);
     }
     if added + changed > 0 {
-        cx.changed(key, if options.increments { Event::ZIncr } else { Event::ZAdd });
+        let event = if options.increments { Event::ZIncr } else { Event::ZAdd };
+        cx.changed_elements(key, event, added + changed);
     }
     match last_score {
         _ if !options.increments => {

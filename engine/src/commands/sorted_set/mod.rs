@@ -72,7 +72,7 @@ fn remove_with(
     let removed = remove(&mut slot.edit_sorted_set()?);
     let is_gone = !slot.exists();
     if removed > 0 {
-        shrank(cx, key, event, is_gone);
+        shrank(cx, key, event, removed, is_gone);
     }
     Ok(removed)
 }

@@ -29,7 +29,7 @@ fn xdel(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
         None => 0,
     };
     if deleted > 0 {
-        cx.changed(key, Event::XDel);
+        cx.changed_elements(key, Event::XDel, deleted);
     }
     out.count(deleted);
     Ok(())

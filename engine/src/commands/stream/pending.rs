@@ -30,7 +30,7 @@ fn xack(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
 #[inline]
 fn reply_changed(cx: &mut Cx<'_>, key: Key<'_>, count: usize, out: &mut ReplyBuf) {
     if count > 0 {
-        cx.changed(key, Event::XBookkeeping);
+        cx.changed_elements(key, Event::XBookkeeping, count);
     }
     out.count(count);
 }
