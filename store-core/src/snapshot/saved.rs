@@ -120,9 +120,8 @@ impl ScoredMembers {
         self,
         mut visit: impl FnMut(Scored<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        read_chunks(self.leaves.into_ordered(), &self.handover, |leaf| {
-            leaf.members().try_for_each(&mut visit)
-        })
+        let leaves = self.leaves.into_leaves(|| self.handover.is_pressed());
+        read_chunks(leaves, &self.handover, |leaf| leaf.members().try_for_each(&mut visit))
     }
 }
 

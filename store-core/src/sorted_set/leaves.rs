@@ -9,8 +9,9 @@ use crate::size_class::size_class;
 use crate::snapshot::Chunk;
 use crate::{prefetch, sharing};
 
-/// Leaves are listed in pages, so that the list grows without being copied.
-const PAGE_LEAVES: usize = if cfg!(test) { 16 } else { 1024 };
+/// Leaves are listed in pages, so that the list grows without being copied, and is lent
+/// to a snapshot by the page. The first write to a lent page counts a reference to each leaf.
+const PAGE_LEAVES: usize = if cfg!(test) { 16 } else { 256 };
 /// The reference counts before a leaf's bytes.
 const COUNTS_BYTES: usize = 2 * size_of::<usize>();
 const PREFETCH_MAX_BYTES: usize = 1024;
@@ -150,12 +151,21 @@ impl Leaves {
 pub struct LentLeaves(Vec<Arc<Vec<Leaf>>>);
 
 impl LentLeaves {
-    /// The leaves, in the order of their members.
-    pub fn into_ordered(self) -> Vec<Leaf> {
+    /// The leaves, in the order of their members unless there comes to be `no_time` for sorting.
+    pub fn into_leaves(self, no_time: impl Fn() -> bool) -> Vec<Leaf> {
         let mut leaves = Vec::with_capacity(self.0.iter().map(|page| page.len()).sum());
+        let mut scores = Vec::new();
         for page in self.0 {
-            leaves.extend(own_page(page).into_iter().map(|leaf| (leaf.first().1, leaf)));
+            let start = leaves.len();
+            leaves.append(&mut own_page(page));
+            if scores.len() == start && !no_time() {
+                scores.extend(leaves[start..].iter().map(|leaf| leaf.first().1));
+            }
         }
+        if scores.len() < leaves.len() {
+            return leaves;
+        }
+        let mut leaves: Vec<_> = scores.into_iter().zip(leaves).collect();
         // Scores are kept at hand, so that only a tie reads the leaves again.
         leaves.sort_unstable_by(|(a_score, a), (b_score, b)| {
             let by_score = a_score.partial_cmp(b_score).filter(|order| order.is_ne());

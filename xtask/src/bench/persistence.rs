@@ -60,24 +60,31 @@ pub fn measure(rig: &Rig, options: &Options) -> Result<Vec<Table>> {
         ["Snapshot"].into_iter().chain(rig.names()).chain(["Target"]),
     );
     for (name, template) in DATASETS {
-        if !options.filter.selects("snapshot", name) {
+        let is_chosen = |program: &Program| {
+            options.filter.selects("snapshot", &format!("{name}, {}", program.name))
+        };
+        if !rig.programs().iter().any(is_chosen) {
             continue;
         }
         let requests = Requests::scattered(&Template::parse(template)?, DEPTH)?;
         let of_program = |program: &Program| {
-            measure_one(rig, program, &requests)
-                .with_context(|| format!("{}, {name}", program.name))
+            let figures = is_chosen(program).then(|| measure_one(rig, program, &requests));
+            figures.transpose().with_context(|| format!("{name}, {}", program.name))
         };
         let all: Vec<_> = rig.programs().iter().map(of_program).collect::<Result<_>>()?;
         for (label, figure, target) in ROWS {
-            let (ours, peers) = (figure(&all[0]), all[1..].iter().map(figure));
+            let row: Vec<_> = all.iter().map(|figures| figures.as_ref().map(figure)).collect();
             let limit = match target {
                 Target::None => None,
                 Target::AtMost(limit) => Some(limit),
-                Target::Share(share) => peers.reduce(f64::min).map(|peer| share * peer),
+                Target::Share(share) => {
+                    row[1..].iter().flatten().map(|peer| share * peer).reduce(f64::min)
+                }
             };
-            let target = limit.map(|limit| verdict(format!("{limit:.2}"), ours <= limit));
-            let cells = all.iter().map(|figures| format!("{:.2}", figure(figures)));
+            let target = limit
+                .zip(row[0])
+                .map(|(limit, ours)| verdict(format!("{limit:.2}"), ours <= limit));
+            let cells = row.iter().map(|it| it.map(|it| format!("{it:.2}")).unwrap_or_default());
             let label = format!("{name}: {label}");
             table.push([label].into_iter().chain(cells).chain([target.unwrap_or_default()]));
         }
@@ -96,7 +103,10 @@ fn measure_one(rig: &Rig, program: &Program, requests: &Requests) -> Result<Figu
         peak = peak.max(host::footprint_bytes(&server)?);
         Ok(())
     })?;
+    let added_percent = 100.0 * (peak - before) / before;
+    eprintln!("{}: {added_percent:.1}% added to {:.0} MB", program.name, before / 1e6);
     let (sample, save_time) = save_under_load(&server, requests, || Ok(()))?;
+    eprintln!("{}: saved in {save_time:.2?}, longest wait {:.2?}", program.name, sample.longest);
 
     let keys = server.connect()?.call(&["DBSIZE"])?.frame;
     server.kill();
@@ -108,9 +118,8 @@ fn measure_one(rig: &Rig, program: &Program, requests: &Requests) -> Result<Figu
     }
     let restart_time = started.elapsed();
     ensure!(client.call(&["DBSIZE"])?.frame == keys, "keys were lost in the restart");
-    eprintln!("{}: saved in {save_time:.2?}, restarted in {restart_time:.2?}", program.name);
     Ok(Figures {
-        added_percent: 100.0 * (peak - before) / before,
+        added_percent,
         longest_wait_ms: sample.longest.as_secs_f64() * 1000.0,
         thousands_of_writes: sample.replies_per_second / 1000.0,
         save_seconds: save_time.as_secs_f64(),
