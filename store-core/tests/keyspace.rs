@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use store_core::{Access, Cursor, DbIndex, Keyspace, Millis};
+use store_core::{Access, Arrivals, Cursor, DbIndex, Keyspace, Millis};
 
 type Model = BTreeMap<(DbIndex, Vec<u8>), (Vec<u8>, Option<Millis>)>;
 
@@ -140,4 +140,39 @@ fn threads_that_lock_keys_in_opposite_orders_neither_deadlock_nor_lose_a_write()
 fn a_key_cannot_be_used_without_its_lock() {
     let keyspace = Keyspace::new(1);
     keyspace.access().slot(0, keyspace.key(b"k"));
+}
+
+#[test]
+fn keys_that_arrive_in_bulk_are_found_expire_and_replace_their_namesakes() {
+    let (source, keyspace, mut rng) =
+        (Keyspace::new(1), Keyspace::new(2), fastrand::Rng::with_seed(1));
+    let (mut maker, mut model) = (source.access(), Model::new());
+    maker.lock_on_demand();
+    // The first round builds the tables, and the second adds to them.
+    for _ in 0..2 {
+        let (mut arrivals, mut repeats) = (Arrivals::new(&keyspace), 0);
+        for _ in 0..10_000 {
+            let (db, number) = (rng.u32(..2), rng.i64(0..20_000));
+            let (name, deadline) =
+                (number.to_string(), (number % 3 == 0).then_some(Millis(number)));
+            let mut slot = maker.slot(0, source.key(name.as_bytes()));
+            slot.set_string(b"v", deadline);
+            arrivals.push(&keyspace, db, slot.take().unwrap());
+            repeats +=
+                i32::from(model.insert((db, name.into()), (b"v".into(), deadline)).is_some());
+        }
+        arrivals.into_shards().for_each(|shard| keyspace.receive(shard, |_, _| repeats -= 1));
+        assert_eq!(repeats, 0);
+    }
+    let mut access = keyspace.access();
+    access.lock_on_demand();
+    access.set_now(Millis(10_000));
+    for shard in keyspace.shards() {
+        while keyspace.may_have_due_keys(shard, access.now()) {
+            access.expire_some(shard);
+        }
+    }
+    model.retain(|_, (_, deadline)| !deadline.is_some_and(|at| at.is_due(access.now())));
+    assert!(scan_all(&mut access) == model);
+    assert!(model.keys().all(|(db, name)| access.peek(*db, keyspace.key(name)).is_some()));
 }

@@ -75,3 +75,18 @@ fn a_replaced_file_is_old_or_new_whatever_step_fails() {
         }
     }
 }
+
+#[test]
+fn a_large_replacement_fails_if_any_of_its_syncs_does() {
+    use std::io::Write;
+
+    let disk = SimulatedDisk::new();
+    let mut file = Replacement::create(&disk, Path::new("large")).unwrap();
+    file.write_all(&vec![1; 32 << 20]).unwrap();
+    let steps = disk.steps();
+    // The sync on its own thread, and this append, come in either order.
+    (steps..steps + 2).for_each(|step| disk.fail_at(step, Fault::Error));
+    assert!(file.write_all(b"more").is_err());
+    assert!(file.commit().is_err());
+    assert_eq!(disk.get("large"), None);
+}
