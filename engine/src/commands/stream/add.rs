@@ -1,5 +1,6 @@
 //! `XADD`, and `XSETID`, which moves the id that it goes on from.
 
+use arrayvec::ArrayVec;
 use persist::rdb::Version;
 use store_core::stream::{Log, NodeLimits, StreamId};
 
@@ -90,7 +91,7 @@ fn xadd(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
 
     cx.changed(key, Event::XAdd);
     let trim = trimmed.and_then(|(refs, trimmed, len)| trim::record(cx, key, refs, trimmed, len));
-    let add = |options: Option<[EffectWord<'static>; 4]>| {
+    let add = |options: Option<ArrayVec<EffectWord<'static>, 4>>| {
         let start = effect!["XADD", key].into_iter().chain(options.into_iter().flatten());
         start.chain(effect![id]).chain(args.rest().iter().map(|&word| word.into()))
     };

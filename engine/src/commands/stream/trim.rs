@@ -1,5 +1,6 @@
 //! `XTRIM`, and the trimming options that `XADD` shares with it.
 
+use arrayvec::ArrayVec;
 use store_core::stream::{References, StreamId, Threshold, Trim, Trimmed};
 
 use super::{REMOVE, VARIES, ids};
@@ -91,7 +92,7 @@ pub fn record(
     references: References,
     trimmed: Trimmed,
     len: usize,
-) -> Option<[EffectWord<'static>; 4]> {
+) -> Option<ArrayVec<EffectWord<'static>, 4>> {
     if trimmed.garbage.is_heavy() {
         cx.engine.keyspace.reclaimer().free(trimmed.garbage, 1);
     }
@@ -100,15 +101,16 @@ pub fn record(
     }
     cx.changed(key, Event::XTrim);
     Some(match (references, StreamId::next(trimmed.through)) {
-        (References::Keep, _) => effect!["MAXLEN", "=", len as i64, "KEEPREF"],
-        (References::Delete, _) => effect!["MAXLEN", "=", len as i64, "DELREF"],
-        (References::Acked, Some(first_kept)) => effect!["MINID", "=", first_kept, "ACKED"],
-        (References::Acked, None) => effect!["MAXLEN", "=", "0", "ACKED"],
+        // Valkey and older versions of Redis do not know the word for the default.
+        (References::Keep, _) => effect!["MAXLEN", "=", len as i64].into_iter().collect(),
+        (References::Delete, _) => effect!["MAXLEN", "=", len as i64, "DELREF"].into(),
+        (References::Acked, Some(first_kept)) => effect!["MINID", "=", first_kept, "ACKED"].into(),
+        (References::Acked, None) => effect!["MAXLEN", "=", "0", "ACKED"].into(),
     })
 }
 
 /// Journals what [`record`] gave, as a command of its own.
-pub fn journal(cx: &mut Cx<'_>, key: Key<'_>, options: Option<[EffectWord<'_>; 4]>) {
+pub fn journal(cx: &mut Cx<'_>, key: Key<'_>, options: Option<ArrayVec<EffectWord<'_>, 4>>) {
     if let Some(options) = options {
         cx.effect(effect!["XTRIM", key].into_iter().chain(options));
     }
