@@ -40,7 +40,7 @@ fn run(tool: Tool) -> Result<()> {
         Tool::Compat(options) => compat::run(&options),
         Tool::Interop(options) => interop::run(&options),
         Tool::Peers => {
-            for peer in [Peer::REDIS, Peer::VALKEY] {
+            for peer in [Peer::REDIS, Peer::REDIS_7, Peer::VALKEY] {
                 println!("{}={}", peer.variable, peer.prefix()?.display());
             }
             Ok(())

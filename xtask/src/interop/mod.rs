@@ -2,6 +2,7 @@
 //! each way in which their replies or their data differ as a short transcript.
 
 mod case;
+mod files;
 mod grammar;
 mod pair;
 mod pattern;
@@ -23,7 +24,7 @@ use rule::Rule;
 #[derive(clap::Args)]
 pub struct Options {
     /// A regular expression for the commands or families to compare: '^set$', strings, raw,
-    /// metadata
+    /// metadata, files
     #[arg(default_value = "", hide_default_value = true)]
     filter: Filter,
     /// The seed of the first case; later cases count up from it
@@ -74,6 +75,13 @@ pub fn run(options: &Options) -> Result<()> {
         }
     }
 
+    let mut faults = Vec::new();
+    if filter.selects("files", "files") {
+        let (moved, failed) = files::compare(&ours.get("dev")?)?;
+        compared.push(format!("{moved} values moved in files and payloads"));
+        faults.extend((failed > 0).then(|| format!("{failed} transfers of data failed")));
+    }
+
     if !generator.skipped.is_empty() {
         println!("Skipped, since our server lacks them: {}.", list(&generator.skipped));
     }
@@ -82,7 +90,6 @@ pub fn run(options: &Options) -> Result<()> {
     if report.abandoned_cases > 0 {
         println!("{} cases ended early, as Redis gave no single reply.", report.abandoned_cases);
     }
-    let mut faults = Vec::new();
     if report.failed_cases > 0 {
         faults.push(format!("{} cases differ, in {} ways", report.failed_cases, report.kinds()));
     }

@@ -24,6 +24,13 @@ impl Peer {
         version: "8.8.0",
         variable: "CINNABAR_REDIS",
     };
+    /// The oldest release whose files are tested.
+    pub const REDIS_7: Self = Self {
+        name: "Redis",
+        program: "redis-server",
+        version: "7.0.12",
+        variable: "CINNABAR_REDIS_7",
+    };
     pub const VALKEY: Self = Self {
         name: "Valkey",
         program: "valkey-server",

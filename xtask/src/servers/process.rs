@@ -26,8 +26,12 @@ pub struct Server {
 impl Server {
     /// Starts `program` without persistence, and waits until it answers.
     pub fn start(program: &Program) -> Result<Self> {
-        let dir = tempfile::tempdir()?;
-        let (address, child) = spawn(program, dir.path())?;
+        Self::start_in(tempfile::tempdir()?, program, &[])
+    }
+
+    /// Like [`Self::start`], beside the files in `dir`, and with `args` that win over the usual ones.
+    pub fn start_in(dir: TempDir, program: &Program, args: &[&str]) -> Result<Self> {
+        let (address, child) = spawn(program, dir.path(), args)?;
         let mut server = Self { name: program.name, address, child, dir };
         server.await_start(program)?;
         Ok(server)
@@ -35,7 +39,7 @@ impl Server {
 
     /// After [`Self::kill`], starts `program` on the files that were left.
     pub fn start_again(&mut self, program: &Program) -> Result<()> {
-        (self.address, self.child) = spawn(program, self.dir.path())?;
+        (self.address, self.child) = spawn(program, self.dir.path(), &[])?;
         self.await_start(program)
     }
 
@@ -47,6 +51,11 @@ impl Server {
 
     pub fn connect(&self) -> Result<Client> {
         Client::connect(self.address).with_context(|| format!("cannot connect to {}", self.name))
+    }
+
+    /// Where it keeps its files.
+    pub fn dir(&self) -> &Path {
+        self.dir.path()
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -107,7 +116,7 @@ impl Drop for Server {
     }
 }
 
-fn spawn(program: &Program, dir: &Path) -> Result<(SocketAddr, Child)> {
+fn spawn(program: &Program, dir: &Path, args: &[&str]) -> Result<(SocketAddr, Child)> {
     let log = File::create(dir.join(LOG_FILE))?;
     let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
     let child = Command::new(&program.path)
@@ -116,6 +125,7 @@ fn spawn(program: &Program, dir: &Path) -> Result<(SocketAddr, Child)> {
         .arg(dir)
         .args(["--enable-debug-command", "local"])
         .args(program.own_args)
+        .args(args)
         .stdin(Stdio::null())
         .stdout(log.try_clone()?)
         .stderr(log)
