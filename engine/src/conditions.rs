@@ -21,6 +21,8 @@ pub enum Condition {
     Snapshotting,
     /// The last background save failed.
     SaveFailed,
+    /// The AOF cannot be written.
+    AofFailing,
     /// The server has shut down, and only waits for its process to end.
     Stopped,
 }

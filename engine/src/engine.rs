@@ -22,7 +22,7 @@ use crate::slowlog::SlowLog;
 use crate::stats::{Start, Stats};
 use crate::tracking::Tracking;
 use crate::upkeep::PausedUpkeep;
-use crate::{CommandTable, Host, InProcess, JournalSink};
+use crate::{CommandTable, Host, InProcess, JournalSink, Position};
 
 /// A server's data and commands, without its sockets.
 ///
@@ -92,10 +92,18 @@ impl Engine {
         self.settings.load_full()
     }
 
-    /// Sends the effects of all later writes to `sink`, or nowhere. Waits for running commands.
+    /// Sends the effects of all later writes that are for replicas to `sink`, or nowhere. Waits for
+    /// running commands.
     pub fn set_journal(&self, sink: Option<Box<dyn JournalSink>>) {
         let _everything = self.gate.exclusive();
         self.journal.set_sink(sink);
+    }
+
+    /// Holds every reply that depends on a write after `position`, until a later call allows it.
+    /// At first that is [`Position::END`], which holds none.
+    pub fn confirm(&self, position: Position) {
+        self.journal.safety.confirmed.set(position);
+        self.journal.safety.announce();
     }
 
     pub(crate) fn now(&self) -> Millis {

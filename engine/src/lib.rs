@@ -59,7 +59,7 @@ pub use engine::Engine;
 pub use error::CmdError;
 pub use exec::{Args, Cx, Event};
 pub use host::{Allocator, Host, InProcess};
-pub use journal::{EffectWord, JournalSink};
+pub use journal::{Destinations, EffectWord, JournalSink, Position};
 pub use scripting::{Policy, ScriptError};
 pub use store_core::defrag::Extent;
 pub use table::{CommandTable, Flag, FromWords, Group, KeySpec, KeyUse, Scope, Spec};

@@ -22,6 +22,7 @@ pub enum Count {
     Misses,
     Changes,
     Saves,
+    AofRewrites,
     ExpiredKeys,
     ExpiredKeysActive,
     ExpiredFields,

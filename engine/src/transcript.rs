@@ -58,7 +58,7 @@ impl Host for FakeClock {
 struct Recording(Arc<Mutex<Vec<u8>>>);
 
 impl JournalSink for Recording {
-    fn append(&mut self, commands: &[u8]) {
+    fn append(&mut self, commands: &[u8], _: crate::Position) {
         self.0.lock().extend_from_slice(commands);
     }
 }

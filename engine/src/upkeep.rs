@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::client::OutputClass;
+use crate::conditions::Condition;
 use crate::stats::Count;
 use crate::{Cx, Engine};
 
@@ -70,6 +71,9 @@ fn expire_due(cx: &mut Cx<'_>) -> bool {
     let (engine, keyspace, now) = (cx.engine, &cx.engine.keyspace, cx.now());
     let PausedUpkeep { expiry, all } = &engine.paused_upkeep;
     if cx.pause.is_some() || expiry.load(Ordering::Relaxed) || all.load(Ordering::Relaxed) {
+        return false;
+    } else if engine.conditions.has(Condition::Loading) {
+        // A command that has yet to be replayed may need the key.
         return false;
     }
     // A random start keeps callers apart, and lets no shard starve the ones after it.

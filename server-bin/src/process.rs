@@ -3,28 +3,17 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use engine::settings::Settings;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// Descriptors kept for listeners, logs and the runtime.
 const RESERVED_DESCRIPTORS: u64 = 32;
 
-/// Moves into `dir`, and stops if data is there that this server would leave unread.
+/// Moves into `dir`.
 pub fn enter_directory(settings: &Settings) -> anyhow::Result<()> {
     let dir = &settings.dir;
-    std::env::set_current_dir(dir).with_context(|| format!("cannot enter {dir:?}"))?;
-    for name in [&settings.appenddirname, &settings.appendfilename] {
-        let has_entries = || fs::read_dir(name).is_ok_and(|mut entries| entries.next().is_some());
-        if name.is_file() || has_entries() {
-            bail!(
-                "{:?} holds data, and this version cannot load it; to start empty, move it away \
-                 or choose another directory with --dir",
-                dir.join(name)
-            );
-        }
-    }
-    Ok(())
+    std::env::set_current_dir(dir).with_context(|| format!("cannot enter {dir:?}"))
 }
 
 /// Allows as many descriptors as the system will, and lowers `maxclients` to fit them.

@@ -1,5 +1,6 @@
 //! Clients: the state of each, what other threads can see of it, and the session that drives it.
 
+mod held;
 mod mailbox;
 mod registry;
 mod session;
@@ -21,6 +22,8 @@ use transaction::Transaction;
 pub(crate) use transaction::Watched;
 pub(crate) use waiter::{Need, Terms, Waiter};
 
+use crate::Engine;
+use crate::journal::Dependency;
 use crate::persistence::Save;
 use crate::pubsub::Subscriptions;
 use crate::settings::Settings;
@@ -74,6 +77,9 @@ pub(crate) struct Client {
     pub hold: Option<Hold>,
     /// What its postponed `SAVE` has started.
     pub awaited_save: Option<Arc<Save>>,
+    pub depends: Dependency,
+    /// It has collected mail that `depends` does not cover.
+    has_new_mail: bool,
     /// No command runs while more output than this is unsent.
     pause_at_bytes: usize,
 }
@@ -92,6 +98,8 @@ impl Client {
             prefixes: Prefixes::new(),
             hold: None,
             awaited_save: None,
+            depends: Dependency::default(),
+            has_new_mail: false,
             pause_at_bytes: usize::MAX,
         }
     }
@@ -114,9 +122,19 @@ impl Client {
 
     /// Adds what others have posted to the output. Only between replies.
     #[inline(always)]
-    pub fn collect_mail(&self, out: &mut ReplyBuf) {
+    pub fn collect_mail(&mut self, out: &mut ReplyBuf) {
         if self.handle.has_mail() {
             self.handle.take_mail(out);
+            self.has_new_mail = true;
+        }
+    }
+
+    /// Makes [`Self::depends`] cover the mail that has been collected, which may tell of any write.
+    #[inline]
+    pub fn account_for_mail(&mut self, engine: &Engine) {
+        if std::mem::take(&mut self.has_new_mail) && engine.journal.is_on() {
+            self.depends.wrote = self.depends.wrote.max(self.handle.served_at.get());
+            self.depends.seen = engine.journal.position();
         }
     }
 

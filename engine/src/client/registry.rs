@@ -14,6 +14,7 @@ use store_core::{DbIndex, Millis};
 use super::mailbox::Mailbox;
 use super::{OutputClass, Waiter};
 use crate::Engine;
+use crate::journal::Mark;
 use crate::settings::Settings;
 use crate::stats::Count;
 use crate::tracking;
@@ -122,6 +123,8 @@ pub(crate) struct ClientHandle {
     pub is_watch_tripped: AtomicBool,
     /// The client that was to get its invalidations has gone.
     pub is_redirect_broken: AtomicBool,
+    /// Where the write is that another client last did for it, by serving its blocked command.
+    pub served_at: Mark,
     is_killed: AtomicBool,
     pub(super) is_nudged: AtomicBool,
     has_mail: AtomicBool,
@@ -142,6 +145,7 @@ impl ClientHandle {
             status: Mutex::new(Status { activity, ..Status::default() }),
             is_watch_tripped: AtomicBool::new(false),
             is_redirect_broken: AtomicBool::new(false),
+            served_at: Mark::default(),
             is_killed: AtomicBool::new(false),
             is_nudged: AtomicBool::new(false),
             has_mail: AtomicBool::new(false),

@@ -15,6 +15,7 @@ use bytes::{Buf, BufMut, BytesMut};
 use event_listener::{EventListener, Listener};
 use resp_proto::{Frame, FrameParser, Limits, ReplyBuf, RequestParser, Scratch};
 
+use super::held::Held;
 use super::{Client, ClientHandle, Hold, OutputClass, Peer, Refusal, ReplyMode};
 use crate::exec::Batch;
 use crate::settings::Settings;
@@ -38,6 +39,7 @@ pub struct Session {
     out: ReplyBuf,
     /// Output that [`Self::call`] or [`Self::receive`] has taken and not yet given.
     unparsed: BytesMut,
+    held: Held,
     /// The input that has been run since all output was last sent.
     unanswered_bytes: usize,
 }
@@ -96,15 +98,24 @@ impl Engine {
             if admitted.is_ok() { Count::ConnectionsReceived } else { Count::ConnectionsRejected };
         self.stats.local().counts[count] += 1;
         let client = Client::new(admitted?, settings.requirepass.is_none());
-        let (parser, unparsed, out) = Default::default();
-        Ok(Session { engine: self.clone(), client, parser, unparsed, out, unanswered_bytes: 0 })
+        let (parser, unparsed, out, held) = Default::default();
+        Ok(Session {
+            engine: self.clone(),
+            client,
+            parser,
+            unparsed,
+            out,
+            held,
+            unanswered_bytes: 0,
+        })
     }
 }
 
 impl Session {
     /// Runs whole commands from the start of `input`, and adds their replies to [`Self::replies`].
     pub fn serve(&mut self, input: &[u8]) -> Progress {
-        let Self { engine, client, parser, out, unanswered_bytes, .. } = self;
+        let Self { engine, client, parser, out, held, unanswered_bytes, .. } = self;
+        let unsent_before = out.len();
         if out.is_empty() {
             *unanswered_bytes = 0;
         }
@@ -165,6 +176,7 @@ impl Session {
         cx.recorder.counts[Count::InputBytes] += consumed as u64;
         drop(cx);
 
+        held.note_output(out.len().saturating_sub(unsent_before));
         *unanswered_bytes += consumed;
         client.activity.turns_with_commands += u64::from(consumed > 0);
         client.activity.input_bytes += consumed as u64;
@@ -231,7 +243,7 @@ impl Session {
 
     fn next_frame(&mut self) -> Option<Frame> {
         // What stays in `out` counts towards the client's limits.
-        if self.unparsed.is_empty() {
+        if self.unparsed.is_empty() && self.wait_while_held() {
             self.unparsed = BytesMut::with_capacity(self.out.len());
             self.unparsed.put(&mut self.out);
             self.client.publish(&self.out);
@@ -246,7 +258,9 @@ impl Session {
         if self.client.handle.has_mail() {
             self.out.set_limit(self.client.activity.class.max_bytes(&self.engine.settings.load()));
         }
+        let unsent_before = self.out.len();
         self.client.collect_mail(&mut self.out);
+        self.held.note_output(self.out.len().saturating_sub(unsent_before));
         if self.out.overflowed() {
             self.client.handle.kill_for_limit(&self.engine, Count::OutputLimitDisconnections);
         }
@@ -276,7 +290,30 @@ impl Session {
         }
     }
 
-    /// The replies that wait to be sent.
+    /// How many bytes at the end of [`Self::replies`] tell of writes that are not yet as safe as the
+    /// settings ask. `task` hears when to ask again. That may be at once, for a session that gives
+    /// way to others so that one write of the AOF serves them all.
+    #[inline]
+    pub fn poll_held(&mut self, task: &mut Context<'_>) -> usize {
+        self.held.poll(&self.engine, &mut self.client, task).min(self.out.len())
+    }
+
+    /// Blocks the thread until no reply is held. Says no if the session is killed first.
+    pub fn wait_while_held(&mut self) -> bool {
+        self.poll_held(&mut Context::from_waker(Waker::noop()));
+        while self.held.is_holding() {
+            let waker = unparker();
+            self.poll_held(&mut Context::from_waker(&waker));
+            if self.is_killed(&waker) {
+                return false;
+            } else if self.held.is_holding() {
+                thread::park();
+            }
+        }
+        true
+    }
+
+    /// The replies that wait to be sent. Keep back those that [are held](Self::poll_held).
     #[inline]
     pub fn replies(&mut self) -> &mut ReplyBuf {
         &mut self.out
@@ -362,11 +399,8 @@ fn obstacle(cx: &mut Cx<'_>) -> Option<Next> {
     }
 }
 
-fn park(client: &Client, patience: Option<Duration>) {
-    park_unless(client, patience, |handle| handle.is_nudged.load(Ordering::Acquire));
-}
-
-fn park_unless(client: &Client, patience: Option<Duration>, is_ready: fn(&ClientHandle) -> bool) {
+/// Wakes the calling thread.
+fn unparker() -> Waker {
     struct Unpark(Thread);
     impl Wake for Unpark {
         fn wake(self: Arc<Self>) {
@@ -374,8 +408,16 @@ fn park_unless(client: &Client, patience: Option<Duration>, is_ready: fn(&Client
         }
     }
 
+    Arc::new(Unpark(thread::current())).into()
+}
+
+fn park(client: &Client, patience: Option<Duration>) {
+    park_unless(client, patience, |handle| handle.is_nudged.load(Ordering::Acquire));
+}
+
+fn park_unless(client: &Client, patience: Option<Duration>, is_ready: fn(&ClientHandle) -> bool) {
     let handle = &client.handle;
-    handle.waker.register(&Arc::new(Unpark(thread::current())).into());
+    handle.waker.register(&unparker());
     if !is_ready(handle) && !handle.is_killed() {
         patience.map_or_else(thread::park, thread::park_timeout);
     }

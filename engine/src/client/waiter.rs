@@ -10,6 +10,7 @@ use store_core::{Key, Millis, Type};
 
 use super::{Activity, ClientHandle};
 use crate::Engine;
+use crate::journal::AckGoal;
 use crate::words::Words;
 
 /// What a waiter needs to find at a key.
@@ -46,11 +47,17 @@ pub struct Terms {
     pub is_mover: bool,
     /// The passing of time alone may satisfy it, so its session tries it again now and then.
     pub polls: bool,
+    /// It waits for this, and for no key.
+    pub acks: Option<AckGoal>,
 }
 
 impl Terms {
     pub fn new(need: Need, keys: Range<usize>, deadline: Option<Millis>) -> Self {
-        Self { need, keys, deadline, is_mover: false, polls: false }
+        Self { need, keys, deadline, is_mover: false, polls: false, acks: None }
+    }
+
+    pub fn for_acks(goal: AckGoal, deadline: Option<Millis>) -> Self {
+        Self { acks: Some(goal), ..Self::new(Need::Group, 0..0, deadline) }
     }
 }
 
@@ -89,6 +96,9 @@ impl Waiter {
         }
         if self.terms.is_mover {
             interests.movers.fetch_add(1, Ordering::Relaxed);
+        }
+        if self.terms.acks.is_some() {
+            engine.journal.safety.enlist(self);
         }
         self.client.status.lock().waiter = Some(self.clone());
     }
@@ -129,6 +139,14 @@ impl Waiter {
         true
     }
 
+    /// Writes the reply for a wait that has lasted too long.
+    pub fn time_out(&self, engine: &Engine, out: &mut ReplyBuf) {
+        match self.terms.acks {
+            Some(goal) => goal.reply(engine, out),
+            None => out.null_array(),
+        }
+    }
+
     /// Ends the wait without a reply.
     pub fn cancel(&self, engine: &Engine) {
         if !std::mem::replace(&mut *self.is_over.lock(), true) {
@@ -146,6 +164,9 @@ impl Waiter {
         }
         if self.terms.is_mover {
             interests.movers.fetch_sub(1, Ordering::Relaxed);
+        }
+        if self.terms.acks.is_some() {
+            engine.journal.safety.strike_off(self);
         }
         self.client.status.lock().waiter = None;
     }

@@ -97,13 +97,13 @@ impl<'a> Expiry<'a> {
 
     /// Checks the number, which must be positive.
     #[inline(always)]
-    pub fn lifetime(self, now: Millis, args: &Args<'_>) -> Result<Lifetime, CmdError> {
+    pub fn lifetime(self, now: Present, args: &Args<'_>) -> Result<Lifetime, CmdError> {
         match self {
             Self::KeepTtl => Ok(Lifetime::Unchanged),
             Self::Persist => Ok(Lifetime::Endless),
             Self::Time(form, number) => match parse_int(number).ok_or(CmdError::NOT_INT)? {
                 ..=0 => Err(invalid_time(args)),
-                number => Ok(Lifetime::until(form.deadline(number, now, args)?, now)),
+                number => Ok(Lifetime::until(form.deadline(number, now.time, args)?, now)),
             },
         }
     }
@@ -136,6 +136,21 @@ impl Condition {
     }
 }
 
+/// The time of a command that sets a deadline.
+#[derive(Debug, Clone, Copy)]
+pub struct Present {
+    pub time: Millis,
+    /// A deadline that has passed is kept, as later commands of the journal found the key there.
+    is_replay: bool,
+}
+
+impl Cx<'_> {
+    #[inline]
+    pub(crate) fn present(&self) -> Present {
+        Present { time: self.now(), is_replay: self.is_replay() }
+    }
+}
+
 /// How long a value is to live after a write.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Lifetime {
@@ -149,7 +164,7 @@ pub enum Lifetime {
 impl Lifetime {
     /// A key lives through the millisecond of its deadline, yet cannot be given that deadline then.
     #[inline]
-    pub fn until(deadline: Millis, now: Millis) -> Self {
-        if deadline <= now { Self::Over } else { Self::Until(deadline) }
+    pub fn until(deadline: Millis, now: Present) -> Self {
+        if deadline <= now.time && !now.is_replay { Self::Over } else { Self::Until(deadline) }
     }
 }

@@ -55,11 +55,9 @@ impl<'a> Batch<'a> {
         start: usize,
         scratch: &'a Scratch,
     ) -> Result<usize, RequestError> {
-        self.calls.clear();
-        self.words.clear();
-        self.keys.clear();
+        self.clear();
         let mut end = start;
-        while self.calls.len() < MAX_CALLS && self.keys.len() < MAX_KEYS {
+        while self.has_room() {
             let first_word = self.words.len();
             match parser.parse(&input[end..], scratch, &mut self.words) {
                 Ok(Some(used)) => end += used,
@@ -70,6 +68,28 @@ impl<'a> Batch<'a> {
             self.plan(first_word, end);
         }
         Ok(end)
+    }
+
+    /// Plans the next few of `commands`, which need no parsing, in place of the last batch.
+    pub fn refill(&mut self, commands: &mut impl Iterator<Item = impl Iterator<Item = &'a [u8]>>) {
+        self.clear();
+        while self.has_room()
+            && let Some(words) = commands.next()
+        {
+            self.push(words);
+        }
+    }
+
+    #[inline(always)]
+    fn clear(&mut self) {
+        self.calls.clear();
+        self.words.clear();
+        self.keys.clear();
+    }
+
+    #[inline(always)]
+    fn has_room(&self) -> bool {
+        self.calls.len() < MAX_CALLS && self.keys.len() < MAX_KEYS
     }
 
     /// Plans one command that needs no parsing.

@@ -18,6 +18,8 @@ pub enum Caller {
     Script,
     /// It blocked, and is being tried again.
     Retry,
+    /// It was journalled, and is being [replayed](super::Replay).
+    Replay,
 }
 
 impl Cx<'_> {

@@ -3,8 +3,9 @@
 use resp_proto::write_command;
 use store_core::{DbIndex, Expired};
 
+use super::Cx;
 use crate::Engine;
-use crate::journal::{EffectWord, Effects, write_effect};
+use crate::journal::{Destinations, EffectWord, Effects, write_effect};
 use crate::stats::{Count, Counts};
 
 #[derive(Default)]
@@ -16,6 +17,10 @@ pub struct Recorder {
     /// What the running command asked to have journalled in place of its own words.
     stated_effect: Vec<u8>,
     stated_commands: usize,
+    /// Where the effects of the running command go.
+    pub destinations: Destinations,
+    /// Whether any of `effects` is a command's own, rather than an expiry that it came upon.
+    has_written: bool,
     effects: Effects,
 }
 
@@ -34,9 +39,11 @@ impl Recorder {
     #[inline]
     pub fn end_command(&mut self, engine: &Engine, db: DbIndex, words: &[&[u8]]) {
         if std::mem::take(&mut self.has_changed) && engine.journal.is_on() {
+            let to = self.destinations;
+            self.has_written |= to.aof;
             match std::mem::take(&mut self.stated_commands) {
-                0 => write_command(self.effects.add(db, 1), words),
-                stated => self.effects.add(db, stated).append(&mut self.stated_effect),
+                0 => write_command(self.effects.add(to, db, 1), words),
+                stated => self.effects.add(to, db, stated).append(&mut self.stated_effect),
             }
         }
         debug_assert!(self.stated_effect.is_empty(), "an effect was stated and nothing changed");
@@ -48,13 +55,8 @@ impl Recorder {
         self.effects.end_unit();
     }
 
-    #[inline]
-    pub fn append_to_journal(&mut self, engine: &Engine) {
-        engine.journal.append(&mut self.effects);
-    }
-
     pub fn record_expired(&mut self, engine: &Engine, db: DbIndex, expired: &Expired) {
-        let out = engine.journal.is_on().then(|| self.effects.add(db, 1));
+        let out = engine.journal.is_on().then(|| self.effects.add(Destinations::ALL, db, 1));
         match expired {
             Expired::Key(entry) => {
                 self.counts[Count::ExpiredKeys] += 1;
@@ -69,6 +71,30 @@ impl Recorder {
                     write_effect(out, start.chain(fields.names().map(EffectWord::from)));
                 }
             }
+        }
+    }
+}
+
+impl Cx<'_> {
+    /// Chooses where the effects of commands go from now on, and gives the last choice, which the
+    /// caller must put back. Expiries go everywhere regardless.
+    pub fn journal_to(&mut self, destinations: Destinations) -> Destinations {
+        std::mem::replace(&mut self.recorder.destinations, destinations)
+    }
+
+    /// Appends the effects so far, and notes what the client's replies now depend on: its own
+    /// writes, and the last write to each shard that it holds.
+    #[inline]
+    pub(crate) fn append_to_journal(&mut self) {
+        let depends = &mut self.client.depends;
+        if !self.recorder.effects.is_empty() {
+            depends.seen = self.engine.journal.append(&mut self.recorder.effects);
+            self.access.set_last_write(depends.seen.0);
+            if std::mem::take(&mut self.recorder.has_written) {
+                depends.wrote = depends.seen;
+            }
+        } else if self.engine.journal.is_on() {
+            depends.seen.0 = depends.seen.0.max(self.access.last_write());
         }
     }
 }

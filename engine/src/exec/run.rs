@@ -173,7 +173,7 @@ impl Cx<'_> {
     pub(super) fn release(&mut self) {
         self.announce_expired();
         // What active expiry removes need not be replayed as one.
-        self.recorder.append_to_journal(self.engine);
+        self.append_to_journal();
         if !self.ready.is_empty() {
             self.serve_waiters();
             return self.release();

@@ -16,7 +16,7 @@ use super::{Args, Caller, Cx};
 use crate::conditions::Condition;
 use crate::scripts::{ScriptKind, SlowScript};
 use crate::table::Command;
-use crate::{CmdError, Flag, Scope, Spec};
+use crate::{CmdError, Destinations, Flag, Scope, Spec};
 
 const UNKNOWN_COMMAND: CmdError = CmdError::new("ERR Unknown Redis command called from script");
 const WRONG_ARITY: CmdError =
@@ -56,7 +56,7 @@ impl Cx<'_> {
         if is_asked_to_read && declares_writes == Some(true) {
             return Err(MAY_WRITE);
         }
-        let db = self.db();
+        let (db, destinations) = (self.db(), self.recorder.destinations);
         let outcome = self.nested(Caller::Script, |cx| {
             let mut host = ScriptHost {
                 call,
@@ -74,6 +74,7 @@ impl Cx<'_> {
             outcome
         });
         self.client.activity.db = db;
+        self.journal_to(destinations);
         if let Err(error) = outcome {
             self.report_script_error(command, error, out);
         }
@@ -155,7 +156,11 @@ impl scripting::Host for ScriptHost<'_, '_> {
         }
     }
 
-    fn set_replication(&mut self, _: Replication) {}
+    fn set_replication(&mut self, Replication { aof, replicas }: Replication) {
+        if !self.cx.is_replay() {
+            self.cx.journal_to(Destinations { aof, replicas });
+        }
+    }
 
     fn may_continue(&mut self) -> bool {
         let engine = self.cx.engine;

@@ -12,7 +12,6 @@
 //! engine.attach_disk(Arc::new(disk.clone()))?.run()?;
 //! let mut session = engine.connect(Peer::in_process())?;
 //! session.call(&["SET", "visits", "41"]);
-//! session.call(&["SAVE"]);
 //!
 //! let engine = Engine::new(Settings::default());
 //! engine.attach_disk(Arc::new(disk.after_kill()))?.run()?;
@@ -21,6 +20,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub(crate) mod aof;
 mod image;
 mod load;
 mod permit;
@@ -34,6 +34,7 @@ mod turns;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
+pub use aof::ReplayError;
 pub use image::Image;
 pub use load::{LoadError, LoadOptions, Loaded};
 use persist::disk::Disk;
@@ -52,6 +53,7 @@ pub(crate) struct Persistence {
     pub images: image::Images,
     pub saves: save::Saves,
     pub loads: load::Loads,
+    pub aof: aof::AofState,
 }
 
 struct Attached {

@@ -28,12 +28,16 @@ impl Cx<'_> {
             return Err(CmdError::POSTPONED);
         }
         // Monitors learn of the failure from `PING`.
+        let needs_disk = || spec.has(Flag::Write) || spec.name == "ping";
         if conditions.has(Condition::SaveFailed)
-            && (spec.has(Flag::Write) || spec.name == "ping")
+            && needs_disk()
             && settings.stop_writes_on_bgsave_error
             && !settings.save.0.is_empty()
         {
             return Err(CANNOT_SAVE);
+        }
+        if conditions.has(Condition::AofFailing) && needs_disk() {
+            self.engine.persistence.aof.refusal().map_or(Ok(()), Err)?;
         }
         if !spec.has(Flag::Loading) {
             self.engine.refuse_while_loading()?;

@@ -210,7 +210,7 @@ impl Engine {
             self.lock_rdb_file().map_err(io::Error::other)?;
             let mut file = Replacement::create(&**disk, &path)?;
             image.write_rdb(&mut file, &[("aof-base", "0")])?;
-            file.commit()
+            self.persistence.aof.commit_rdb_file(self, file)
         };
         let outcome = write();
         if self.settings().save.0.is_empty() {
@@ -286,6 +286,6 @@ fn log_failure(error: &io::Error) {
     tracing::warn!("cannot start a save: {error}");
 }
 
-fn no_disk() -> io::Error {
+pub(super) fn no_disk() -> io::Error {
     io::Error::other("the program that embeds the server has given it no disk")
 }

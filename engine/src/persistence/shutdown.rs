@@ -28,6 +28,13 @@ impl Engine {
 
     /// The caller holds no shard, and has closed the gate unless the flags say `nosave`.
     pub(crate) fn save_for_shutdown(&self, flags: ShutdownFlags) -> Result<(), ShutdownRefused> {
+        let aof = &self.persistence.aof;
+        if aof.is_starting() && !flags.force && !self.conditions.has(Condition::Loading) {
+            tracing::warn!("Writing initial AOF, can't exit.");
+            return Err(ShutdownRefused);
+        }
+        // A failure is logged. It keeps back only what no client has been told is safe.
+        _ = aof.flush(self);
         self.persistence.saves.cancel();
         self.persistence.turns.cancel_running();
         // Half the data must not replace the file that it comes from.

@@ -46,6 +46,7 @@ impl Server {
         for (name, value) in usual.iter().chain(given) {
             settings.set(Setting::find(name.as_bytes()).unwrap(), value.as_bytes()).unwrap();
         }
+        (settings.appendonly, settings.is_appendonly_stated) = (false, true);
         let machine = Arc::new(Machine(Duration::from_secs(1_700_000_000).into()));
         let engine = Engine::with_host(settings, CommandTable::built_in(), machine.clone());
         Self { session: engine.connect(Peer::in_process()).unwrap(), engine, machine }

@@ -119,6 +119,16 @@ choice_field! {
 }
 
 choice_field! {
+    /// When the append-only file is synced.
+    AppendFsync {
+        #[default]
+        EverySecond = "everysec",
+        Always = "always",
+        No = "no",
+    }
+}
+
+choice_field! {
     /// Which clients may do something dangerous.
     Permission {
         #[default]

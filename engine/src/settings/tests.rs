@@ -141,7 +141,6 @@ fn values_with_a_form_of_their_own() {
 fn what_is_not_built_is_refused_with_a_reason_and_a_remedy() {
     check(
         r#"
-        appendonly | yes     | !this server cannot write data to disk yet; to run without that, write 'appendonly no'
         slaveof    | host 1  | !this server has no replication yet; to run without that, write 'replicaof no one'
         loadmodule | json.so | !this server cannot load modules; to run without that, leave out 'loadmodule'
         "#,

@@ -103,7 +103,7 @@ struct History {
 struct Recording(Arc<Mutex<History>>);
 
 impl JournalSink for Recording {
-    fn append(&mut self, commands: &[u8]) {
+    fn append(&mut self, commands: &[u8], _: engine::Position) {
         self.0.lock().journal.extend_from_slice(commands);
     }
 }

@@ -85,9 +85,9 @@ impl Aof {
         Ok(Self { disk, location, folder, outputs: Mutex::default(), syncing: Mutex::new(()) })
     }
 
-    /// Where it is.
-    pub fn location(&self) -> &Location {
-        &self.location
+    /// An error that names its folder.
+    pub fn error(&self, cause: io::Error) -> AofError {
+        AofError::Io(self.location.folder.clone(), cause)
     }
 
     /// The files to load, in order. There are none if there is no AOF yet.
@@ -97,14 +97,14 @@ impl Aof {
 
     /// Moves the end of the last file, from `offset` on, to a new file, and names that.
     pub fn set_aside(&self, offset: u64) -> Result<PathBuf, AofError> {
-        self.folder.lock().set_aside(offset).map_err(about(&self.location.folder))
+        self.folder.lock().set_aside(offset).map_err(|error| self.error(error))
     }
 
     /// Goes on from the files that exist, which must have been found sound. An old single file is
     /// moved into the folder.
     pub fn resume(&self) -> Result<(), AofError> {
         let mut folder = self.folder.lock();
-        let file = folder.open_last_increment().map_err(about(&self.location.folder))?;
+        let file = folder.open_last_increment().map_err(|error| self.error(error))?;
         let (mut total, mut len) = (0, 0);
         for path in folder.files() {
             len = self.disk.size(&path).map_err(about(&path))?.unwrap_or(0);
@@ -157,6 +157,11 @@ impl Aof {
     /// Whether it takes commands.
     pub fn is_open(&self) -> bool {
         self.outputs.lock().current.is_some()
+    }
+
+    /// Whether a sync is under way.
+    pub fn is_syncing(&self) -> bool {
+        self.syncing.is_locked()
     }
 
     /// The size of the files that would be loaded, while it is open.

@@ -5,10 +5,12 @@
 mod pauses;
 mod scaling;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use engine::settings::Settings;
 use engine::{Allocator, CommandTable, Engine, Host, Next, Peer, Session};
+use persist::disk::RealDisk;
 use server_bin::allocator::{self, Counting, Mimalloc};
 
 #[global_allocator]
@@ -34,7 +36,20 @@ fn main() {
 }
 
 fn start(threads: usize) -> Arc<Engine> {
+    start_with(threads, Settings::default())
+}
+
+/// With the AOF on, in `dir`, and neither saves nor rewrites.
+fn start_with_aof(threads: usize, dir: &Path) -> Arc<Engine> {
     let mut settings = Settings::default();
+    (settings.dir, settings.auto_aof_rewrite_percentage) = (dir.into(), 0);
+    let engine = start_with(threads, settings);
+    let recovery = engine.attach_disk(Arc::new(RealDisk));
+    recovery.and_then(|recovery| recovery.run()).expect("the folder is new");
+    engine
+}
+
+fn start_with(threads: usize, mut settings: Settings) -> Arc<Engine> {
     settings.threads = threads;
     let engine = Engine::with_host(settings, CommandTable::built_in(), Arc::new(LikeTheServer));
     allocator::tend_in_background(&engine).expect("a thread starts");

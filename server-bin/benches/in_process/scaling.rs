@@ -5,11 +5,13 @@ use std::time::{Duration, Instant};
 
 use engine::Engine;
 
-use crate::{connect, render, serve, start};
+use crate::{connect, render, serve, start, start_with_aof};
 
 const KEYS: usize = 1_000_000;
 const DEPTH: usize = 16;
 const BATCHES: usize = 50_000;
+/// As if that many connections were ready at once, and shared a write of the AOF.
+const BATCHES_PER_WRITE: usize = 25;
 const ROUNDS: usize = 9;
 const ROUND: Duration = Duration::from_millis(200);
 const SET: &str = "SET key:{} 0123456789abcdefghijklmnopqrstuv";
@@ -18,6 +20,7 @@ const SET: &str = "SET key:{} 0123456789abcdefghijklmnopqrstuv";
 const WORKLOADS: &[(&str, &str, &str)] = &[
     ("GET", SET, "GET key:{}"),
     ("SET", SET, SET),
+    ("SET with the AOF", SET, SET),
     ("INCR", "SET key:{} 1000", "INCR key:{}"),
     ("MGET of 4", SET, "MGET key:{} key:{} key:{} key:{}"),
 ];
@@ -28,7 +31,11 @@ pub fn run(is_chosen: impl Fn(&str) -> bool) {
         if row == 0 {
             println!("\n| Scaling | 1 thread, k/s | 2 threads, k/s | Ratio |\n|---|--:|--:|--:|");
         }
-        let engines = [1, 2].map(|threads| filled(threads, fill));
+        let dirs = [(); 2].map(|()| tempfile::tempdir().expect("there is room"));
+        let engines = [1, 2].map(|threads| match name.ends_with("AOF") {
+            true => filled(start_with_aof(threads, dirs[threads - 1].path()), fill),
+            false => filled(start(threads), fill),
+        });
         let loads = [1, 2].map(|seed| batches(template, seed));
         let rounds = [(); ROUNDS].map(|()| [1, 2].map(|n| rate(&engines[n - 1], &loads[..n])));
         let [one, two] = [0, 1].map(|column| {
@@ -39,8 +46,8 @@ pub fn run(is_chosen: impl Fn(&str) -> bool) {
     }
 }
 
-fn filled(threads: usize, template: &str) -> Arc<Engine> {
-    let (engine, mut input) = (start(threads), Vec::new());
+fn filled(engine: Arc<Engine>, template: &str) -> Arc<Engine> {
+    let mut input = Vec::new();
     (0..KEYS).for_each(|index| render(&mut input, template, || index));
     serve(&mut connect(&engine), &input);
     engine
@@ -63,8 +70,11 @@ fn rate(engine: &Arc<Engine>, loads: &[Vec<Vec<u8>>]) -> f64 {
         let (mut session, mut commands) = (connect(engine), 0);
         together.wait();
         let started = Instant::now();
-        for batches in load.chunks(100).cycle().take_while(|_| started.elapsed() < ROUND) {
+        for batches in
+            load.chunks(BATCHES_PER_WRITE).cycle().take_while(|_| started.elapsed() < ROUND)
+        {
             batches.iter().for_each(|batch| serve(&mut session, batch));
+            assert!(session.wait_while_held());
             commands += batches.len() * DEPTH;
         }
         commands as f64 / started.elapsed().as_secs_f64()

@@ -149,6 +149,10 @@ impl Loader {
                 dir_origin = origin;
             }
         }
+        let settings = &mut self.settings;
+        settings.is_appendonly_stated = self.given.iter().any(|(it, _)| it.name == "appendonly");
+        // `save ""` is how a user of Redis asks for no persistence at all.
+        settings.appendonly &= settings.is_appendonly_stated || !settings.save.0.is_empty();
         let dir = &self.settings.dir;
         self.settings.dir = real_directory(dir)
             .map_err(|error| dir_origin.error(Problem::Dir(dir.clone(), error)))?;

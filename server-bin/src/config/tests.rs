@@ -102,11 +102,11 @@ fn settings_without_effect_are_named_once() {
 
 #[test]
 fn what_is_not_built_stops_start_up_unless_it_is_taken_back() {
-    let text = "save 60 1\nappendonly yes\n";
-    let error = invoke(&[("a.conf", text)], &["a.conf", "--save", ""]).unwrap_err();
-    assert!(error.starts_with("~/a.conf, line 2: appendonly: this server cannot"), "{error}");
-    let config = load(&[("a.conf", text)], &["a.conf", "--save", "", "--appendonly", "no"]);
-    assert_eq!(values(&config, "save appendonly"), ",no");
+    let text = "hz 5\ncluster-enabled yes\n";
+    let error = invoke(&[("a.conf", text)], &["a.conf"]).unwrap_err();
+    assert!(error.starts_with("~/a.conf, line 2: cluster-enabled: this server"), "{error}");
+    let config = load(&[("a.conf", text)], &["a.conf", "--cluster-enabled", "no"]);
+    assert_eq!(values(&config, "cluster-enabled"), "no");
 
     let error = file_error("user bob on >hunter2\nuser default on nopass ~* &* +@all");
     assert!(error.starts_with("~/a.conf, line 1: user: this server has no ACL"), "{error}");
@@ -184,4 +184,21 @@ fn includes_are_bounded() {
     assert!(chain(17, 1).unwrap_err().ends_with("more than 16 levels of includes"));
     assert!(chain(16, 9).unwrap_err().ends_with("more than 10000 files"));
     assert!(file_error("include /dev/zero").ends_with("more than 16777216 bytes"));
+}
+
+#[test]
+fn the_aof_is_on_unless_it_is_turned_off_or_no_persistence_is_asked_for() {
+    for (text, expected) in [
+        ("", "yes"),
+        ("save 60 1", "yes"),
+        ("appendonly no", "no"),
+        ("save ''", "no"),
+        ("appendonly yes\nsave ''", "yes"),
+    ] {
+        assert_eq!(
+            values(&load(&[("a.conf", text)], &["a.conf"]), "appendonly"),
+            expected,
+            "{text}"
+        );
+    }
 }

@@ -180,19 +180,25 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
     fn send(&mut self, task: &mut Context<'_>) -> bool {
         self.session.collect_mail();
         let unsent = self.session.replies().len();
-        while !self.session.replies().is_empty() {
+        let held = self.session.poll_held(task);
+        while let sendable @ 1.. = self.session.replies().len() - held {
             let (stream, replies) = (Pin::new(&mut self.stream), self.session.replies());
-            let written = if replies.chunk().len() == replies.len() {
-                stream.poll_write(task, replies.chunk())
+            let written = if let Some(all) = replies.chunk().get(..sendable) {
+                stream.poll_write(task, all)
             } else {
                 let mut slices = [IoSlice::new(&[]); MAX_SLICES];
                 let count = replies.chunks_vectored(&mut slices);
+                let ends = slices[..count].iter().scan(0, |end, slice| {
+                    *end += slice.len();
+                    Some(*end)
+                });
+                let count = ends.take_while(|&end| end <= sendable).count();
                 stream.poll_write_vectored(task, &slices[..count])
             };
             match written {
                 Poll::Ready(Ok(bytes @ 1..)) => self.session.note_sent(bytes),
                 // Nobody will read them. What the client sent before it left still has to run.
-                Poll::Ready(_) => replies.advance(replies.len()),
+                Poll::Ready(_) => self.session.note_sent(sendable),
                 Poll::Pending => break,
             }
         }

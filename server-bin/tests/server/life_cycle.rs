@@ -24,9 +24,9 @@ fn a_config_file_is_obeyed_and_idle_settings_are_named_once() {
 fn start_up_stops_rather_than_ignore_something() {
     let cases = [
         ("redis.conf", "port 1\nmaxclient 5\n", "maxclients"),
-        ("redis.conf", "appendonly yes\n", "appendonly no"),
+        ("redis.conf", "cluster-enabled yes\n", "cluster-enabled no"),
         ("dump.rdb", "REDIS0011", "dump.rdb"),
-        ("appendonly.aof", "*1\r\n", "appendonly.aof"),
+        ("appendonly.aof", "junk\r\n", "appendonly.aof\": it is damaged at offset 0"),
     ];
     for (name, text, advice) in cases {
         let mut server = Server::spawn(&[("redis.conf", ""), (name, text)], &["redis.conf"]);

@@ -2,6 +2,7 @@
 
 mod blocking;
 mod checking;
+mod crashes;
 mod harness;
 mod life_cycle;
 mod limits;

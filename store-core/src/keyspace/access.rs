@@ -20,6 +20,8 @@ pub struct Access<'k> {
     on_demand: bool,
     keeps_due_keys: bool,
     pub(super) now: Millis,
+    /// The time by which keys are due: `now`, or before all deadlines.
+    due_by: Millis,
     stamp: Stamp,
     pub(super) expired: Vec<(DbIndex, Expired)>,
 }
@@ -34,6 +36,7 @@ impl<'k> Access<'k> {
             on_demand: false,
             keeps_due_keys: false,
             now: Millis::default(),
+            due_by: Millis::default(),
             stamp: Stamp::default(),
             expired: Vec::new(),
         }
@@ -147,7 +150,30 @@ impl Access<'_> {
     /// Sets the time. Read the clock after locking, or a new key may be born expired.
     #[inline]
     pub fn set_now(&mut self, now: Millis) {
-        (self.now, self.stamp) = (now, Stamp::at(now));
+        (self.now, self.due_by, self.stamp) = (now, now, Stamp::at(now));
+    }
+
+    /// Until the time is next set, lookups find no key or field to be due.
+    pub fn stop_expiry(&mut self) {
+        self.due_by = Millis(i64::MIN);
+    }
+
+    /// Whether [`Self::stop_expiry`] is not in force.
+    #[inline]
+    pub fn expires_keys(&self) -> bool {
+        self.due_by == self.now
+    }
+
+    /// The highest number that [`Self::set_last_write`] has left on any shard that is held.
+    #[inline]
+    pub fn last_write(&self) -> u64 {
+        self.held.iter().map(|(_, shard)| shard.last_write).max().unwrap_or(0)
+    }
+
+    /// Leaves the caller's number for its write on every shard that is held.
+    #[inline]
+    pub fn set_last_write(&mut self, number: u64) {
+        self.held.iter_mut().for_each(|(_, shard)| shard.last_write = number);
     }
 
     /// Makes lookups pass over keys that are due instead of removing them. No slot of such a key
@@ -179,15 +205,15 @@ impl Access<'_> {
     ) -> Slot<'a> {
         let index = self.ensure_held(self.keyspace.shard_of(key));
         let mut slot = Slot::find(self.keyspace, self.held[index].1.table_mut(db), key, self.stamp);
-        if slot.entry().is_some_and(|entry| entry.is_due(self.now)) {
+        if slot.entry().is_some_and(|entry| entry.is_due(self.due_by)) {
             match self.keeps_due_keys {
                 true => slot.pass_over(),
                 false => note_expired(&mut self.expired, db, slot.take()),
             }
         } else if let Some(reach) = reach
-            && slot.entry().is_some_and(|entry| entry.has_due_fields(self.now))
+            && slot.entry().is_some_and(|entry| entry.has_due_fields(self.due_by))
         {
-            let fields = slot.update(|entry| entry.expire_fields_in(reach, self.now));
+            let fields = slot.update(|entry| entry.expire_fields_in(reach, self.due_by));
             self.expired.extend(fields.flatten().map(|fields| (db, Expired::Fields(fields))));
             if slot.entry().is_some_and(Entry::is_empty_hash) {
                 slot.delete();
@@ -203,7 +229,7 @@ impl Access<'_> {
         let shard = self.shard(self.keyspace.shard_of(key));
         let table = shard.expect("a key was used without the lock of its shard").table(db)?;
         Some(table.get(table.find_from(key.guess, key.hash, key.name)?))
-            .filter(|entry| !entry.is_due(self.now))
+            .filter(|entry| !entry.is_due(self.due_by))
     }
 
     /// Starts to load the buckets of `keys`, and then their entries, so that the cache misses of

@@ -19,6 +19,8 @@ pub struct ShardCell {
 #[derive(Default)]
 #[repr(C)]
 pub struct Shard {
+    /// See `Access::set_last_write`.
+    pub last_write: u64,
     /// Database 0, which is the only one that most users have, shares the lock's cache line.
     first: Table,
     others: BTreeMap<DbIndex, Table>,

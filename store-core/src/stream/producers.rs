@@ -128,7 +128,7 @@ impl Producers {
         memory.repeats = memory.repeats.saturating_add(1);
     }
 
-    /// Remembers a token that [`Self::find`] did not find.
+    /// Remembers a token, which from now on stands for `id` alone.
     pub fn record(&mut self, producer: &[u8], token: &[u8], id: StreamId) {
         let memory = self.memory.get_or_insert_default();
         memory.recorded = memory.recorded.saturating_add(1);
@@ -136,6 +136,10 @@ impl Producers {
             Some(tokens) => tokens,
             None => memory.by_name.entry(producer.into()).or_default(),
         };
+        if tokens.ids.contains_key(token) {
+            let place = tokens.oldest_first.iter().position(|(old, _)| **old == *token);
+            tokens.forget_oldest(place.map_or(0, |place| place + 1));
+        }
         tokens.forget_oldest(usize::from(tokens.ids.len() >= self.limits.tokens as usize));
         let (tokens, token) = (Arc::make_mut(tokens), Arc::<[u8]>::from(token));
         tokens.ids.insert(token.clone(), id);

@@ -82,6 +82,8 @@ impl Row {
             let servers = stage.prepare(workload)?;
             // Each round begins with another server.
             for turn in (0..servers.len()).map(|turn| (turn + round) % servers.len()) {
+                // The servers share a core, which none may take outside its turn.
+                servers.iter().try_for_each(Server::await_rewrite)?;
                 let mut load = Load::connect(&servers[turn], connections, workload.must_hit)?;
                 if workload.subscribers > 0 {
                     load.audience =

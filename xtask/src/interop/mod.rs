@@ -1,6 +1,7 @@
 //! `cargo xtask interop`: sends our server and Redis the same seeded random commands, and reports
 //! each way in which their replies or their data differ as a short transcript.
 
+mod aof;
 mod case;
 mod files;
 mod grammar;
@@ -24,7 +25,7 @@ use rule::Rule;
 #[derive(clap::Args)]
 pub struct Options {
     /// A regular expression for the commands or families to compare: '^set$', strings, raw,
-    /// metadata, files
+    /// metadata, aof, files
     #[arg(default_value = "", hide_default_value = true)]
     filter: Filter,
     /// The seed of the first case; later cases count up from it
@@ -67,7 +68,7 @@ pub fn run(options: &Options) -> Result<()> {
 
     if filter.selects("raw", "raw") {
         let fixed = raw::fixed_streams().map(|stream| ("raw".into(), stream));
-        let random = seeds.map(|seed| (origin(seed), raw::random_stream(seed)));
+        let random = seeds.clone().map(|seed| (origin(seed), raw::random_stream(seed)));
         let streams: Vec<(String, Vec<u8>)> = fixed.chain(random).collect();
         compared.push(format!("{} raw streams", streams.len()));
         for (origin, stream) in streams {
@@ -82,6 +83,16 @@ pub fn run(options: &Options) -> Result<()> {
         faults.extend((failed > 0).then(|| format!("{failed} transfers of data failed")));
     }
 
+    let mut wrong_replays = 0;
+    if filter.selects("aof", "aof") {
+        let (ours, seeds) = (ours.get("dev")?, seeds.take(cases.div_ceil(5) as usize));
+        for peer in [Peer::REDIS.get()?, Peer::VALKEY.get()?] {
+            wrong_replays += aof::check(&peer, &ours, &redis_names, seeds.clone())?;
+            wrong_replays += aof::check(&ours, &peer, &redis_names, seeds.clone())?;
+        }
+        compared.push(format!("the AOFs of {} cases, to and from each peer", cases.div_ceil(5)));
+    }
+
     if !generator.skipped.is_empty() {
         println!("Skipped, since our server lacks them: {}.", list(&generator.skipped));
     }
@@ -92,6 +103,9 @@ pub fn run(options: &Options) -> Result<()> {
     }
     if report.failed_cases > 0 {
         faults.push(format!("{} cases differ, in {} ways", report.failed_cases, report.kinds()));
+    }
+    if wrong_replays > 0 {
+        faults.push(format!("{wrong_replays} AOFs are replayed wrongly"));
     }
     if !generator.uncovered.is_empty() {
         faults.push(format!("no grammar line or exemption covers {}", list(&generator.uncovered)));

@@ -45,7 +45,7 @@ impl Pair {
 
     /// The commands of our server, and those of Redis.
     pub fn command_names(&mut self) -> Result<(Names, Names)> {
-        Ok((self.ours.command_names()?, self.redis.command_names()?))
+        Ok((command_names(&mut self.ours.control)?, command_names(&mut self.redis.control)?))
     }
 
     /// A new connection to our server and one to Redis, with both as they were at the start.
@@ -82,14 +82,6 @@ impl Side {
     fn start(program: Program) -> Result<Self> {
         let server = Server::start(&program)?;
         Ok(Self { control: server.connect()?, watcher: watch(&server)?, server, program })
-    }
-
-    fn command_names(&mut self) -> Result<Names> {
-        let list = self.control.call(&["COMMAND", "LIST"])?;
-        let names = children(&list.frame).into_iter().filter_map(|name| name.as_bytes());
-        let names: Names = names.map(|name| String::from_utf8_lossy(name).to_lowercase()).collect();
-        ensure!(!names.is_empty(), "COMMAND LIST replied {}", list.bytes.escape_ascii());
-        Ok(names)
     }
 
     fn begin_case(&mut self) -> Result<Client> {
@@ -130,6 +122,14 @@ fn compare_messages(watchers: [&mut Client; 2], step: &Step) -> Result<(), Box<M
         return Ok(());
     }
     Err(Box::new(Mismatch { step: step.clone(), position: None, ours, redis, hung: false }))
+}
+
+pub fn command_names(client: &mut Client) -> Result<Names> {
+    let list = client.call(&["COMMAND", "LIST"])?;
+    let names = children(&list.frame).into_iter().filter_map(|name| name.as_bytes());
+    let names: Names = names.map(|name| String::from_utf8_lossy(name).to_lowercase()).collect();
+    ensure!(!names.is_empty(), "COMMAND LIST replied {}", list.bytes.escape_ascii());
+    Ok(names)
 }
 
 struct Exchange<'a> {

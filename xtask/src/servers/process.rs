@@ -58,6 +58,20 @@ impl Server {
         self.dir.path()
     }
 
+    /// Waits until no rewrite of the AOF is running or due.
+    pub fn await_rewrite(&self) -> Result<()> {
+        let mut client = self.connect()?;
+        loop {
+            let info = String::from_utf8(client.call(&["INFO", "persistence"])?.bytes)?;
+            ensure!(!info.contains("aof_last_bgrewrite_status:err"), "{}", self.log());
+            if !info.contains("aof_rewrite_in_progress:1") && !info.contains("rewrite_scheduled:1")
+            {
+                return Ok(());
+            }
+            thread::sleep(Duration::from_millis(10));
+        }
+    }
+
     pub fn address(&self) -> SocketAddr {
         self.address
     }

@@ -62,7 +62,7 @@ fn unblock(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<()
                 cx.engine.stats.count_error(&UNBLOCKED, Some(waiter.command), true);
                 reply.error(UNBLOCKED.as_bytes());
             } else {
-                reply.null_array();
+                waiter.time_out(cx.engine, reply);
             }
         })
     });

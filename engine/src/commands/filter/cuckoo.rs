@@ -152,7 +152,9 @@ fn insert(
         match next_option(&mut options, &[("I", Items), ("C", Capacity), ("N", NoCreate)])? {
             Capacity => {
                 let asked = parse_int(next_word(&mut options)?).ok_or(BAD_CAPACITY)?;
-                capacity = checked_capacity(asked, shape.bucket_size, "cf-bucket-size * 2")?;
+                // In a journal the filter exists by now, and may have had other settings.
+                let bucket_size = if cx.is_replay() { 1 } else { shape.bucket_size };
+                capacity = checked_capacity(asked, bucket_size, "cf-bucket-size * 2")?;
             }
             NoCreate => may_create = false,
             Items => break items(&options)?,

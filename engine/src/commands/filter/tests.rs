@@ -174,7 +174,7 @@ fn the_journal_holds_the_shape_that_the_settings_gave() {
         a> BF.ADD b x                       | :1
         a> BF.ADD b x                       | :0
         a> BF.INFO b                        | *10 +Capacity :7 ... +Expansion rate $-1
-        journal                             | SELECT 0; MULTI; BF.LOADCHUNK b 1 ...; bf.add b x; EXEC
+        journal                             | MULTI; SELECT 0; BF.LOADCHUNK b 1 ...; bf.add b x; EXEC
         a> CONFIG SET cf-initial-size 8 cf-bucket-size 4 cf-max-iterations 5 cf-expansion-factor 2 | +OK
         a> CF.RESERVE r 8                   | +OK
         journal                             | CF.LOADCHUNK r 1 ...\x04\x00\x05\x00\x02\x00

@@ -8,7 +8,7 @@ use super::hash_to_write;
 use super::write::{adding, changing};
 use crate::EffectWord;
 use crate::commands::collection::reply_element_or_null;
-use crate::commands::deadline::{Lifetime, TimeForm};
+use crate::commands::deadline::{Lifetime, Present, TimeForm};
 use crate::commands::prelude::*;
 
 pub const COMMANDS: &[Spec] = &[HGETEX, HSETEX];
@@ -21,7 +21,7 @@ const SEVERAL_CONDITIONS: CmdError =
 struct LifetimeOption {
     /// The word that this command has beside those for times, and what it means.
     untimed: (&'static str, Lifetime),
-    now: Millis,
+    now: Present,
     given: Option<Lifetime>,
 }
 
@@ -41,7 +41,7 @@ impl LifetimeOption {
         self.given = Some(match form {
             None => untimed,
             Some(_) if args.is_empty() => return Err(MISSING_TIME),
-            Some(form) => Lifetime::until(read_deadline(args, form, self.now)?, self.now),
+            Some(form) => Lifetime::until(read_deadline(args, form, self.now.time)?, self.now),
         });
         Ok(true)
     }
@@ -56,7 +56,7 @@ const HGETEX: Spec =
     );
 
 fn hgetex(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
-    let (key, now) = (args.key()?, cx.now());
+    let (key, now) = (args.key()?, cx.present());
     // Here WRONGTYPE outranks a bad argument; HSETEX has it the other way.
     let mut hash = hash_to_write(cx, key, args.rest())?;
     let mut lifetime = LifetimeOption { untimed: ("PERSIST", Lifetime::Endless), now, given: None };
@@ -79,7 +79,7 @@ const HSETEX: Spec = adding(Spec::new("hsetex", hsetex), -6, KeyUse::UPDATE).mem
 );
 
 fn hsetex(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
-    let (key, now, mut must_exist) = (args.key()?, cx.now(), None);
+    let (key, now, mut must_exist) = (args.key()?, cx.present(), None);
     let mut lifetime =
         LifetimeOption { untimed: ("KEEPTTL", Lifetime::Unchanged), now, given: None };
     let words = fields_among_options(args, Clause::SetEx, |args| {

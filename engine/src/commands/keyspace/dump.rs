@@ -54,8 +54,8 @@ fn restore(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<()
     let lifetime = match parse_int(ttl).ok_or(CmdError::NOT_INT)? {
         ..0 => return Err(BAD_TTL),
         0 => Lifetime::Endless,
-        at if options.is_absolute => Lifetime::until(Millis(at), cx.now()),
-        span => Lifetime::until(Millis(cx.now().0.saturating_add(span)), cx.now()),
+        at if options.is_absolute => Lifetime::until(Millis(at), cx.present()),
+        span => Lifetime::until(Millis(cx.now().0.saturating_add(span)), cx.present()),
     };
     let deadline = if let Lifetime::Until(deadline) = lifetime { Some(deadline) } else { None };
     let stamp = match options.usage {

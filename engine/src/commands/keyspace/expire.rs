@@ -51,8 +51,8 @@ fn expire(
     let (key, number) = (args.key()?, args.int());
     // Clients see this order: a bad option outranks a bad number.
     let conditions = Conditions::read(&mut args)?;
-    let now = cx.now();
-    let deadline = form.deadline(number?, now, &args)?;
+    let now = cx.present();
+    let deadline = form.deadline(number?, now.time, &args)?;
     let mut slot = cx.slot(key);
     let applies = slot.exists() && conditions.allow(slot.deadline(), deadline);
     if applies && Lifetime::until(deadline, now) == Lifetime::Over {

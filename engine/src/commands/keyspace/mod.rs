@@ -8,6 +8,7 @@ mod inspect;
 mod rename;
 mod scan_options;
 mod search;
+mod wait;
 
 pub use databases::read_db;
 pub use inspect::encoding_name;
@@ -22,5 +23,6 @@ pub const FILES: &[(Group, &[Spec])] = &[
     (Group::Generic, inspect::COMMANDS),
     (Group::Generic, rename::COMMANDS),
     (Group::Generic, search::COMMANDS),
+    (Group::Generic, wait::COMMANDS),
     (Group::Server, databases::COMMANDS),
 ];

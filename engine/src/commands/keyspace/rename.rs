@@ -193,7 +193,7 @@ mod tests {
             a> MOVE k 1      | :1
             b> GET k         | $3 new
             b> TTL k         | :-1
-            journal          | SELECT 1; MULTI; DEL k; SELECT 0; MOVE k 1; EXEC
+            journal          | MULTI; SELECT 1; DEL k; SELECT 0; MOVE k 1; EXEC
             ",
         );
     }

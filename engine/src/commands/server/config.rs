@@ -92,12 +92,17 @@ fn set(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdErr
         let reason = "The operating system is not able to handle the specified number of clients";
         return Err(failure(b"maxclients", &format!("{reason}, try with {capacity}")));
     }
+    let aof = &cx.engine.persistence.aof;
+    if settings.appendonly != cx.settings().appendonly {
+        aof.switch(cx.engine, settings.appendonly).map_err(|why| failure(b"appendonly", &why))?;
+    }
     for setting in targets {
         if setting.is_without_effect() && !cx.settings().remembers(setting) {
             tracing::info!("CONFIG SET changed '{}', which has no effect here", setting.name);
         }
     }
     cx.replace_settings(settings);
+    aof.settings_changed(cx.engine);
     out.ok();
     Ok(())
 }
@@ -166,8 +171,8 @@ mod tests {
             a> CONFIG SET maxmemory 1mb HZ 20       | +OK
             b> CONFIG GET hz maxmemory              | *4 $2 hz $2 20 $9 maxmemory $7 1048576
             a> CONFIG SET hz 30 MaxMemory x         | -ERR CONFIG SET failed (possibly related to argument 'maxmemory') - argument must be a memory value
-            a> CONFIG SET hz 30 appendonly yes      | -ERR CONFIG SET failed (possibly related to argument 'appendonly') - this server cannot write data to disk yet; ...
-            b> CONFIG GET appendonly hz             | *4 $10 appendonly $2 no $2 hz $2 20
+            a> CONFIG SET hz 30 min-slaves-to-write 1 | -ERR CONFIG SET failed (possibly related to argument 'min-slaves-to-write') - this server has no replication yet; ...
+            b> CONFIG GET hz                        | *2 $2 hz $2 20
             a> CONFIG SET appendonly no save ''     | +OK
             journal                                 |
             ",

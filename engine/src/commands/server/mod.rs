@@ -8,6 +8,7 @@ mod latency;
 mod memory;
 mod module;
 mod monitor;
+mod rewrite;
 mod save;
 mod shutdown;
 mod slowlog;
@@ -23,6 +24,7 @@ pub const FILES: &[(Group, &[Spec])] = &[
     (Group::Server, latency::COMMANDS),
     (Group::Server, memory::COMMANDS),
     (Group::Server, module::COMMANDS),
+    (Group::Server, rewrite::COMMANDS),
     (Group::Server, save::COMMANDS),
     (Group::Server, monitor::COMMANDS),
     (Group::Server, shutdown::COMMANDS),

@@ -45,7 +45,8 @@ fn xadd(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
         may_create = false;
     }
     let new_id = args.bytes().ok().map(NewId::parse).transpose()?;
-    if message.is_some() && new_id.is_some_and(|id| id != NewId::Auto) {
+    let is_replay = cx.is_replay();
+    if message.is_some() && !is_replay && new_id.is_some_and(|id| id != NewId::Auto) {
         return Err(CHOSEN_ID);
     }
     let trim = trim.finish(cx)?;
@@ -76,6 +77,7 @@ fn xadd(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
     };
     if let Some(Message { producer, token }) = &message
         && let Some(first_try) = stream.producers.find(producer, token, now)
+        && !is_replay
     {
         stream.producers.count_repeat();
         reply_id(out, first_try);

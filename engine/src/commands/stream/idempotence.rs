@@ -131,13 +131,15 @@ fn xidmprecord(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Resul
     } else if token.is_empty() {
         return Err(CmdError::new("ERR idempotent ID must be non-empty"));
     }
+    let is_replay = cx.is_replay();
     let mut slot = cx.slot(key);
     let stream = slot.stream_mut()?.ok_or(CmdError::NO_SUCH_KEY)?;
     stream.log.get(id).ok_or(CmdError::new("ERR No such message in stream"))?;
     match stream.producers.find(producer, token, now) {
-        Some(recorded) if recorded != id => return Err(TAKEN),
-        Some(_) => {}
-        None => {
+        Some(recorded) if recorded == id => {}
+        // The server that journalled it may have had a shorter memory.
+        Some(_) if !is_replay => return Err(TAKEN),
+        _ => {
             stream.producers.sweep(now);
             stream.producers.record(producer, token, id);
             cx.engine.note_rdb_version(Version::IDEMPOTENT_IDS);

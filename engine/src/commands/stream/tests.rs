@@ -178,7 +178,7 @@ fn a_repeated_message_is_added_once_for_as_long_as_it_is_remembered() {
         r"
         a> XADD s IDMP p 1 MAXLEN 0 * f v | $15 1700000000000-0
         a> XADD s IDMP p 1 * g w          | $15 1700000000000-0
-        journal | SELECT 0; MULTI; XADD s 1700000000000-0 f v; XIDMPRECORD s p 1 1700000000000-0; XTRIM s MAXLEN = 0; EXEC
+        journal | MULTI; SELECT 0; XADD s 1700000000000-0 f v; XIDMPRECORD s p 1 1700000000000-0; XTRIM s MAXLEN = 0; EXEC
         a> XADD s IDMPAUTO p * a b c d    | $15 1700000000000-1
         a> XADD s IDMPAUTO p * c d a b    | $15 1700000000000-1
         a> XADD s IDMPAUTO p * a d c b    | $15 1700000000000-2

@@ -69,6 +69,8 @@ impl TrimOptions {
     pub fn finish(self, cx: &Cx<'_>) -> Result<Option<Trim>, CmdError> {
         let Self { threshold, is_approximate, limit, references } = self;
         let limit = match limit {
+            // Redis journals an approximate trim as the exact one that it came to, limit and all.
+            _ if cx.is_replay() && !is_approximate => usize::MAX,
             Some(1..) if threshold.is_none() => return Err(LIMIT_ALONE),
             Some(_) if !is_approximate => return Err(LIMIT_ON_EXACT),
             None if is_approximate => match cx.settings().stream_node_max_entries {

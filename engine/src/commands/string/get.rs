@@ -63,7 +63,7 @@ const GETEX: Spec = Spec::new("getex", getex)
     );
 
 fn getex(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
-    let (key, now, mut expiry) = (args.key()?, cx.now(), None);
+    let (key, now, mut expiry) = (args.key()?, cx.present(), None);
     while !args.is_empty() {
         expiry = Some(Expiry::take_after(expiry, &mut args, Expiry::Persist)?);
     }

@@ -45,7 +45,7 @@ fn add<N: Number>(
     if options.keeps_deadline && options.expiry.is_none() {
         return Err(ENX_ALONE);
     }
-    let mut lifetime = options.expiry.unwrap_or(Expiry::KeepTtl).lifetime(cx.now(), args)?;
+    let mut lifetime = options.expiry.unwrap_or(Expiry::KeepTtl).lifetime(cx.present(), args)?;
 
     let mut slot = cx.slot(key);
     let old = N::stored(&slot)?;

@@ -84,7 +84,7 @@ fn msetex(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
             expiry = Some(Expiry::take_after(expiry, &mut args, Expiry::KeepTtl)?);
         }
     }
-    let lifetime = expiry.unwrap_or(Expiry::Persist).lifetime(cx.now(), &args)?;
+    let lifetime = expiry.unwrap_or(Expiry::Persist).lifetime(cx.present(), &args)?;
     let is_allowed =
         presence.is_none_or(|presence| pairs.clone().all(|(key, _)| presence.holds(&cx.slot(key))));
     if is_allowed {
@@ -120,7 +120,7 @@ mod tests {
         check(
             r"
             a> MSETEX 2 k 1 j 2 PX 5 NX | :1
-            journal                     | SELECT 0; MULTI; SET k 1 PXAT 1700000000005; SET j 2 PXAT ...5; EXEC
+            journal                     | MULTI; SELECT 0; SET k 1 PXAT 1700000000005; SET j 2 PXAT ...5; EXEC
             a> MSETEX 1 k 3 KEEPTTL     | :1
             a> MSETEX 2 j 1 i 1 PXAT 1  | :1
             journal                     | SET k 3 KEEPTTL; DEL j

@@ -39,7 +39,7 @@ fn set(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), Cm
         return Ok(());
     }
     let Options { presence, comparison, gives_old, expiry } = Options::parse(&mut args)?;
-    let lifetime = expiry.unwrap_or(Expiry::Persist).lifetime(cx.now(), &args)?;
+    let lifetime = expiry.unwrap_or(Expiry::Persist).lifetime(cx.present(), &args)?;
 
     let mut slot = if gives_old { cx.slot_to_read(key) } else { cx.slot(key) };
     if gives_old {
@@ -132,7 +132,7 @@ fn setex(
     form: TimeForm,
 ) -> Result<(), CmdError> {
     let key = args.key()?;
-    let lifetime = Expiry::Time(form, args.bytes()?).lifetime(cx.now(), &args)?;
+    let lifetime = Expiry::Time(form, args.bytes()?).lifetime(cx.present(), &args)?;
     Write { key, value: args.bytes()?, lifetime }.perform(cx, Event::Set);
     out.ok();
     Ok(())

@@ -20,7 +20,7 @@ fn a_refused_command_aborts_and_a_failed_one_rolls_nothing_back() {
         a> INCR n    | +QUEUED
         b> EXISTS k  | :0
         a> EXEC      | *4 :1 -ERR value is not an integer or out of range +OK :1
-        journal      | SELECT 0; MULTI; SETNX k v; SELECT 1; INCR n; EXEC
+        journal      | MULTI; SELECT 0; SETNX k v; SELECT 1; INCR n; EXEC
         a> MULTI     | +OK
         a> EXEC now  | -EXECABORT Transaction discarded because of: wrong number of arguments for 'exec' command
         a> MULTI     | +OK

@@ -65,6 +65,7 @@ impl Cx<'_> {
             is_over: false.into(),
         });
         waiter.enlist(self.engine);
+        waiter.review_acks(self.engine);
         self.client.hold = Some(Hold::Keys(waiter));
     }
 
@@ -152,7 +153,10 @@ impl Cx<'_> {
             }
             // The reply leaves at once, and must not be ahead of the journal.
             self.recorder.end_unit();
-            self.recorder.append_to_journal(engine);
+            self.append_to_journal();
+            if command.spec.has(Flag::Write) && !out.is_empty() {
+                waiter.client.served_at.set(self.client.depends.wrote);
+            }
         });
         if is_served {
             self.track_for_waiter(waiter);
@@ -177,7 +181,7 @@ impl Cx<'_> {
             self.poll(waiter);
         }
         if waiter.terms.deadline.is_some_and(|deadline| deadline.is_due(self.now())) {
-            waiter.settle(self.engine, ReplyBuf::null_array);
+            waiter.settle(self.engine, |out| waiter.time_out(self.engine, out));
         }
         if *waiter.is_over.lock() {
             self.client.hold = None;

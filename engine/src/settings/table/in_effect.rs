@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use super::*;
 use crate::settings::declaration::Support;
 use crate::settings::{
-    BindAddress, ErrorRate, EventClasses, FileMode, LogLevel, OutputLimits, Permission, SaveRules,
-    Secret, ShutdownFlags, forms,
+    AppendFsync, BindAddress, ErrorRate, EventClasses, FileMode, LogLevel, OutputLimits,
+    Permission, SaveRules, Secret, ShutdownFlags, forms,
 };
 
 /// Declares `Settings` and `SETTINGS` from the same rows.
@@ -18,6 +18,8 @@ macro_rules! fields {
         #[derive(Debug, Clone)]
         pub struct Settings {
             $(#[doc = $doc] pub $field: $type,)*
+            /// Whether the user gave `appendonly`, which settles some doubts about which file to load.
+            pub is_appendonly_stated: bool,
             /// What was given for the other settings, some of which are passwords.
             pub(in crate::settings) remembered: BTreeMap<&'static str, Secret>,
         }
@@ -25,7 +27,7 @@ macro_rules! fields {
         impl Settings {
             /// A place to put the defaults.
             pub(in crate::settings) fn blank() -> Self {
-                Self { $($field: Default::default(),)* remembered: BTreeMap::new() }
+                Self { $($field: Default::default(),)* is_appendonly_stated: false, remembered: BTreeMap::new() }
             }
         }
 
@@ -201,7 +203,25 @@ fields! {
     rdb_key_save_delay: i32 = int("rdb-key-save-delay", INT_MIN, INT_MAX, "0").hidden();
     /// Microseconds to wait after loading each key, for tests.
     key_load_delay: i32 = int("key-load-delay", INT_MIN, INT_MAX, "0").hidden();
-    /// The directory of append-only files. The server cannot load those yet, so it will not start beside them.
+    /// Records every write in the append-only file. Unless it is stated, `save ""` turns it off.
+    appendonly: bool = switch("appendonly", "yes");
+    /// How often that is synced to disk, which decides what a power cut can take.
+    appendfsync: AppendFsync = choice("appendfsync", AppendFsync::WORDS, "everysec");
+    /// Skips those syncs during a save or a rewrite.
+    no_appendfsync_on_rewrite: bool = switch("no-appendfsync-on-rewrite", "no");
+    /// The growth since the last rewrite that starts another; 0 for never.
+    auto_aof_rewrite_percentage: u32 = int("auto-aof-rewrite-percentage", 0, INT_MAX, "100");
+    /// The size below which no rewrite starts by itself.
+    auto_aof_rewrite_min_size: usize = size("auto-aof-rewrite-min-size", 0, "67108864");
+    /// Notes the time in the append-only file, once a second.
+    aof_timestamp_enabled: bool = switch("aof-timestamp-enabled", "no");
+    /// Loads an append-only file whose end is cut short, and sets that end aside.
+    aof_load_truncated: bool = switch("aof-load-truncated", "yes");
+    /// How long a damaged end of that file may be, to be set aside too.
+    aof_load_corrupt_tail_max_size: usize = int("aof-load-corrupt-tail-max-size", 0, LONG_MAX, "0");
+    /// Logs and skips a command of that file that fails, which otherwise stops start-up.
+    aof_skip_failed_commands: bool = switch("aof-skip-failed-commands", "no");
+    /// The directory of append-only files.
     appenddirname: PathBuf = word("appenddirname", "directory name", "appendonlydir").immutable()
         .refine(|name| forms::nonempty_base_name(name, "appenddirname", "dirname"));
     /// What the names of append-only files start with.

@@ -4,7 +4,6 @@
 use super::*;
 use crate::settings::forms;
 
-const NO_PERSISTENCE: Str = "this server cannot write data to disk yet";
 const NO_REPLICATION: Str = "this server has no replication yet";
 const NO_TLS: Str = "this server has no TLS yet";
 const NO_ACL: Str = "this server has no ACL users yet, only 'requirepass'";
@@ -30,9 +29,6 @@ const EVICTION_POLICIES: &[Str] = &[
 ];
 
 table! {
-    /// Records every write in an append-only file.
-    switch("appendonly", "no").only(&["no"], NO_PERSISTENCE);
-
     /// A file of users and their permissions.
     word("aclfile", "path", "").immutable().only(&[""], NO_ACL);
     /// A user and their permissions.

@@ -1,6 +1,7 @@
 //! What the benchmark measures: one file of tables for each family of commands.
 //! [`super::template`] explains the placeholders.
 
+mod aof;
 mod bitmaps;
 mod filters;
 mod geo;
@@ -24,6 +25,7 @@ pub const WORKLOADS: &[&[Workload]] = &[
     streams::WORKLOADS,
     filters::WORKLOADS,
     geo::WORKLOADS,
+    aof::WORKLOADS,
     scripts::WORKLOADS,
     transactions::WORKLOADS,
     pubsub::WORKLOADS,

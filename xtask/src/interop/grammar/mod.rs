@@ -65,6 +65,7 @@ pub const PHRASES: &[(&str, &str)] = &[
 /// Commands that need no line, and why. A final `*` stands for any ending.
 pub const EXEMPT: &[(&str, &str)] = &[
     ("bf.*", "Redis has Bloom filters in a module, which the peer lacks"),
+    ("bgrewriteaof", "what follows it depends on when the rewrite ends"),
     ("bgsave", "what follows it depends on when the save ends"),
     ("cf.*", "Redis has cuckoo filters in a module, which the peer lacks"),
     ("client|reply", "it withholds replies, so the raw cases cover it"),

@@ -52,4 +52,6 @@ pub const LINES: &[Line] = &[
     line("SAVE"),
     line("DEBUG RELOAD (now | NOSAVE x)"),
     line("TIME").by(Shape),
+    line("WAIT <int> <int>").may_block(),
+    line("WAITAOF <int> <int> <int>").may_block(),
 ];

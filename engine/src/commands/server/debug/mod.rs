@@ -24,6 +24,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     digest::DIGEST,
     digest::DIGEST_VALUE,
     replies::ERROR,
+    reload::LOADAOF,
     replies::LOG,
     keys::OBJECT,
     steer::PAUSE_CRON,

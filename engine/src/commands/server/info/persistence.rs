@@ -12,7 +12,7 @@ pub fn persistence(cx: &mut Cx<'_>, report: &mut Report) {
     report.field("loading", u8::from(is_loading));
     report.field("async_loading", 0);
     rdb(cx.engine, report);
-    aof(report);
+    aof(cx.engine, report);
     if is_loading {
         loading(cx.engine, report);
     }
@@ -28,12 +28,10 @@ fn rdb(engine: &Engine, report: &mut Report) {
     // Read first, so that a save is never shown as over beside the record of the one before.
     let running = persistence.saves.current().filter(|save| save.is_running_in_background());
     let (record, started) = (persistence.saves.record(), running.and_then(|it| it.started_at()));
-    let seconds = |time: Option<Duration>| time.map_or(-1, |time| time.as_secs() as i64);
     report.field("rdb_changes_since_last_save", engine.unsaved_changes());
     report.field("rdb_bgsave_in_progress", u8::from(started.is_some()));
     report.field("rdb_last_save_time", engine.last_save_time().as_secs());
-    let status = if record.consecutive_failures == 0 { "ok" } else { "err" };
-    report.field("rdb_last_bgsave_status", status);
+    report.field("rdb_last_bgsave_status", status(record.consecutive_failures == 0));
     report.field("rdb_last_bgsave_time_sec", seconds(record.last_background_time));
     let so_far = started.map(|started| engine.host.now().saturating_sub(started));
     report.field("rdb_current_bgsave_time_sec", seconds(so_far));
@@ -44,13 +42,36 @@ fn rdb(engine: &Engine, report: &mut Report) {
     report.field("rdb_last_load_keys_loaded", load.keys_loaded);
 }
 
-fn aof(report: &mut Report) {
-    report.zeros(&["aof_enabled", "aof_rewrite_in_progress", "aof_rewrite_scheduled"]);
-    report.field("aof_last_rewrite_time_sec", -1);
-    report.field("aof_current_rewrite_time_sec", -1);
-    report.field("aof_last_bgrewrite_status", "ok");
-    report.field("aof_rewrites", 0);
-    report.field("aof_last_write_status", "ok");
+fn aof(engine: &Engine, report: &mut Report) {
+    let aof = engine.persistence.aof.report(engine);
+    let rewrites = &aof.rewrites;
+    report.field("aof_enabled", u8::from(aof.is_enabled));
+    report.field("aof_rewrite_in_progress", u8::from(rewrites.is_running()));
+    report.field("aof_rewrite_scheduled", u8::from(rewrites.is_scheduled()));
+    report.field("aof_last_rewrite_time_sec", seconds(rewrites.last_time));
+    let so_far = rewrites.started_at.map(|started| engine.host.now().saturating_sub(started));
+    report.field("aof_current_rewrite_time_sec", seconds(so_far));
+    report.field("aof_last_bgrewrite_status", status(rewrites.consecutive_failures == 0));
+    report.field("aof_rewrites", engine.stats.count(Count::AofRewrites));
+    report.field("aof_rewrites_consecutive_failures", rewrites.consecutive_failures);
+    report.field("aof_last_write_status", status(!aof.is_failing));
+    if aof.is_enabled {
+        report.field("aof_current_size", aof.size_bytes);
+        report.field("aof_base_size", rewrites.base_bytes);
+        report.field("aof_pending_rewrite", u8::from(rewrites.is_scheduled()));
+        report.field("aof_buffer_length", aof.unwritten_bytes);
+        report.field("aof_pending_bio_fsync", u8::from(aof.is_syncing));
+        // Here no write is ever put off for a sync.
+        report.field("aof_delayed_fsync", 0);
+    }
+}
+
+fn seconds(time: Option<Duration>) -> i64 {
+    time.map_or(-1, |time| time.as_secs() as i64)
+}
+
+fn status(is_ok: bool) -> &'static str {
+    if is_ok { "ok" } else { "err" }
 }
 
 fn loading(engine: &Engine, report: &mut Report) {

@@ -1,0 +1,61 @@
+//! `WAIT` and `WAITAOF`: waiting until a client's writes have reached replicas or disks.
+
+use crate::client::Terms;
+use crate::commands::prelude::*;
+use crate::commands::{collection, timeout};
+use crate::journal::{AckGoal, NEEDS_AOF};
+
+pub const COMMANDS: &[Spec] = &[WAIT, WAITAOF];
+
+const fn waiting(spec: Spec) -> Spec {
+    spec.flags(&[Flag::Blocking])
+        .categories(&["connection"])
+        .tips(&["request_policy:all_shards", "response_policy:agg_min"])
+}
+
+const WAIT: Spec = waiting(Spec::new("wait", wait)).arity(3).doc(
+    "3.0.0",
+    "numreplicas:int timeout:int",
+    "Waits until that many replicas have the connection's writes, and says how many do.",
+);
+
+fn wait(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    let replicas = args.int()?;
+    wait_for(cx, args, None, replicas, out)
+}
+
+const WAITAOF: Spec = waiting(Spec::new("waitaof", waitaof)).arity(4).doc(
+    "7.2.0",
+    "numlocal:int numreplicas:int timeout:int",
+    "Waits until the connection's writes are synced to disk, here and on that many replicas.",
+);
+
+fn waitaof(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    let local = match args.int()? {
+        count @ 0..=1 => count == 1,
+        _ => return Err(CmdError::new("ERR value is out of range, value must between 0 and 1")),
+    };
+    let replicas = collection::pop_count(&mut args)?.unwrap_or(0) as i64;
+    wait_for(cx, args, Some(local), replicas, out)
+}
+
+fn wait_for(
+    cx: &mut Cx<'_>,
+    mut args: Args<'_>,
+    local: Option<bool>,
+    replicas: i64,
+    out: &mut ReplyBuf,
+) -> Result<(), CmdError> {
+    let deadline = timeout::after_milliseconds(args.bytes()?, cx.now())?;
+    if local == Some(true) && !cx.engine.persistence.aof.is_enabled() {
+        return Err(NEEDS_AOF);
+    }
+    cx.client.account_for_mail(cx.engine);
+    let goal = AckGoal { position: cx.client.depends.wrote, replicas, local };
+    if goal.is_met(cx.engine) || cx.cannot_block() {
+        goal.reply(cx.engine, out);
+    } else {
+        cx.block(&args, Terms::for_acks(goal, deadline), out);
+    }
+    Ok(())
+}
