@@ -10,6 +10,7 @@ use crate::client::Registry;
 use crate::clock::Clock;
 use crate::conditions::{Condition, Conditions};
 use crate::defrag::Defragmenter;
+use crate::eviction::Eviction;
 use crate::exec::Gate;
 use crate::interest::Interests;
 use crate::journal::Journal;
@@ -40,6 +41,7 @@ pub struct Engine {
     pub(crate) tracking: Tracking,
     pub(crate) slow_log: Mutex<SlowLog>,
     pub(crate) conditions: Conditions,
+    pub(crate) eviction: Eviction,
     pub(crate) pause: Mutex<Option<Pause>>,
     pub(crate) journal: Journal,
     pub(crate) scripting: Scripting,
@@ -70,6 +72,7 @@ impl Engine {
             tracking: Tracking::default(),
             slow_log: Mutex::default(),
             conditions,
+            eviction: Eviction::new(settings.threads),
             pause: Mutex::default(),
             defragmenter: Defragmenter::default(),
             gate: Gate::new(settings.threads),

@@ -24,6 +24,12 @@ pub trait Host: Send + Sync {
         resident_bytes()
     }
 
+    /// Whether [`Self::used_memory`] falls as soon as something is freed. Unless it does, no key is
+    /// ever evicted, and every `maxmemory-policy` refuses writes as `noeviction` does.
+    fn counts_allocations(&self) -> bool {
+        false
+    }
+
     /// The program's allocator. Without it, memory is neither given back nor defragmented.
     fn allocator(&self) -> Option<&dyn Allocator> {
         None

@@ -29,6 +29,7 @@ mod conditions;
 mod defrag;
 mod engine;
 mod error;
+mod eviction;
 mod exec;
 #[cfg(test)]
 mod generated_docs;
@@ -45,6 +46,7 @@ mod prefix_index;
 mod pubsub;
 mod scripts;
 pub mod settings;
+mod signal;
 mod slowlog;
 mod stats;
 mod table;

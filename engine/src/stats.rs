@@ -27,6 +27,8 @@ pub enum Count {
     ExpiredKeysActive,
     ExpiredFields,
     ExpiredFieldsActive,
+    EvictedKeys,
+    OverLimitMillis,
     EvictedScripts,
     DefragHits,
     DefragMisses,

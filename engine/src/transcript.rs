@@ -64,10 +64,19 @@ impl JournalSink for Recording {
 }
 
 impl Rig {
-    pub fn new(mut settings: Settings) -> Self {
+    pub fn new(settings: Settings) -> Self {
+        Self::with_host(settings, |clock, _| clock)
+    }
+
+    /// With a host that is made from the usual one and the bytes of the journal.
+    pub fn with_host(
+        mut settings: Settings,
+        host: impl FnOnce(Arc<dyn Host>, Arc<Mutex<Vec<u8>>>) -> Arc<dyn Host>,
+    ) -> Self {
         settings.threads = 2;
         let (clock, journal) = (Arc::new(FakeClock(START.into())), Recording::default());
-        let engine = Engine::with_host(settings, CommandTable::built_in(), clock.clone());
+        let host = host(clock.clone(), journal.0.clone());
+        let engine = Engine::with_host(settings, CommandTable::built_in(), host);
         engine.set_journal(Some(Box::new(journal.clone())));
         Self { engine, clock, journal, clients: BTreeMap::new() }
     }

@@ -35,6 +35,7 @@ impl Engine {
             return;
         }
         self.follow_save_rules();
+        self.age_stamps();
         self.stats.sample_rates(self.host.now(), &self.start);
         self.stats.note_memory(self.host.used_memory(), self.host.now());
         let (now, settings) = (self.now(), self.settings());

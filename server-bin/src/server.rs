@@ -69,6 +69,7 @@ async fn serve(settings: Settings, host: Arc<Process>) -> anyhow::Result<()> {
         tokio::spawn(listener.serve(engine.clone()));
     }
     tokio::spawn(expire_keys(engine.clone()));
+    tokio::spawn(evict_keys(engine.clone()));
     tokio::spawn(tick(engine.clone()));
     // Freeing the data key by key would only delay the exit.
     std::mem::forget(engine.clone());
@@ -120,6 +121,15 @@ async fn expire_keys(engine: Arc<Engine>) {
     }
 }
 
+async fn evict_keys(engine: Arc<Engine>) {
+    loop {
+        match engine.evict() {
+            Duration::ZERO => yield_now().await,
+            pause => sleep(pause).await,
+        }
+    }
+}
+
 async fn tick(engine: Arc<Engine>) {
     loop {
         sleep(TICK_PERIOD).await;
@@ -137,6 +147,10 @@ struct Process {
 impl Host for Process {
     fn used_memory(&self) -> usize {
         allocator::allocated_bytes()
+    }
+
+    fn counts_allocations(&self) -> bool {
+        true
     }
 
     fn allocator(&self) -> Option<&dyn engine::Allocator> {

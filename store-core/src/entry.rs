@@ -332,6 +332,12 @@ impl Entry {
         &mut bytes[range.start..][..len]
     }
 
+    /// Starts to load the stamp and the deadline.
+    #[inline]
+    pub(crate) fn prefetch_header(&self) {
+        prefetch::for_read(self.base());
+    }
+
     /// Starts to load the deadline and a key of the usual length.
     #[inline]
     pub(crate) fn prefetch_key(&self) {

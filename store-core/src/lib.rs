@@ -47,6 +47,7 @@ pub mod stream;
 mod string;
 mod table;
 mod time;
+mod tracking;
 mod value;
 
 pub use build::{NewValue, Repeated};
@@ -58,7 +59,7 @@ pub use hash::{
 };
 pub use keyspace::{
     Access, Arrivals, Cursor, DbIndex, DbSize, Flushed, Key, Keyspace, Reclaimer, ShardArrivals,
-    ShardId, Slot,
+    ShardId, Slot, eviction,
 };
 pub use list::{ChunkedList, End, List, ListBuilder, ListIter, ListLimits, ListMut};
 pub use pack::{Element, Elements};
@@ -72,4 +73,5 @@ pub use sorted_set::{
 pub use string::Str;
 pub use table::Expired;
 pub use time::{Millis, Stamp};
+pub use tracking::{Counter, Tracking};
 pub use value::{Object, Packing, Type, Value, ValueMut, WrongType};

@@ -69,6 +69,10 @@ impl Cx<'_> {
     /// The checks on the state of the server. `EXEC` repeats them for each command that it holds.
     #[inline(always)]
     pub(super) fn permit(&mut self, spec: &Spec, words: &[&[u8]]) -> Result<(), CmdError> {
+        let may_add_data = spec.has(Flag::DenyOom) | spec.has(Flag::RunsScript);
+        if may_add_data && self.is_over_limit() {
+            self.ask_for_room()?;
+        }
         if spec.has(Flag::RunsScript) && (self.is_unusual() || self.is_out_of_memory()) {
             return self.permit_script(spec, words);
         }
@@ -91,12 +95,6 @@ impl Cx<'_> {
     #[inline(always)]
     pub(super) fn permit_but_for_memory(&mut self, spec: &Spec) -> Result<(), CmdError> {
         if self.is_unusual() { self.permit_under_conditions(spec) } else { Ok(()) }
-    }
-
-    #[inline(always)]
-    pub(super) fn is_out_of_memory(&self) -> bool {
-        let limit = self.settings.maxmemory;
-        limit > 0 && self.engine.host.used_memory() > limit
     }
 
     #[inline(always)]

@@ -65,6 +65,7 @@ impl Cx<'_> {
         debug_assert!(self.access.can_reach(key), "{event:?} of {key:?}, which is not locked");
         self.announce_expired();
         self.recorder.change(count);
+        self.access.note_change(db, key);
         self.announce(db, key, event, fields);
     }
 
@@ -136,7 +137,7 @@ impl Cx<'_> {
     }
 
     #[inline(always)]
-    fn announce<'f>(
+    pub(super) fn announce<'f>(
         &mut self,
         db: DbIndex,
         key: Key<'_>,

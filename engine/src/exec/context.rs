@@ -10,6 +10,7 @@ use store_core::{Access, DbIndex, Entry, Key, Millis, Reach, ShardId, Slot, Type
 use super::blocking::Ready;
 use super::laps::Lap;
 use super::notify::Lookups;
+use super::room::Room;
 use super::{Caller, Recorder};
 use crate::client::Client;
 use crate::conditions::Condition;
@@ -39,6 +40,7 @@ pub struct Cx<'a> {
     /// The slow script beside which the command runs, without the gate.
     pub(super) busy_with: Option<ScriptKind>,
     pub(super) lap: Lap,
+    pub(super) room: Room,
     /// The keys whose waiters are to be served before anything is unlocked.
     pub(super) ready: VecDeque<Ready>,
     /// The pub/sub lock, from its first use until the shards are unlocked.
@@ -52,11 +54,16 @@ impl Engine {
     /// gate is closed, it does nothing.
     pub(crate) fn walk<R>(&self, work: impl FnOnce(&mut Cx<'_>) -> R) -> Option<R> {
         let _gate = self.gate.try_shared().ok()?;
+        Some(self.walk_inside_gate(work))
+    }
+
+    /// Like [`Self::walk`], for a thread that has the gate and holds no shard.
+    pub(super) fn walk_inside_gate<R>(&self, work: impl FnOnce(&mut Cx<'_>) -> R) -> R {
         let mut client = Client::new(self.clients.nobody.clone(), true);
         let mut cx = Cx::new(self, &mut client);
         cx.scope = Scope::Walk;
         cx.read_clock();
-        Some(work(&mut cx))
+        work(&mut cx)
     }
 }
 
@@ -83,6 +90,7 @@ impl<'a> Cx<'a> {
             pause: None,
             busy_with: None,
             lap: Lap::default(),
+            room: Room::Unasked,
             ready: VecDeque::new(),
             hub: None,
             lookups: Lookups::default(),
@@ -107,6 +115,7 @@ impl<'a> Cx<'a> {
         self.engine.conditions.set(Condition::Notifying, settings.notify_keyspace_events.is_on());
         self.engine.settings.store(Arc::new(settings));
         self.settings = self.engine.settings.load();
+        self.engine.eviction.start_over();
         self.engine.host.settings_changed(&self.settings);
     }
 
@@ -208,6 +217,13 @@ impl<'a> Cx<'a> {
         let result = work();
         self.access.lock_on_demand();
         result
+    }
+
+    /// Does `work` that locks one shard at a time by itself, and changes no data. Needs
+    /// [`Scope::Walk`].
+    pub(crate) fn across_shards<R>(&mut self, work: impl FnOnce(&mut Access<'a>) -> R) -> R {
+        debug_assert_eq!(self.scope, Scope::Walk);
+        work(&mut self.access)
     }
 
     /// The whole keyspace. Needs [`Scope::All`].

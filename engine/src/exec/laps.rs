@@ -165,6 +165,7 @@ impl Cx<'_> {
     pub(super) fn move_time_on(&mut self) {
         self.clock_reading = self.lap.started;
         let now = self.engine.clock.advance(self.clock_reading);
+        self.access.set_tracking(self.settings.tracking());
         self.access.set_now(now);
         self.pause = self.engine.pause_at(now);
         // The data must hold still through a pause.

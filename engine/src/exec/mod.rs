@@ -19,6 +19,7 @@ mod observe;
 mod per_thread;
 mod recorder;
 mod replay;
+mod room;
 mod run;
 mod script;
 mod transaction;

@@ -55,6 +55,14 @@ impl Recorder {
         self.effects.end_unit();
     }
 
+    #[inline]
+    pub fn record_evicted(&mut self, engine: &Engine, db: DbIndex, key: &[u8]) {
+        self.counts[Count::EvictedKeys] += 1;
+        if engine.journal.is_on() {
+            write_command(self.effects.add(Destinations::ALL, db, 1), &[b"DEL", key]);
+        }
+    }
+
     pub fn record_expired(&mut self, engine: &Engine, db: DbIndex, expired: &Expired) {
         let out = engine.journal.is_on().then(|| self.effects.add(Destinations::ALL, db, 1));
         match expired {

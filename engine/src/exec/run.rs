@@ -9,6 +9,7 @@ use store_core::Key;
 
 use super::Cx;
 use super::batch::{Batch, Call};
+use super::room::Room;
 use crate::client::ReplyMode;
 use crate::conditions::Condition;
 use crate::{Flag, Scope};
@@ -28,6 +29,9 @@ impl Cx<'_> {
             }
             let needs_all = self.client.transaction.needs_all;
             let scope = if needs_all { Scope::All } else { batch.calls[done].scope };
+            if self.settings.maxmemory > 0 && !self.make_room(scope) {
+                continue;
+            }
             done += self.inside_gate(scope, |cx| cx.run(batch, done, out)).unwrap_or(0);
         }
         done
@@ -149,6 +153,7 @@ impl Cx<'_> {
             out.truncate(start);
             self.client.reply_mode.advance();
         }
+        self.room = Room::Unasked;
         self.end_unit();
         self.client.collect_mail(out);
         true

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use event_listener::{Event, EventListener};
 use parking_lot::Mutex;
-use persist::rdb::{Version, WriteOptions, Writer};
-use store_core::{Pace, Saved, Snapshot};
+use persist::rdb::{Usage, Version, WriteOptions, Writer};
+use store_core::{Pace, Saved, Snapshot, Tracking};
 
 use super::delay_for_tests;
 use crate::conditions::Condition;
@@ -148,15 +148,23 @@ impl<'e> Image<'e> {
             file.db_sizes(db, size.keys as u64, size.expiring as u64)?;
         }
         let (mut keys, mut version_met) = (0, Version::BASE);
+        let usage = |stamp| match settings.tracking() {
+            // As in Redis, a key's use is saved only if eviction goes by it.
+            Tracking::Seconds => None,
+            tracking => Some(Usage::of(stamp, tracking, engine.now())),
+        };
         while let Some((db, saved)) = snapshot.next(&engine.keyspace) {
             file.get_mut().before_key()?;
             match saved {
                 Saved::Whole(entry) => {
                     version_met = version_met.max(Version::needed_by(&entry));
                     self.stream_version = self.stream_version.max(version_met);
-                    file.entry(db, &entry, None)?;
+                    file.entry(db, &entry, usage(entry.stamp()))?;
                 }
-                Saved::Collection(collection) => file.collection(db, *collection, None)?,
+                Saved::Collection(collection) => {
+                    let usage = usage(collection.stamp);
+                    file.collection(db, *collection, usage)?;
+                }
             }
             keys += 1;
             engine.persistence.images.keys_written.store(keys, Relaxed);

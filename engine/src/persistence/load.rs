@@ -129,8 +129,12 @@ impl Engine {
         options: LoadOptions,
     ) -> Result<Loaded, LoadError> {
         let (settings, now) = (self.settings(), self.now());
-        let read =
-            ReadOptions { limits: settings.load_limits(), now, checksum: settings.rdbchecksum };
+        let read = ReadOptions {
+            limits: settings.load_limits(),
+            now,
+            tracking: settings.tracking(),
+            checksum: settings.rdbchecksum,
+        };
         let input = Mutex::new(Input {
             reader: Reader::new(input, read)?,
             aux: Vec::new(),

@@ -107,6 +107,23 @@ macro_rules! choice_field {
 }
 
 choice_field! {
+    /// Which keys go when memory is short.
+    EvictionPolicy {
+        VolatileLru = "volatile-lru",
+        VolatileLfu = "volatile-lfu",
+        VolatileRandom = "volatile-random",
+        VolatileTtl = "volatile-ttl",
+        VolatileLrm = "volatile-lrm",
+        AllKeysLru = "allkeys-lru",
+        AllKeysLfu = "allkeys-lfu",
+        AllKeysRandom = "allkeys-random",
+        AllKeysLrm = "allkeys-lrm",
+        #[default]
+        NoEviction = "noeviction",
+    }
+}
+
+choice_field! {
     /// How much is logged, from most to least.
     LogLevel {
         Debug = "debug",

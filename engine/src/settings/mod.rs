@@ -21,6 +21,7 @@
 
 mod declaration;
 mod event_classes;
+mod eviction;
 mod fields;
 mod forms;
 mod limits;
@@ -35,8 +36,8 @@ use declaration::Support;
 pub use declaration::{Setting, Visibility};
 pub use event_classes::EventClasses;
 pub use fields::{
-    AppendFsync, BindAddress, ErrorRate, FileMode, LogLevel, OutputLimit, OutputLimits, Permission,
-    Secret,
+    AppendFsync, BindAddress, ErrorRate, EvictionPolicy, FileMode, LogLevel, OutputLimit,
+    OutputLimits, Permission, Secret,
 };
 pub use reference::reference_page;
 pub use saving::{SaveRule, SaveRules, ShutdownFlags};

@@ -153,7 +153,6 @@ fn what_is_not_built_is_refused_with_a_reason_and_a_remedy() {
         ("cluster-enabled", "yes"),
         ("sentinel", ""),
         ("min-slaves-to-write", "1"),
-        ("maxmemory-policy", "allkeys-lru"),
         ("maxmemory-clients", "10%"),
         ("daemonize", "yes"),
         ("supervised", "systemd"),

@@ -1,7 +1,7 @@
 //! The numbers that the format gives to its versions, records and types of value.
 
 use store_core::stream::{Stream, TokenLimits};
-use store_core::{Collection, Entry, Members, Object, Value};
+use store_core::{Collection, Entry, Members, Millis, Object, Stamp, Tracking, Value};
 
 use super::error::{Fault, Result};
 
@@ -97,6 +97,28 @@ pub enum Usage {
     IdleSeconds(u64),
     /// Its logarithmic count of uses.
     Frequency(u8),
+}
+
+impl Usage {
+    /// What `stamp` says at `now`.
+    #[inline]
+    pub fn of(stamp: Stamp, tracking: Tracking, now: Millis) -> Self {
+        match tracking {
+            Tracking::Frequency(counter) => Self::Frequency(counter.read(stamp, now)),
+            _ => Self::IdleSeconds(stamp.idle_seconds(now).into()),
+        }
+    }
+
+    /// The stamp of a key that arrives with `usage`. It is new if that is not what is tracked.
+    #[inline]
+    pub fn stamp(usage: Option<Self>, tracking: Tracking, now: Millis) -> Stamp {
+        match (usage, tracking) {
+            (Some(Self::Frequency(count)), Tracking::Frequency(_)) => Stamp::counting(count, now),
+            (Some(Self::IdleSeconds(_)), Tracking::Frequency(_)) => tracking.new_stamp(now),
+            (Some(Self::IdleSeconds(seconds)), _) => Stamp::idle_for(seconds, now),
+            _ => tracking.new_stamp(now),
+        }
+    }
 }
 
 /// First bytes of what is not a key and its value.

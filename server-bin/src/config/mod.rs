@@ -37,7 +37,7 @@ Common settings (docs/settings.md has them all):
   --unixsocket PATH      Listen on a Unix socket too
   --requirepass SECRET   The password; without one, only local clients are served
   --threads N            Threads that execute commands; one per core by default
-  --maxmemory SIZE       Refuse to add data beyond this, such as 4gb
+  --maxmemory SIZE       Evict keys or refuse writes beyond this, such as 4gb
   --loglevel LEVEL       debug, verbose, notice, warning or nothing
 
 Examples:

@@ -3,6 +3,7 @@
 mod blocking;
 mod checking;
 mod crashes;
+mod eviction;
 mod harness;
 mod life_cycle;
 mod limits;

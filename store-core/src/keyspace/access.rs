@@ -7,7 +7,8 @@ use parking_lot::MutexGuard;
 use super::shard::Shard;
 use super::{DbIndex, Key, Keyspace, ShardId, Slot};
 use crate::table::Probe;
-use crate::{Entry, Expired, Millis, Object, Reach, Stamp, Value, prefetch, sharing};
+use crate::tracking::Stamper;
+use crate::{Entry, Expired, Millis, Object, Reach, Tracking, Value, prefetch, sharing};
 
 /// Holds shard locks, and reaches the keys behind them.
 ///
@@ -22,7 +23,7 @@ pub struct Access<'k> {
     pub(super) now: Millis,
     /// The time by which keys are due: `now`, or before all deadlines.
     due_by: Millis,
-    stamp: Stamp,
+    pub(super) stamper: Stamper,
     pub(super) expired: Vec<(DbIndex, Expired)>,
 }
 
@@ -37,7 +38,7 @@ impl<'k> Access<'k> {
             keeps_due_keys: false,
             now: Millis::default(),
             due_by: Millis::default(),
-            stamp: Stamp::default(),
+            stamper: Stamper::default(),
             expired: Vec::new(),
         }
     }
@@ -150,7 +151,8 @@ impl Access<'_> {
     /// Sets the time. Read the clock after locking, or a new key may be born expired.
     #[inline]
     pub fn set_now(&mut self, now: Millis) {
-        (self.now, self.due_by, self.stamp) = (now, now, Stamp::at(now));
+        (self.now, self.due_by) = (now, now);
+        self.stamper.set_now(now);
     }
 
     /// Until the time is next set, lookups find no key or field to be due.
@@ -174,6 +176,29 @@ impl Access<'_> {
     #[inline]
     pub fn set_last_write(&mut self, number: u64) {
         self.held.iter_mut().for_each(|(_, shard)| shard.last_write = number);
+    }
+
+    /// Says what stamps record, from the next [`Self::set_now`] on.
+    #[inline]
+    pub fn set_tracking(&mut self, tracking: Tracking) {
+        self.stamper.tracking = tracking;
+    }
+
+    /// Records that `key` has changed, if that is what stamps track.
+    #[inline(always)]
+    pub fn note_change(&mut self, db: DbIndex, key: Key<'_>) {
+        if matches!(self.stamper.tracking, Tracking::Changes) {
+            self.restamp(db, key);
+        }
+    }
+
+    #[inline(never)]
+    fn restamp(&mut self, db: DbIndex, key: Key<'_>) {
+        let stamp = self.stamper.fresh;
+        let table = self.shard_mut(self.keyspace.shard_of(key)).table_mut(db);
+        if let Some(place) = table.find_from(key.guess, key.hash, key.name) {
+            table.restamp(place, |_| stamp);
+        }
     }
 
     /// Makes lookups pass over keys that are due instead of removing them. No slot of such a key
@@ -204,7 +229,8 @@ impl Access<'_> {
         reach: Option<Reach<'_>>,
     ) -> Slot<'a> {
         let index = self.ensure_held(self.keyspace.shard_of(key));
-        let mut slot = Slot::find(self.keyspace, self.held[index].1.table_mut(db), key, self.stamp);
+        let mut slot =
+            Slot::find(self.keyspace, self.held[index].1.table_mut(db), key, &self.stamper);
         if slot.entry().is_some_and(|entry| entry.is_due(self.due_by)) {
             match self.keeps_due_keys {
                 true => slot.pass_over(),

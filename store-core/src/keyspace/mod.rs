@@ -4,6 +4,7 @@
 
 mod access;
 mod arrivals;
+pub mod eviction;
 mod members;
 mod reclaimer;
 mod shard;
@@ -11,7 +12,7 @@ mod slot;
 mod walk;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering};
 
 pub use access::Access;
 pub use arrivals::{Arrivals, ShardArrivals};
@@ -69,6 +70,8 @@ pub struct Keyspace {
     /// For each shard, a time that no deadline there precedes. It is written under the shard's
     /// lock and read without it, so looking for due keys disturbs nobody.
     earliest: Box<[AtomicI64]>,
+    /// How many shards the hands of eviction have taken, over all their laps.
+    swept_shards: CachePadded<AtomicUsize>,
     hasher: Hasher,
     reclaimer: Reclaimer,
     pub(crate) handover: Arc<Handover>,
@@ -81,6 +84,7 @@ impl Keyspace {
         Self {
             shards: (0..shards).map(|_| CachePadded::default()).collect(),
             earliest: (0..shards).map(|_| AtomicI64::new(Millis::NEVER.0)).collect(),
+            swept_shards: CachePadded::default(),
             hasher: Hasher::default(),
             reclaimer: Reclaimer::default(),
             handover: Arc::default(),

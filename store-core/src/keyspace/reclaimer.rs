@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, mpsc};
 use std::thread;
 
-type Garbage = (Box<dyn Send>, usize);
+/// With the number of values in it, unless it is only a signal.
+type Garbage = (Box<dyn Send>, Option<usize>);
 
 /// Drops what it is given, in order. Its thread starts on first use and ends with it.
 #[derive(Default)]
@@ -16,6 +17,7 @@ pub struct Reclaimer {
 
 #[derive(Default)]
 struct Counts {
+    jobs: AtomicUsize,
     pending: AtomicUsize,
     freed: AtomicUsize,
 }
@@ -25,8 +27,21 @@ impl Reclaimer {
     pub fn free(&self, garbage: impl Send + 'static, values: usize) {
         if let Some(queue) = self.queue.get_or_init(|| self.start()) {
             self.counts.pending.fetch_add(values, Ordering::Relaxed);
-            queue.send((Box::new(garbage), values)).expect("the thread outlives its queue");
+            self.counts.jobs.fetch_add(1, Ordering::Relaxed);
+            queue.send((Box::new(garbage), Some(values))).expect("the thread outlives its queue");
         }
+    }
+
+    /// Drops `signal` once all that was given before it has been freed.
+    pub fn drop_when_caught_up(&self, signal: impl Send + 'static) {
+        if let Some(Some(queue)) = self.queue.get() {
+            queue.send((Box::new(signal), None)).expect("the thread outlives its queue");
+        }
+    }
+
+    /// Whether anything waits to be freed.
+    pub fn is_busy(&self) -> bool {
+        self.counts.jobs.load(Ordering::Acquire) > 0
     }
 
     /// How many values wait to be freed.
@@ -45,8 +60,10 @@ impl Reclaimer {
         let work = move || {
             for (garbage, values) in arrivals {
                 drop(garbage);
+                let Some(values) = values else { continue };
                 counts.freed.fetch_add(values, Ordering::Relaxed);
                 counts.pending.fetch_sub(values, Ordering::Relaxed);
+                counts.jobs.fetch_sub(1, Ordering::Release);
             }
         };
         thread::Builder::new().name("reclaimer".into()).spawn(work).ok().map(|_| queue)

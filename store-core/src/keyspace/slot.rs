@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering;
 
 use super::{Key, Keyspace};
 use crate::table::{Place, Table};
-use crate::{Entry, Millis, Object, Packing, Stamp, ValueMut};
+use crate::tracking::Stamper;
+use crate::{Entry, Millis, Object, Packing, Tracking, ValueMut};
 
 /// Where a key is or would be. Each type of value adds its own methods, such as [`Self::string`].
 pub struct Slot<'a> {
@@ -13,7 +14,7 @@ pub struct Slot<'a> {
     table: &'a mut Table,
     key: Key<'a>,
     place: Option<Place>,
-    stamp: Stamp,
+    stamper: &'a Stamper,
 }
 
 impl<'a> Slot<'a> {
@@ -22,9 +23,15 @@ impl<'a> Slot<'a> {
         keyspace: &'a Keyspace,
         table: &'a mut Table,
         key: Key<'a>,
-        stamp: Stamp,
+        stamper: &'a Stamper,
     ) -> Self {
-        Self { place: table.find_from(key.guess, key.hash, key.name), keyspace, table, key, stamp }
+        Self {
+            place: table.find_from(key.guess, key.hash, key.name),
+            keyspace,
+            table,
+            key,
+            stamper,
+        }
     }
 
     /// Makes the key look missing.
@@ -65,7 +72,7 @@ impl<'a> Slot<'a> {
     #[inline(always)]
     pub fn touch(&mut self) {
         if let Some(place) = self.place {
-            self.table.set_stamp(place, self.stamp);
+            self.table.restamp(place, |old| self.stamper.after_use(old));
         }
     }
 
@@ -92,7 +99,7 @@ impl<'a> Slot<'a> {
     /// Stores `entry` under this key, with the value and the deadline that it has.
     pub fn put(&mut self, mut entry: Entry) {
         entry.set_key(self.key.name);
-        entry.set_stamp(self.stamp);
+        entry.set_stamp(self.stamper.fresh);
         self.store(entry);
     }
 
@@ -124,7 +131,11 @@ impl<'a> Slot<'a> {
     }
 
     pub(crate) fn set_object(&mut self, object: Object, deadline: Option<Millis>) {
-        self.store(Entry::object(self.key.name, object, deadline, self.stamp));
+        let stamp = match (self.stamper.tracking, self.entry()) {
+            (Tracking::Frequency(_), Some(old)) => old.stamp(),
+            _ => self.stamper.fresh,
+        };
+        self.store(Entry::object(self.key.name, object, deadline, stamp));
     }
 
     /// Cuts a packed value, or pads it with zeros, to `len` bytes. A missing one starts empty.
@@ -172,7 +183,7 @@ impl<'a> Slot<'a> {
 
     #[inline(never)]
     fn store_packed(&mut self, packing: Packing, bytes: &[u8], deadline: Option<Millis>) {
-        self.store(Entry::packed(self.key.name, packing, bytes, deadline, self.stamp));
+        self.store(Entry::packed(self.key.name, packing, bytes, deadline, self.stamper.fresh));
     }
 
     fn store(&mut self, entry: Entry) {

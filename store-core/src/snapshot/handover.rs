@@ -30,6 +30,8 @@ pub struct Handover {
     epoch: AtomicU64,
     cap_bytes: AtomicUsize,
     retained_bytes: CachePadded<AtomicUsize>,
+    /// Flushed tables that the snapshot has yet to finish.
+    pub adopted_tables: AtomicUsize,
     inbox: CachePadded<Mutex<Inbox>>,
 }
 
@@ -57,6 +59,10 @@ impl Handover {
         self.is_running() && self.retained_bytes.load(Relaxed) > self.cap_bytes.load(Relaxed)
     }
 
+    pub fn retained_bytes(&self) -> usize {
+        if self.is_running() { self.retained_bytes.load(Relaxed) } else { 0 }
+    }
+
     pub fn charge(&self, bytes: usize) {
         self.retained_bytes.fetch_add(bytes, Relaxed);
     }
@@ -77,6 +83,7 @@ impl Handover {
             return Some(table);
         }
         inbox.tables.push(table);
+        self.adopted_tables.fetch_add(1, Relaxed);
         None
     }
 }
@@ -95,6 +102,7 @@ impl Handover {
     pub(super) fn close(&self) {
         let mut inbox = self.inbox.lock();
         self.epoch.fetch_add(1, Relaxed);
+        self.adopted_tables.store(0, Relaxed);
         let left = std::mem::take(&mut *inbox);
         drop(inbox);
         drop(left);

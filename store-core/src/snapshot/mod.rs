@@ -30,6 +30,7 @@ pub(crate) mod tests;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 pub use handover::Pace;
 pub(crate) use handover::{Handed, Handover};
@@ -121,6 +122,7 @@ impl Snapshot {
                 if !table.is_owing() {
                     let keys = table.len();
                     keyspace.reclaimer().free(self.flushed.pop(), keys);
+                    self.handover.adopted_tables.fetch_sub(1, Ordering::Relaxed);
                 }
             } else if let Some(&shard) = self.shards.front() {
                 let mut access = keyspace.access();

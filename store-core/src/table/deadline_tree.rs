@@ -23,6 +23,22 @@ impl DeadlineTree {
         })
     }
 
+    /// The first segment, from `from` on, that may have a deadline.
+    pub fn next_marked(&self, from: usize) -> Option<usize> {
+        let mut node = self.leaves() + from;
+        while *self.0.get(node)? == Millis::NEVER {
+            // The subtree to the right of this one, unless this one reaches the end.
+            node = (node + 1) >> (node + 1).trailing_zeros();
+            if node == 1 {
+                return None;
+            }
+        }
+        while node < self.leaves() {
+            node = 2 * node + usize::from(self.0[2 * node] == Millis::NEVER);
+        }
+        Some(node - self.leaves())
+    }
+
     /// Moves a segment's deadline earlier, and never later.
     #[inline]
     pub fn lower(&mut self, segment: usize, deadline: Millis) {

@@ -7,11 +7,13 @@ mod hash;
 mod owing;
 mod pieces;
 mod segment;
+mod sweep;
 
 use deadline_tree::DeadlineTree;
 pub use hash::{Hash, Hasher, POSITION_BITS, SHARD_BITS};
 use owing::Owing;
 use segment::Segment;
+pub use sweep::SWEEP_END;
 
 use crate::defrag::{Defragment, Progress, Walk};
 use crate::linear::{self, MeanLen};
@@ -154,8 +156,9 @@ impl Table {
 
     /// Records a use, which to a snapshot is no change.
     #[inline(always)]
-    pub fn set_stamp(&mut self, place: Place, stamp: Stamp) {
-        self.segments[place.segment()].get_mut(place.within).set_stamp(stamp);
+    pub fn restamp(&mut self, place: Place, change: impl FnOnce(Stamp) -> Stamp) {
+        let entry = self.segments[place.segment()].get_mut(place.within);
+        entry.set_stamp(change(entry.stamp()));
     }
 
     /// Changes an entry in any way but its key.

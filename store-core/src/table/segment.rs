@@ -126,8 +126,12 @@ impl Segment {
 
     /// Its memory, divided among its entries, of which it must have one.
     pub fn bytes_per_entry(&self) -> usize {
-        let bytes = size_of::<Self>() + self.buckets.heap_bytes() + size_of_val(&*self.earliest);
-        (bytes + self.len as usize / 2) / self.len as usize
+        (self.own_bytes() + self.len as usize / 2) / self.len as usize
+    }
+
+    /// Its memory, without that of its entries.
+    pub fn own_bytes(&self) -> usize {
+        size_of::<Self>() + self.buckets.heap_bytes() + size_of_val(&*self.earliest)
     }
 
     /// Takes out every entry, with its hash, and frees the buckets for the next segment to use.
@@ -185,8 +189,13 @@ impl Segment {
     /// Whether `key` is at `place`, which may be out of date or of another segment.
     #[inline(always)]
     pub fn has_at(&self, place: Place, key: &[u8]) -> bool {
-        let entry = self.buckets.get(place.bucket()).and_then(|bucket| bucket.get(place.slot()));
-        entry.is_some_and(|entry| same_bytes(entry.key(), key))
+        self.try_get(place).is_some_and(|entry| same_bytes(entry.key(), key))
+    }
+
+    /// The entry at a place that may be out of date.
+    #[inline(always)]
+    pub fn try_get(&self, place: Place) -> Option<&Entry> {
+        self.buckets.get(place.bucket())?.get(place.slot())
     }
 
     #[inline(always)]
@@ -328,6 +337,55 @@ impl Segment {
             self.earliest[group] = earliest;
         }
         due
+    }
+
+    pub fn group_count(&self) -> usize {
+        self.buckets.len().div_ceil(GROUP_BUCKETS)
+    }
+
+    /// Visits the entries of some `groups` of buckets, and says how many groups it looked in. If it
+    /// is to visit `only_expiring` keys, it makes the deadlines that it knows of those groups exact.
+    #[inline]
+    pub fn sweep(
+        &mut self,
+        groups: Range<usize>,
+        only_expiring: bool,
+        mut visit: impl FnMut(Place, &Entry),
+    ) -> usize {
+        let (buckets, earliest) = (&self.buckets, &mut self.earliest);
+        let buckets_of =
+            |group| group * GROUP_BUCKETS..buckets.len().min((group + 1) * GROUP_BUCKETS);
+        let is_wanted = |entry: &Entry| !only_expiring || entry.has_deadline();
+        let may_have_any = |earliest: &[Millis], group: usize| {
+            !only_expiring || earliest.get(group).is_some_and(|&at| at != Millis::NEVER)
+        };
+        let mut looked_in = 0;
+        for group in groups.clone().filter(|&group| may_have_any(earliest, group)) {
+            let entries = buckets_of(group).flat_map(|index| buckets[index].entries());
+            entries.filter(|entry| is_wanted(entry)).for_each(Entry::prefetch_header);
+            looked_in += 1;
+        }
+        for group in groups {
+            if !may_have_any(earliest, group) {
+                continue;
+            }
+            let mut first = Millis::NEVER;
+            for index in buckets_of(group) {
+                let bucket = &buckets[index];
+                for (slot, entry) in (0..SLOTS).filter_map(|slot| Some((slot, bucket.get(slot)?))) {
+                    if only_expiring {
+                        first = first.min(entry.next_deadline().unwrap_or(Millis::NEVER));
+                    }
+                    if is_wanted(entry) {
+                        visit(Place::new(index, slot), entry);
+                    }
+                }
+            }
+            if only_expiring {
+                earliest[group] = first;
+            }
+        }
+        looked_in
     }
 
     /// The buckets in which a search for `hash` will look, as far as they are adjacent.

@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: our server beside Redis and Valkey, one core each, as Markdown tables.
 
 mod audience;
+mod eviction;
 mod expiry;
 mod host;
 mod load;
@@ -27,7 +28,7 @@ pub use table::Table;
 #[derive(clap::Args)]
 pub struct Options {
     /// A regular expression for the rows or groups to run: '^GET depth 16', unpipelined, memory,
-    /// expiry, snapshot
+    /// expiry, eviction, snapshot
     #[arg(default_value = "", hide_default_value = true)]
     filter: Filter,
     /// How many times each server runs each row; the median counts
@@ -50,9 +51,14 @@ pub fn run(options: &Options) -> Result<()> {
     let rig =
         Rig::new(vec![options.ours.get("release")?, Peer::REDIS.get()?, Peer::VALKEY.get()?])?;
     let mut measured = false;
-    for section in
-        [speed::measure, memory::measure, shrinking::measure, expiry::measure, persistence::measure]
-    {
+    for section in [
+        speed::measure,
+        memory::measure,
+        shrinking::measure,
+        expiry::measure,
+        eviction::measure,
+        persistence::measure,
+    ] {
         for table in section(&rig, options)?.iter().filter(|table| !table.is_empty()) {
             println!("{table}");
             measured = true;

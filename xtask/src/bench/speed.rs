@@ -119,7 +119,7 @@ fn by_rate(a: &Sample, b: &Sample) -> std::cmp::Ordering {
     a.replies_per_second.total_cmp(&b.replies_per_second)
 }
 
-fn median(mut samples: Vec<Sample>) -> Sample {
+pub fn median(mut samples: Vec<Sample>) -> Sample {
     samples.sort_by(by_rate);
     samples.swap_remove(samples.len() / 2)
 }

@@ -49,6 +49,20 @@ impl Client {
         }
     }
 
+    /// Sends that many `commands` at once, and waits for their replies.
+    pub fn pipeline(&mut self, request: &[u8], commands: usize) -> Result<Vec<Frame>> {
+        self.socket.write_all(request)?;
+        let (mut parser, mut unparsed) = (FrameParser::default(), BytesMut::new());
+        let mut replies = Vec::with_capacity(commands);
+        while replies.len() < commands {
+            match parser.parse(&mut unparsed)? {
+                Some(frame) => replies.push(frame),
+                None => self.receive(|bytes| unparsed.extend_from_slice(bytes))?,
+            }
+        }
+        Ok(replies)
+    }
+
     /// For a subscriber under RESP2: all the messages that have been sent to it so far.
     pub fn take_messages(&mut self) -> Result<Vec<Frame>> {
         self.socket.write_all(b"PING\r\n")?;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use store_core::DbIndex;
 
 use crate::commands::prelude::*;
+use crate::signal::NotifyOnDrop;
 
 pub const COMMANDS: &[Spec] = &[DBSIZE, FLUSHDB, FLUSHALL, SWAPDB];
 
@@ -63,21 +64,15 @@ fn flush(
     mut args: Args<'_>,
     out: &mut ReplyBuf,
 ) -> Result<(), CmdError> {
-    struct NotifyOnDrop(event_listener::Event);
-    impl Drop for NotifyOnDrop {
-        fn drop(&mut self) {
-            self.0.notify(1);
-        }
-    }
-
-    let is_sync = args.one_of(&[("SYNC", true), ("ASYNC", false)]).unwrap_or(true);
+    let is_sync = args.one_of(&[("SYNC", true), ("ASYNC", false)]);
+    let is_sync = is_sync.unwrap_or(!cx.settings().lazyfree_lazy_user_flush);
     args.end()?;
     cx.announce_databases(|db| only.is_none_or(|only| only == db));
     cx.invalidate_everything();
     let flushed = cx.everything().flush(only);
     let keys = flushed.keys();
-    let (done, is_all) = (Arc::new(NotifyOnDrop(event_listener::Event::new())), only.is_none());
-    let when_done = done.0.listen();
+    let (done, is_all) = (Arc::new(NotifyOnDrop::default()), only.is_none());
+    let when_done = done.listen();
     if keys > 0 {
         cx.engine.keyspace.reclaimer().free((flushed, is_sync.then(|| done.clone())), keys);
     }

@@ -2,7 +2,6 @@
 
 use persist::rdb::{self, Payload};
 use resp_proto::parse_int;
-use store_core::Stamp;
 
 use crate::EffectWord;
 use crate::commands::deadline::Lifetime;
@@ -58,10 +57,7 @@ fn restore(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<()
         span => Lifetime::until(Millis(cx.now().0.saturating_add(span)), cx.present()),
     };
     let deadline = if let Lifetime::Until(deadline) = lifetime { Some(deadline) } else { None };
-    let stamp = match options.usage {
-        Some(rdb::Usage::IdleSeconds(seconds)) => Stamp::idle_for(seconds, cx.now()),
-        _ => Stamp::at(cx.now()),
-    };
+    let stamp = rdb::Usage::stamp(options.usage, cx.settings().tracking(), cx.now());
     let entry = Payload::open(payload)
         .or(Err(BAD_ENDING))?
         .entry(key.name(), deadline, stamp, cx.settings().load_limits())

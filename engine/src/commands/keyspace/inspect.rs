@@ -1,6 +1,6 @@
 //! Facts about keys. Except for `TOUCH`, asking is not a use of the key.
 
-use store_core::{Entry, Type};
+use store_core::{Entry, Tracking, Type};
 
 use crate::commands::prelude::*;
 use crate::commands::{hash, help, list, set, sorted_set, string};
@@ -100,17 +100,21 @@ const FREQ: Spec = about_object(
     "Tells how often a key is used, which only an LFU eviction policy tracks.",
 );
 
-const NOT_LFU: CmdError = CmdError::new(
-    "ERR An LFU maxmemory policy is not selected, access frequency not tracked. Please note that \
-     when switching between policies at runtime LRU and LFU data will take some time to adjust.",
-);
+/// The error for asking about what the policy does not track.
+fn untracked(reason: &str) -> CmdError {
+    let advice = "Please note that when switching between policies at runtime LRU and LFU data will \
+                  take some time to adjust.";
+    format!("ERR An LFU maxmemory policy is {reason} not tracked. {advice}").into_bytes().into()
+}
 
-/// `maxmemory-policy` accepts no LFU policy, so a key that exists always gets the error.
 fn freq(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
-    if cx.introspect(args.key()?).is_some() {
-        return Err(NOT_LFU);
+    match (cx.introspect(args.key()?).map(Entry::stamp), cx.settings().tracking()) {
+        (None, _) => out.null(),
+        (Some(stamp), Tracking::Frequency(counter)) => {
+            out.int(counter.read(stamp, cx.now()).into())
+        }
+        (Some(_), _) => return Err(untracked("not selected, access frequency")),
     }
-    out.null();
     Ok(())
 }
 
@@ -121,9 +125,10 @@ const IDLETIME: Spec = about_object(
 );
 
 fn idletime(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
-    match cx.introspect(args.key()?).map(Entry::stamp) {
-        Some(stamp) => out.int(stamp.idle_seconds(cx.now()).into()),
-        None => out.null(),
+    match (cx.introspect(args.key()?).map(Entry::stamp), cx.settings().tracking()) {
+        (None, _) => out.null(),
+        (Some(_), Tracking::Frequency(_)) => return Err(untracked("selected, idle time")),
+        (Some(stamp), _) => out.int(stamp.idle_seconds(cx.now()).into()),
     }
     Ok(())
 }

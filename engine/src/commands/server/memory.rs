@@ -1,11 +1,12 @@
 //! How much memory a key takes, and giving back what is free.
 
+use super::memory_report::{DOCTOR, MALLOC_STATS, STATS};
 use crate::commands::prelude::*;
 
 pub const COMMANDS: &[Spec] = &[MEMORY];
 
-const MEMORY: Spec =
-    Spec::container("memory", &[PURGE, USAGE, HELP]).doc("4.0.0", "", "Tells how memory is used.");
+const MEMORY: Spec = Spec::container("memory", &[DOCTOR, MALLOC_STATS, PURGE, STATS, USAGE, HELP])
+    .doc("4.0.0", "", "Tells how memory is used.");
 
 const PURGE: Spec = Spec::new("purge", purge)
     .arity(2)

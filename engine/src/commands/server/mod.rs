@@ -6,6 +6,7 @@ mod debug;
 mod info;
 mod latency;
 mod memory;
+mod memory_report;
 mod module;
 mod monitor;
 mod rewrite;

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use super::*;
 use crate::settings::declaration::Support;
 use crate::settings::{
-    AppendFsync, BindAddress, ErrorRate, EventClasses, FileMode, LogLevel, OutputLimits,
-    Permission, SaveRules, Secret, ShutdownFlags, forms,
+    AppendFsync, BindAddress, ErrorRate, EventClasses, EvictionPolicy, FileMode, LogLevel,
+    OutputLimits, Permission, SaveRules, Secret, ShutdownFlags, forms,
 };
 
 /// Declares `Settings` and `SETTINGS` from the same rows.
@@ -97,8 +97,20 @@ fields! {
     threads: usize = int("threads", 1, MAX_THREADS as i64, "one per available core").computed(available_cores).immutable();
     /// How many databases `SELECT` can choose from.
     databases: usize = int("databases", 1, INT_MAX, "16").immutable();
-    /// Memory use above which commands that add data are refused; 0 for no limit.
+    /// Memory use above which keys are evicted, or commands that add data are refused; 0 for no limit.
     maxmemory: usize = unsigned_size("maxmemory", "0");
+    /// Which keys to evict at `maxmemory`.
+    maxmemory_policy: EvictionPolicy = choice("maxmemory-policy", EvictionPolicy::WORDS, "noeviction");
+    /// How many keys are looked at for each one that is evicted.
+    maxmemory_samples: usize = int("maxmemory-samples", 1, 64, "5");
+    /// How long eviction may hold up a thread at a time: 10 is half a millisecond, and 100 has no limit.
+    maxmemory_eviction_tenacity: u32 = int("maxmemory-eviction-tenacity", 0, 100, "10");
+    /// How slowly a key's count of uses rises.
+    lfu_log_factor: u32 = int("lfu-log-factor", 0, INT_MAX, "10");
+    /// Idle minutes for each fall of a key's count of uses; 0 for no fall.
+    lfu_decay_time: u32 = int("lfu-decay-time", 0, INT_MAX, "1");
+    /// Makes `ASYNC` the default of `FLUSHALL` and `FLUSHDB`.
+    lazyfree_lazy_user_flush: bool = switch("lazyfree-lazy-user-flush", "no");
     /// On Linux, opts out of transparent huge pages, whose faults pause clients.
     disable_thp: bool = switch("disable-thp", "yes").immutable();
 

@@ -15,19 +15,6 @@ const UNRESTRICTED_DEFAULT_USER: &[Str] = &[
     "default on nopass ~* +@all",
 ];
 
-const EVICTION_POLICIES: &[Str] = &[
-    "volatile-lru",
-    "volatile-lfu",
-    "volatile-random",
-    "volatile-ttl",
-    "volatile-lrm",
-    "allkeys-lru",
-    "allkeys-lfu",
-    "allkeys-random",
-    "allkeys-lrm",
-    "noeviction",
-];
-
 table! {
     /// A file of users and their permissions.
     word("aclfile", "path", "").immutable().only(&[""], NO_ACL);
@@ -55,8 +42,6 @@ table! {
     /// Loads a module.
     list("loadmodule", "a path and arguments", "").file_only().only(&[], "this server cannot load modules");
 
-    /// Which keys to evict at `maxmemory`.
-    choice("maxmemory-policy", EVICTION_POLICIES, "noeviction").only(&["noeviction"], "this server cannot evict keys yet");
     /// Drops clients when their buffers together pass this size.
     word("maxmemory-clients", "size or percentage", "0").refine(forms::size_or_percent)
         .only(&["0"], "this server limits each client's buffers, but not yet their sum");

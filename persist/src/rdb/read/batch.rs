@@ -1,6 +1,6 @@
 //! Whole records that have been cut from a file, for any thread to decode.
 
-use store_core::{DbIndex, Entry, Millis};
+use store_core::{DbIndex, Entry};
 
 use super::head::Head;
 use super::source::{Slice, Source};
@@ -15,7 +15,7 @@ pub struct Record {
     /// Its database, which may be any number.
     pub db: DbIndex,
     /// The key and its value. Its deadline, or some of its fields', may have passed. Its stamp is
-    /// as old as `usage` says, or else new.
+    /// as `usage` says, if that is what is tracked, or else new.
     pub entry: Entry,
     /// How it has been used, if the file says.
     pub usage: Option<Usage>,
@@ -39,7 +39,7 @@ impl Batch {
         options: ReadOptions,
     ) -> Self {
         let decoder = Decoder::new(version, options.limits);
-        Self(Records { ready: None, bytes, at: 0, offset, db, decoder, now: options.now })
+        Self(Records { ready: None, bytes, at: 0, offset, db, decoder, options })
     }
 
     /// One key, which was too large to be held undecoded as well.
@@ -67,7 +67,7 @@ pub struct Records {
     offset: u64,
     db: DbIndex,
     decoder: Decoder,
-    now: Millis,
+    options: ReadOptions,
 }
 
 impl Iterator for Records {
@@ -82,7 +82,7 @@ impl Iterator for Records {
             let (mut decoded, mut usage) = (Ok(None), None);
             match Head::read(&mut source, version).expect(SKIMMED) {
                 Head::Key(head) => {
-                    decoded = self.decoder.entry(&mut source, &head, offset, self.now);
+                    decoded = self.decoder.entry(&mut source, &head, offset, &self.options);
                     usage = head.usage;
                 }
                 Head::Select(db) => self.db = db,

@@ -15,7 +15,7 @@ use std::io::BufRead;
 pub use batch::{Batch, Record, Records};
 use head::Head;
 pub(super) use source::{Slice, Source};
-use store_core::{DbIndex, Millis};
+use store_core::{DbIndex, Millis, Tracking};
 pub(super) use value::Decoder;
 pub use value::Limits;
 use window::Window;
@@ -36,13 +36,20 @@ pub struct ReadOptions {
     pub limits: Limits,
     /// The time, for the stamps of entries. Nothing is left out for having expired.
     pub now: Millis,
+    /// What those stamps record.
+    pub tracking: Tracking,
     /// Whether a wrong checksum is an error (`rdbchecksum`).
     pub checksum: bool,
 }
 
 impl Default for ReadOptions {
     fn default() -> Self {
-        Self { limits: Limits::default(), now: Millis(0), checksum: true }
+        Self {
+            limits: Limits::default(),
+            now: Millis(0),
+            tracking: Tracking::default(),
+            checksum: true,
+        }
     }
 }
 
@@ -134,7 +141,7 @@ impl<R: BufRead> Reader<R> {
                 return Ok(None);
             }
         };
-        let entry = self.decoder.entry(&mut self.window, &head, offset, self.options.now)?;
+        let entry = self.decoder.entry(&mut self.window, &head, offset, &self.options)?;
         let (db, usage, len) = (self.db, head.usage, self.offset() - offset);
         let record = entry.map(|entry| Record { db, entry, usage, offset, len });
         Ok(record.map(|record| Part::Keys(Batch::decoded(record, version, self.options))))

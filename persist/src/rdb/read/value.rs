@@ -3,7 +3,7 @@
 use store_core::stream::TokenLimits;
 use store_core::{
     Element, Entry, Field, HashBuilder, HashLimits, ListBuilder, ListLimits, Millis, NewValue,
-    SetBuilder, SetLimits, SortedSetBuilder, SortedSetLimits, Stamp,
+    SetBuilder, SetLimits, SortedSetBuilder, SortedSetLimits,
 };
 
 use super::head::{Head, KeyHead};
@@ -13,7 +13,7 @@ use super::{filter, stream};
 use crate::rdb::error::{Error, Fault, Result, require};
 use crate::rdb::format::{MAX_FIELD_DEADLINE, USUAL_TOKEN_LIMITS, kind, node};
 use crate::rdb::packed::{Packing, Unpacker};
-use crate::rdb::{Usage, Version};
+use crate::rdb::{ReadOptions, Usage, Version};
 
 /// A value, unless it is a collection with nothing in it.
 type Decoded<'a> = Result<Option<NewValue<'a>>>;
@@ -68,13 +68,10 @@ impl Decoder {
         source: &mut impl Source,
         head: &KeyHead,
         offset: u64,
-        now: Millis,
+        options: &ReadOptions,
     ) -> Result<Option<Entry>, Error> {
         source.name(&mut self.key).map_err(|fault| fault.at(offset))?;
-        let stamp = match head.usage {
-            Some(Usage::IdleSeconds(seconds)) => Stamp::idle_for(seconds, now),
-            _ => Stamp::at(now),
-        };
+        let stamp = Usage::stamp(head.usage, options.tracking, options.now);
         let key = std::mem::take(&mut self.key);
         let entry = match self.value(source, head) {
             Ok(value) => value.map(|value| Entry::new(&key, value, head.deadline, stamp)),

@@ -70,8 +70,12 @@ pub fn stats(cx: &mut Cx<'_>, report: &mut Report) {
     report.field("expired_subkeys_active", counts[Count::ExpiredFieldsActive]);
     report.field("expired_keys", counts[Count::ExpiredKeys]);
     report.field("expired_keys_active", counts[Count::ExpiredKeysActive]);
-    report.zeros(&["evicted_keys", "evicted_clients"]);
+    report.field("evicted_keys", counts[Count::EvictedKeys]);
+    report.field("evicted_clients", 0);
     report.field("evicted_scripts", total.counts[Count::EvictedScripts]);
+    let exceeded_ms = cx.engine.eviction.exceeded_ms(cx.clock_reading);
+    report.field("total_eviction_exceeded_time", counts[Count::OverLimitMillis] + exceeded_ms);
+    report.field("current_eviction_exceeded_time", exceeded_ms);
     report.field("keyspace_hits", counts[Count::Hits]);
     report.field("keyspace_misses", counts[Count::Misses]);
     let names = ["pubsub_channels", "pubsub_patterns", "pubsubshard_channels"];

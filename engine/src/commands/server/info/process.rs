@@ -7,6 +7,7 @@ use nix::sys::time::TimeVal;
 use nix::sys::utsname::uname;
 
 use super::Report;
+use crate::commands::server::memory_report::Breakdown;
 use crate::defrag::Usage;
 use crate::host::resident_bytes;
 use crate::{Cx, REDIS_VERSION};
@@ -50,8 +51,8 @@ fn scripting_memory(cx: &Cx<'_>, report: &mut Report) {
 }
 
 pub fn memory(cx: &mut Cx<'_>, report: &mut Report) {
-    let engine = cx.engine;
-    let (used, resident) = (engine.host.used_memory(), resident_bytes());
+    let (engine, memory) = (cx.engine, Breakdown::of(cx));
+    let (used, resident) = (memory.used, resident_bytes());
     let peak = engine.stats.note_memory(used, cx.clock_reading);
     let ratio = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
     report.size("used_memory", used);
@@ -59,21 +60,21 @@ pub fn memory(cx: &mut Cx<'_>, report: &mut Report) {
     report.size("used_memory_peak", peak.bytes);
     report.field("used_memory_peak_time", peak.time.as_secs());
     report.field("used_memory_peak_perc", format_args!("{:.2}%", 100.0 * ratio(used, peak.bytes)));
-    report.field("used_memory_startup", engine.start.used_memory);
+    report.field("used_memory_overhead", memory.overhead());
+    report.field("used_memory_startup", memory.startup);
+    report.field("used_memory_dataset", memory.dataset());
+    report.field("used_memory_dataset_perc", format_args!("{:.2}%", memory.dataset_percent()));
+    report.field("mem_clients_normal", memory.clients);
     #[cfg(target_os = "linux")]
     if let Ok(system) = nix::sys::sysinfo::sysinfo() {
         report.size("total_system_memory", system.ram_total() as usize);
     }
     scripting_memory(cx, report);
     report.size("maxmemory", cx.settings().maxmemory);
-    report.field("maxmemory_policy", "noeviction");
+    report.field("maxmemory_policy", cx.settings().maxmemory_policy.name());
+    report.field("mem_not_counted_for_evict", engine.uncounted_memory());
     report.excess("mem_fragmentation", resident, used);
-    report.zeros(&[
-        "mem_not_counted_for_evict",
-        "mem_replication_backlog",
-        "mem_clients_slaves",
-        "mem_aof_buffer",
-    ]);
+    report.zeros(&["mem_replication_backlog", "mem_clients_slaves", "mem_aof_buffer"]);
     if let Some(allocator) = engine.host.allocator() {
         let heap = Usage::of(engine, allocator);
         report.field("mem_allocator", allocator.name());
