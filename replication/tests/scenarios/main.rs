@@ -1,0 +1,226 @@
+//! What a group of nodes does, on a clock and a network that the tests control.
+
+mod group;
+
+use std::time::Duration;
+
+use group::{Group, address};
+use replication::*;
+
+fn pair() -> Group {
+    Group::new(&[None, Some(0)], &Config::default())
+}
+
+#[test]
+fn a_cut_link_needs_a_full_sync_only_once_the_backlog_has_moved_on() {
+    let mut group = pair();
+    for (writes, full_syncs) in [(100, 1), (2000, 2)] {
+        group.cut(1);
+        (0..writes).for_each(|_| _ = group.write(0, 1000));
+        group.run(500);
+        group.assert_converged();
+        assert_eq!(group.full_syncs, full_syncs);
+    }
+    assert!(group.servers[0].node.backlog_bytes() < (1 << 20) + 20_000);
+}
+
+#[test]
+fn after_a_promotion_only_a_node_with_writes_of_its_own_needs_a_full_sync() {
+    for stray_writes in [0, 1] {
+        let mut group = Group::new(&[None, Some(0), Some(0), Some(2)], &Config::default());
+        group.write(0, 1);
+        group.run(100);
+        group.servers[1].node.promote().unwrap();
+        group.follow(2, 1);
+        (0..stray_writes).for_each(|_| _ = group.write(0, 1));
+        group.write(1, 1);
+        group.follow(0, 1);
+        group.run(2000);
+        group.assert_converged();
+        assert_eq!((group.full_syncs, group.servers[0].data.len()), (3 + stray_writes, 2));
+    }
+}
+
+#[test]
+fn either_side_goes_on_from_its_bookmark_after_a_restart() {
+    let mut group = pair();
+    for server in [0, 1] {
+        group.write(0, 1);
+        group.run(100);
+        group.cut(1);
+        let fields = group.servers[server].node.bookmark().unwrap().fields();
+        let fields = fields.map(|(name, value)| (name.into(), value.into()));
+        group.servers[server].node = Node::new(Config::default(), 10 + server as u64);
+        group.follow(1, 0);
+        group.servers[server].node.resume(Bookmark::from_fields(&fields).unwrap(), group.now);
+        group.write(0, 1);
+        group.run(500);
+        group.assert_converged();
+    }
+    assert_eq!(group.full_syncs, 1);
+}
+
+#[test]
+fn a_write_counts_as_held_once_it_is_acknowledged_and_as_synced_once_that_is() {
+    let mut group = pair();
+    let position = group.write(0, 1);
+    let holders =
+        |group: &Group| [false, true].map(|it| group.servers[0].node.count_holders(position, it));
+    assert_eq!(holders(&group), [0, 0]);
+    group.servers[0].node.request_acks();
+    (0..2).for_each(|_| group.exchange());
+    assert_eq!(holders(&group), [1, 0]);
+    for synced in [0, 1] {
+        group.servers[1].node.note_synced(synced, group.now);
+        group.exchange();
+        assert_eq!(holders(&group), [1, synced as usize]);
+    }
+}
+
+#[test]
+fn pings_keep_an_idle_link_up_and_silence_ends_it() {
+    let mut group = pair();
+    group.run(200_000);
+    assert_eq!(group.field(1, "master_total_sync_attempts"), "1");
+    group.frozen = Some(1);
+    group.run(12_000);
+    assert_eq!(group.field(0, "min_slaves_good_slaves"), "0");
+    assert_eq!(group.field(0, "connected_slaves"), "1");
+    group.run(50_000);
+    assert_eq!(group.field(0, "connected_slaves"), "0");
+    assert_eq!(group.field(1, "master_link_status"), "down");
+    group.run(3_601_000);
+    assert!(!group.servers[0].node.standing(group.now).wants_writes);
+    group.write(0, 1);
+    group.frozen = None;
+    group.run(2000);
+    group.assert_converged();
+}
+
+#[test]
+fn a_replica_that_falls_behind_is_dropped_at_either_limit() {
+    let soft_limit = Some((2 << 20, Duration::from_secs(5)));
+    let config = Config { hard_limit_bytes: Some(4 << 20), soft_limit, ..Config::default() };
+    for (writes, still_there) in [(30, ["1", "1"]), (50, ["1", "0"]), (90, ["0", "0"])] {
+        let mut group = Group::new(&[None, Some(0)], &config);
+        group.frozen = Some(1);
+        (0..writes).for_each(|_| _ = group.write(0, 50_000));
+        let at_once = group.field(0, "connected_slaves");
+        group.run(6000);
+        assert_eq!([at_once, group.field(0, "connected_slaves")], still_there);
+    }
+}
+
+#[test]
+fn a_replica_that_cannot_apply_says_so_and_syncs_again_ever_more_slowly() {
+    let mut group = pair();
+    for wait_ms in [1000, 2000, 4000] {
+        group.servers[1].data.push("wrong".into());
+        group.servers[1].node.apply_failed("a test", group.now);
+        group.run(wait_ms - 100);
+        assert_eq!(group.field(1, "master_link_status"), "down");
+        group.run(300);
+        group.assert_converged();
+    }
+    assert_eq!(group.field(1, "replica_apply_failures"), "3");
+}
+
+#[test]
+fn a_failover_waits_for_its_target_and_then_needs_no_full_sync() {
+    let mut group = Group::new(&[None, Some(0), Some(0)], &Config::default());
+    group.frozen = Some(2);
+    group.write(0, 1);
+    let request = FailoverRequest { target: Some(address(2)), ..Default::default() };
+    group.servers[0].node.fail_over(request, group.now).unwrap();
+    group.run(15_000);
+    assert_eq!(group.field(0, "master_failover_state"), "waiting-for-sync");
+    assert!(group.servers[0].node.standing(group.now).holds_writes);
+    group.frozen = None;
+    group.run(1000);
+    let standing = group.servers[0].node.standing(group.now);
+    assert!(standing.master == Some(address(2)) && !standing.holds_writes);
+    group.write(2, 1);
+    group.run(1000);
+    group.assert_converged();
+    assert_eq!((group.full_syncs, group.servers[0].data.len()), (2, 2));
+}
+
+#[test]
+fn a_late_failover_ends_unless_it_is_forced_and_a_refused_one_ends_too() {
+    for (options, state) in
+        [("TIMEOUT 500", "no-failover"), ("to here 1 timeout 500 force", "failover-in-progress")]
+    {
+        let mut group = pair();
+        group.frozen = Some(1);
+        group.write(0, 1);
+        let words = Vec::from_iter(options.split(' ').map(str::as_bytes));
+        group.servers[0]
+            .node
+            .fail_over(FailoverRequest::parse(&words).unwrap(), group.now)
+            .unwrap();
+        group.run(600);
+        assert_eq!(group.field(0, "master_failover_state"), state);
+        group.servers[1].node.promote().unwrap();
+        group.frozen = None;
+        group.run(600);
+        assert_eq!(group.field(0, "master_failover_state"), "no-failover");
+        assert_eq!(group.field(0, "role"), "master");
+    }
+}
+
+#[test]
+fn a_handshake_reads_both_framings_and_ends_at_nonsense() {
+    let id = "a".repeat(40);
+    let mark = Framing::Mark(ReplId::parse(id.as_bytes()).unwrap());
+    let snapshot = |framing| Expect::Snapshot { framing, is_suspect: false };
+    let start = "-NOAUTH x;+OK;+OK;+OK;-ERR Unrecognized";
+    for (lines, expected) in [
+        (format!("{start};;+FULLRESYNC {id} 7;;$88"), snapshot(Framing::Length(88))),
+        (format!("{start};+FULLRESYNC {id} 7;$EOF:{id}"), snapshot(mark)),
+        (format!("{start};+FULLRESYNC {id} 7;$-1"), Expect::End),
+        (format!("{start};+FULLRESYNC {id} -7"), Expect::End),
+        (format!("{start};+CONTINUE"), Expect::End),
+        ("+PONG;-WRONGPASS".into(), Expect::End),
+        ("-LOADING".into(), Expect::End),
+    ] {
+        let mut node =
+            Node::new(Config { credentials: vec![b"pw".into()], ..Config::default() }, 1);
+        let now = Duration::ZERO;
+        node.follow(address(0), now).unwrap();
+        node.tick(now);
+        let Some(Action::Connect(link, _)) = node.poll() else { panic!("it connects") };
+        node.link_opened(link, now);
+        let mut seen =
+            Vec::from_iter(lines.split(';').map(|it| node.hear_master(link, it.as_bytes(), now)));
+        assert_eq!(seen.pop(), Some(expected), "{lines}");
+        assert!(seen.iter().all(|&expect| expect == Expect::Line), "{lines}");
+    }
+    assert!(mark.is_whole(5, id.as_bytes()) && !mark.is_whole(5, &[b'b'; 40]));
+    assert!(Framing::Length(5).is_whole(5, b"") && !Framing::Length(6).is_whole(5, b""));
+}
+
+#[test]
+fn any_mix_of_writes_cuts_and_promotions_converges() {
+    for seed in 0..200 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let config = Config { backlog_bytes: 16 << 10, ..Config::default() };
+        let mut group = Group::new(&[None, Some(0), Some(0), Some(1)], &config);
+        for _ in 0..60 {
+            let server = rng.usize(..4);
+            let is_master = group.servers[server].node.standing(group.now).master.is_none();
+            match rng.u8(..8) {
+                0 => group.cut(server),
+                1 => group.servers[server].node.promote().unwrap(),
+                2 => group.follow(server, (server + rng.usize(1..4)) % 4),
+                3 => group.run(200),
+                4 => group.exchange(),
+                _ if is_master => _ = group.write(server, rng.usize(..20_000)),
+                _ => {}
+            }
+        }
+        group.servers[0].node.promote().unwrap();
+        (1..4).for_each(|server| group.follow(server, rng.usize(..server)));
+        group.run(6000);
+        group.assert_converged();
+    }
+}
