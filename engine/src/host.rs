@@ -40,6 +40,11 @@ pub trait Host: Send + Sync {
         None
     }
 
+    /// Durably writes these settings to that file, for `CONFIG REWRITE`. `None` if there is no file.
+    fn rewrite_config(&self, _settings: &Settings) -> Option<std::io::Result<()>> {
+        None
+    }
+
     /// The most clients that the system could hold, which `maxclients` may not exceed.
     fn client_capacity(&self) -> usize {
         usize::MAX

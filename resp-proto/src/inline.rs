@@ -25,6 +25,20 @@ pub fn split_words(line: &[u8]) -> Result<Vec<Vec<u8>>, UnbalancedQuotes> {
     Ok(words)
 }
 
+/// The inverse of [`split_words`]: one line of printable ASCII, whatever bytes the words hold.
+///
+/// ```
+/// assert_eq!(resp_proto::join_words(["SET", "a b", "\n", ""]), r#"SET "a b" "\n" """#);
+/// ```
+pub fn join_words(words: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
+    let is_plain = |b: &u8| b.is_ascii_graphic() && !b"\"'\\#".contains(b);
+    let quote = |word: &[u8]| {
+        let mark = if !word.is_empty() && word.iter().all(is_plain) { "" } else { "\"" };
+        format!("{mark}{}{mark}", word.escape_ascii())
+    };
+    words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
+}
+
 /// Calls `each` with the two parts of every word: its bare start, and its unescaped quoted end.
 pub(crate) fn for_each_word<'a>(
     mut line: &'a [u8],

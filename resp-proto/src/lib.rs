@@ -42,7 +42,7 @@ pub use double::{
 };
 pub use frame::Frame;
 pub use frame_parser::{FrameError, FrameParser};
-pub use inline::{UnbalancedQuotes, split_words};
+pub use inline::{UnbalancedQuotes, join_words, split_words};
 pub use integer::parse_int;
 pub use reply::{Mark, Protocol, ReplyBuf, write_array_header, write_bulk, write_command};
 pub use request::{Limits, RequestError, RequestParser, Scratch};

@@ -1,6 +1,6 @@
 //! The life of the server: start-up, the tasks that run beside the connections, and the way out.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use tokio::sync::Notify;
 use tokio::task::{JoinSet, spawn_blocking, yield_now};
 use tokio::time::sleep;
 
-use crate::config::Config;
+use crate::config::{Config, ConfigFile};
 use crate::logging::Log;
 use crate::{VERSION, allocator, connection, listener, process};
 
@@ -139,7 +139,7 @@ async fn tick(engine: Arc<Engine>) {
 
 /// What the engine sees of this process.
 struct Process {
-    config_file: Option<PathBuf>,
+    config_file: Option<ConfigFile>,
     log: Log,
     shutdown: Notify,
 }
@@ -158,7 +158,11 @@ impl Host for Process {
     }
 
     fn config_file(&self) -> Option<&Path> {
-        self.config_file.as_deref()
+        self.config_file.as_ref().map(ConfigFile::path)
+    }
+
+    fn rewrite_config(&self, settings: &Settings) -> Option<std::io::Result<()>> {
+        Some(self.config_file.as_ref()?.rewrite(settings, |_| {}))
     }
 
     fn client_capacity(&self) -> usize {

@@ -20,6 +20,7 @@
 //! ```
 
 mod declaration;
+mod directives;
 mod event_classes;
 mod eviction;
 mod fields;

@@ -9,16 +9,15 @@ use std::path::{Path, PathBuf};
 
 use engine::settings::{Setting, Settings, Visibility};
 
-use super::{Config, ConfigError, Origin, Problem};
+use super::lines::{split_lines, words_of};
+use super::{Config, ConfigError, ConfigFile, Origin, Problem};
 
 pub(super) const INCLUDE: &str = "include";
 
 const MAX_DEPTH: usize = 16;
 const MAX_FILES: usize = 10_000;
 /// Of all files together.
-const MAX_BYTES: usize = 16 << 20;
-
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+pub(super) const MAX_BYTES: usize = 16 << 20;
 
 pub(super) struct Loader {
     /// Its `dir` is always absolute. Redis moves there at once, so later paths are relative to it.
@@ -77,13 +76,9 @@ impl Loader {
         if text.contains(&0) {
             return Err(origin.error(Problem::NotText(name.to_owned())));
         }
-        for (line, number) in lines(&text).zip(1..) {
-            let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii();
-            if !line.is_empty() && !line.starts_with(b"#") {
-                let origin = Origin::Line { file: name.to_owned(), number };
-                let words = resp_proto::split_words(line).map_err(|error| origin.error(error))?;
-                self.apply(&words, &origin)?;
-            }
+        for (line, number) in split_lines(&text).zip(1..) {
+            let origin = Origin::Line { file: name.to_owned(), number };
+            self.apply(&words_of(line).map_err(|error| origin.error(error))?, &origin)?;
         }
         Ok(())
     }
@@ -139,8 +134,13 @@ impl Loader {
         paths.map_err(|p| origin.error(p))?.iter().try_for_each(|path| self.load_file(path, origin))
     }
 
+    /// The values so far, unjudged.
+    pub(super) fn into_settings(self) -> Settings {
+        self.settings
+    }
+
     /// Judges the final values, so that a flag can take back what a file asked for.
-    pub(super) fn finish(mut self, file: Option<PathBuf>) -> Result<Config, ConfigError> {
+    pub(super) fn finish(mut self, file: Option<ConfigFile>) -> Result<Config, ConfigError> {
         let mut dir_origin = &Origin::CommandLine;
         for (setting, origin) in &self.given {
             let supported = self.settings.check_supported(setting);
@@ -160,12 +160,6 @@ impl Loader {
         let without_effect = given.filter(|s| s.is_without_effect()).map(|s| s.name).collect();
         Ok(Config { settings: self.settings, file, without_effect })
     }
-}
-
-/// Lines end with LF, CRLF or CR. Were CR not an end, a first comment would swallow such a file.
-fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.split(|&byte| byte == b'\n')
-        .flat_map(|line| line.strip_suffix(b"\r").unwrap_or(line).split(|&byte| byte == b'\r'))
 }
 
 fn one_value<'a>(name: &'static str, values: &'a [Vec<u8>]) -> Result<&'a [u8], Problem> {

@@ -2,22 +2,27 @@
 //!
 //! Both are read as `redis-server` reads them: the file first, then standard input, then the flags,
 //! and the last value of a setting wins. Nothing about the process is changed here.
+//! [`ConfigFile::rewrite`] goes the other way.
 
 mod command_line;
 mod error;
+mod lines;
 mod loader;
+mod rewrite;
 #[cfg(test)]
 mod tests;
 
 use std::ffi::OsString;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use command_line::CommandLine;
 use engine::settings::Settings;
 pub use error::ConfigError;
 use error::{Origin, Problem};
+pub use lines::Lines;
 use loader::Loader;
+pub use rewrite::ConfigFile;
 
 const HELP: &str = "\
 Cinnabar, an in-memory data server for Redis clients
@@ -62,8 +67,8 @@ pub enum Invocation {
 pub struct Config {
     /// Its `dir` is absolute and exists. Its other paths, if relative, are relative to `dir`.
     pub settings: Settings,
-    /// The absolute path of the config file.
-    pub file: Option<PathBuf>,
+    /// The config file, if one was named.
+    pub file: Option<ConfigFile>,
     /// The settings that were given and have no effect here, each once, in the order given.
     pub without_effect: Vec<&'static str>,
 }
@@ -96,5 +101,5 @@ fn read(
     for words in &sources.directives {
         loader.apply(words, &Origin::CommandLine)?;
     }
-    loader.finish(file).map(Invocation::Serve)
+    loader.finish(file.map(|path| ConfigFile::new(path, working_dir))).map(Invocation::Serve)
 }

@@ -66,7 +66,7 @@ fn flags_win_over_standard_input_which_wins_over_the_file() {
     for args in [["a.conf", "-", "--hz", "3"], ["a.conf", "--hz", "3", "-"]] {
         let config = load(&files, &args);
         assert_eq!(values(&config, "port timeout hz"), "1,9,3");
-        assert_eq!(config.file, Some(config.settings.dir.join("a.conf")));
+        assert_eq!(config.file.as_ref().unwrap().path(), config.settings.dir.join("a.conf"));
     }
 }
 
@@ -168,7 +168,7 @@ fn includes_apply_in_place_and_in_order_of_name() {
 fn paths_are_relative_to_the_latest_dir() {
     let files = [("a.conf", "dir d\ninclude b.conf"), ("d/b.conf", "dir e"), ("d/e/f", "")];
     let config = load(&files, &["a.conf"]);
-    assert_eq!(config.settings.dir, config.file.unwrap().with_file_name("d/e"));
+    assert_eq!(config.settings.dir, config.file.unwrap().path().with_file_name("d/e"));
 }
 
 #[test]

@@ -21,6 +21,21 @@ fn a_config_file_is_obeyed_and_idle_settings_are_named_once() {
 }
 
 #[test]
+fn a_transaction_rewrites_the_config_with_what_it_has_just_set() {
+    let server = Server::start_with(&[("redis.conf", "# Idle\ntimeout 500\n")], &["redis.conf"]);
+    let (mut client, path) = (server.connect(), server.dir.path().join("redis.conf"));
+    for command in ["MULTI", "CONFIG SET timeout 600", "CONFIG REWRITE"] {
+        client.call(command);
+    }
+    assert_eq!(client.call("EXEC"), resp_proto::Frame::Array(vec![status("OK"); 2]));
+    assert!(std::fs::read_to_string(&path).unwrap().starts_with("# Idle\ntimeout 600\n"));
+
+    std::fs::remove_file(&path).and_then(|()| std::fs::create_dir(&path)).unwrap();
+    let refusal = error("ERR Rewriting config file: Is a directory");
+    assert_eq!(Some(client.call("CONFIG REWRITE")), refusal);
+}
+
+#[test]
 fn start_up_stops_rather_than_ignore_something() {
     let cases = [
         ("redis.conf", "port 1\nmaxclient 5\n", "maxclients"),

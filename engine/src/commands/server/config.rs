@@ -8,7 +8,7 @@ use crate::settings::{Setting, Visibility};
 
 pub const COMMANDS: &[Spec] = &[CONFIG];
 
-const CONFIG: Spec = Spec::container("config", &[GET, SET, RESETSTAT, HELP]).doc(
+const CONFIG: Spec = Spec::container("config", &[GET, SET, RESETSTAT, REWRITE, HELP]).doc(
     "2.0.0",
     "",
     "Reads and changes settings.",
@@ -140,6 +140,27 @@ fn resetstat(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), Cmd
     Ok(())
 }
 
+// It holds the gate, so that of two rewrites the later has the newer settings.
+const REWRITE: Spec = Spec::new("rewrite", rewrite)
+    .arity(2)
+    .flags(ADMIN)
+    .scope(Scope::All)
+    .tips(ON_ALL_NODES)
+    .doc("2.8.0", "", "Writes the settings in force to the config file.");
+
+fn rewrite(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    const NO_FILE: CmdError = CmdError::new("ERR The server is running without a config file");
+    if let Err(error) = cx.engine.host.rewrite_config(cx.settings()).ok_or(NO_FILE)? {
+        tracing::warn!("CONFIG REWRITE failed: {error}");
+        let text = error.to_string();
+        let reason = text.split(" (os error").next().unwrap_or_default();
+        return Err(CmdError::quoting("ERR Rewriting config file: ", reason.as_bytes(), ""));
+    }
+    tracing::info!("CONFIG REWRITE executed with success.");
+    out.ok();
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use crate::settings::{Permission, Settings};
@@ -236,7 +257,14 @@ mod tests {
     }
 
     #[test]
+    fn rewrite_needs_a_file() {
+        check("a> CONFIG REWRITE | -ERR The server is running without a config file");
+    }
+
+    #[test]
     fn help_lists_the_subcommands() {
-        check("a> CONFIG HELP | *9 +CONFIG ...+GET ...+SET ...+RESETSTAT ...+HELP ...");
+        check(
+            "a> CONFIG HELP | *11 +CONFIG ...+GET ...+SET ...+RESETSTAT ...+REWRITE ...+HELP ...",
+        );
     }
 }

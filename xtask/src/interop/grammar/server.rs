@@ -19,6 +19,7 @@ pub const LINES: &[Line] = &[
     line("CONFIG SET client-query-buffer-limit (1mb | 1g | 1kb)"),
     line("CONFIG SET (protected-mode (YES | NO | 1) | loglevel VERBOSE | databases 4)..."),
     line("CONFIG RESETSTAT"),
+    line("CONFIG REWRITE"),
     line("CONFIG HELP").by(Shape),
     line("COMMAND [<junk>]").by(Shape),
     line("COMMAND COUNT").by(Shape),

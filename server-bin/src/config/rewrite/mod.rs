@@ -1,0 +1,165 @@
+//! Writes the settings in force back to the config file, so that a restart gives the same ones.
+
+#[cfg(test)]
+mod tests;
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, chown};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use engine::settings::{Setting, Settings, Visibility};
+use persist::disk::{RealDisk, Replacement, temporary_path};
+
+use super::loader::{INCLUDE, Loader, MAX_BYTES};
+use super::{Lines, Origin};
+
+/// The config file that the server was started with.
+#[derive(Debug)]
+pub struct ConfigFile {
+    path: PathBuf,
+    /// Where the server was started, which is where a relative `include` starts from.
+    working_dir: PathBuf,
+    rewriting: Mutex<()>,
+}
+
+impl ConfigFile {
+    pub(super) fn new(path: PathBuf, working_dir: &Path) -> Self {
+        Self { path, working_dir: working_dir.to_owned(), rewriting: Mutex::new(()) }
+    }
+
+    /// Its absolute path.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Writes `settings` into the file, and whatever `add_own_lines` changes after that. It blocks
+    /// until the result is durable, and a crash meanwhile leaves the old file or the new one.
+    ///
+    /// ```no_run
+    /// # fn save(file: &server_bin::config::ConfigFile) -> std::io::Result<()> {
+    /// # let settings = engine::settings::Settings::default();
+    /// file.rewrite(&settings, |lines| {
+    ///     let is_ours = |words: &[Vec<u8>]| words[0].eq_ignore_ascii_case(b"sentinel");
+    ///     lines.replace(is_ours, [["sentinel", "current-epoch", "7"]]);
+    /// })
+    /// # }
+    /// ```
+    pub fn rewrite(
+        &self,
+        settings: &Settings,
+        add_own_lines: impl FnOnce(&mut Lines),
+    ) -> io::Result<()> {
+        let _alone = self.rewriting.lock().unwrap_or_else(PoisonError::into_inner);
+        // Renaming over a symbolic link would part the server from the file that people edit.
+        let (path, old, text) = match self.path.canonicalize() {
+            Ok(path) => read(&path).map(|(old, text)| (path, Some(old), text))?,
+            Err(error) if error.kind() == ErrorKind::NotFound => (self.path.clone(), None, vec![]),
+            Err(error) => return Err(error),
+        };
+        let mut lines =
+            Lines::parse(&text, |name| is_include(name) || Setting::find(name).is_some());
+        state_settings(&mut lines, settings);
+        if lines.has(|words| is_include(&words[0])) {
+            self.outrank_includes(&mut lines, settings);
+        }
+        add_own_lines(&mut lines);
+        let text = lines.to_bytes();
+        check_loadable(&text)?;
+        replace(&path, old.as_ref(), &text)
+    }
+
+    /// Moves to the end each setting to which an included file would give another value.
+    fn outrank_includes(&self, lines: &mut Lines, settings: &Settings) {
+        let mut loader = Loader::new(&self.working_dir);
+        let read = loader.load_text(&self.path, &lines.to_bytes()[..], &Origin::CommandLine);
+        if let Err(error) = read {
+            tracing::warn!("the config file has a fault that may stop the next start: {error}");
+            return;
+        }
+        let loaded = loader.into_settings();
+        for setting in rewritable().filter(|it| loaded.get(it) != settings.get(it)) {
+            let mut directives = settings.directives(setting);
+            // Rules add up, from every file.
+            if setting.name == "save" && !settings.save.0.is_empty() {
+                directives.insert(0, vec![b"save".into(), Vec::new()]);
+            }
+            lines.remove(naming(setting));
+            lines.replace(naming(setting), directives);
+        }
+    }
+}
+
+fn state_settings(lines: &mut Lines, settings: &Settings) {
+    for setting in rewritable() {
+        // Left unsaid, it depends on `save`; and Redis would take it for `no`, and load stale data.
+        let is_needed = setting.name == "appendonly" || !settings.is_default(setting);
+        // Tools take any `replicaof` line to mean a replica.
+        if setting.name == "replicaof" && !is_needed {
+            lines.remove(naming(setting));
+        } else if is_needed || lines.has(naming(setting)) {
+            lines.replace(naming(setting), settings.directives(setting));
+        }
+    }
+    // Redis writes this line, and would let it overrule `requirepass`.
+    if settings.requirepass.is_some() {
+        lines.remove(|words| match words {
+            [name, user, rules @ ..] if name.eq_ignore_ascii_case(b"user") => {
+                user == b"default" && rules.iter().any(|rule| rule == b"nopass")
+            }
+            _ => false,
+        });
+    }
+}
+
+fn rewritable() -> impl Iterator<Item = &'static Setting> {
+    Setting::all().filter(|setting| setting.visibility != Visibility::FileOnly)
+}
+
+fn naming(setting: &Setting) -> impl Fn(&[Vec<u8>]) -> bool {
+    |words| setting.names().any(|name| words[0].eq_ignore_ascii_case(name.as_bytes()))
+}
+
+fn is_include(name: &[u8]) -> bool {
+    name.eq_ignore_ascii_case(INCLUDE.as_bytes())
+}
+
+fn read(path: &Path) -> io::Result<(Metadata, Vec<u8>)> {
+    let metadata = fs::metadata(path)?;
+    // A device or a pipe can be a config file, and must not be renamed over.
+    if !metadata.is_file() && !metadata.is_dir() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let mut text = Vec::new();
+    File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut text)?;
+    check_loadable(&text)?;
+    Ok((metadata, text))
+}
+
+fn check_loadable(text: &[u8]) -> io::Result<()> {
+    if text.len() > MAX_BYTES {
+        Err(io::Error::other(format!("a config may have at most {MAX_BYTES} bytes")))
+    } else if text.contains(&0) {
+        Err(io::Error::other("it is not a text file; save it as UTF-8"))
+    } else {
+        Ok(())
+    }
+}
+
+/// The file may hold passwords, so the new one is private until it gets the old one's permissions.
+fn replace(path: &Path, old: Option<&Metadata>, text: &[u8]) -> io::Result<()> {
+    let temporary = temporary_path(path);
+    // If this matters and fails, so does the next step.
+    _ = fs::remove_file(&temporary);
+    File::options().write(true).create_new(true).mode(0o600).open(&temporary)?;
+    let mut file = Replacement::create(&RealDisk, path)?;
+    file.write_all(text)?;
+    if let Some(old) = old {
+        // Only root may give a file away, but its group may still be one of ours.
+        _ = chown(&temporary, Some(old.uid()), Some(old.gid()))
+            .or_else(|_| chown(&temporary, None, Some(old.gid())));
+        fs::set_permissions(&temporary, old.permissions())?;
+    }
+    file.commit()
+}
