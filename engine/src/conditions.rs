@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 /// A state in which commands need more checks.
 #[derive(Debug, Clone, Copy)]
 pub enum Condition {
-    /// `CLIENT PAUSE` was given, and may not have run out.
+    /// A failover holds writes, or `CLIENT PAUSE` was given and may not have run out.
     Paused,
     /// `notify-keyspace-events` asks for something.
     Notifying,
@@ -23,6 +23,12 @@ pub enum Condition {
     SaveFailed,
     /// The AOF cannot be written.
     AofFailing,
+    /// The server is a replica.
+    Replica,
+    /// It is a replica, and is not following its master's stream.
+    MasterDown,
+    /// It is a master, with fewer good replicas than `min-replicas-to-write`.
+    FewReplicas,
     /// The server has shut down, and only waits for its process to end.
     Stopped,
 }

@@ -14,9 +14,10 @@ use crate::eviction::Eviction;
 use crate::exec::Gate;
 use crate::interest::Interests;
 use crate::journal::Journal;
-use crate::pause::Pause;
+use crate::pause::Pauses;
 use crate::persistence::Persistence;
 use crate::pubsub::Hub;
+use crate::role::Replication;
 use crate::scripts::Scripting;
 use crate::settings::Settings;
 use crate::slowlog::SlowLog;
@@ -42,8 +43,9 @@ pub struct Engine {
     pub(crate) slow_log: Mutex<SlowLog>,
     pub(crate) conditions: Conditions,
     pub(crate) eviction: Eviction,
-    pub(crate) pause: Mutex<Option<Pause>>,
+    pub(crate) pause: Mutex<Pauses>,
     pub(crate) journal: Journal,
+    pub(crate) replication: Replication,
     pub(crate) scripting: Scripting,
     pub(crate) persistence: Persistence,
     pub(crate) stats: Stats,
@@ -83,6 +85,7 @@ impl Engine {
             commands,
             clients: Registry::default(),
             journal: Journal::default(),
+            replication: Replication::default(),
             persistence: Persistence::default(),
             clock: Clock::default(),
             settings: ArcSwap::from_pointee(settings),

@@ -58,6 +58,7 @@ impl Engine {
                 client.kill_for_limit(self, Count::InputLimitDisconnections);
             } else if settings.timeout > 0
                 && !activity.is_waiting
+                && activity.link.is_none()
                 && activity.class == OutputClass::Normal
                 && has_lasted(activity.last_active, settings.timeout)
             {
@@ -69,13 +70,20 @@ impl Engine {
 }
 
 fn expire_due(cx: &mut Cx<'_>) -> bool {
-    let (engine, keyspace, now) = (cx.engine, &cx.engine.keyspace, cx.now());
+    let (engine, keyspace, mut now) = (cx.engine, &cx.engine.keyspace, cx.now());
     let PausedUpkeep { expiry, all } = &engine.paused_upkeep;
     if cx.pause.is_some() || expiry.load(Ordering::Relaxed) || all.load(Ordering::Relaxed) {
         return false;
     } else if engine.conditions.has(Condition::Loading) {
         // A command that has yet to be replayed may need the key.
         return false;
+    } else if engine.is_replica() {
+        if cx.settings().replica_read_only || engine.conditions.has(Condition::MasterDown) {
+            return false;
+        }
+        // By now the master has removed its keys, so those that are left are local ones.
+        now.0 -= i64::from(cx.settings().repl_timeout) * 1000;
+        cx.across_shards(|access| access.set_now(now));
     }
     // A random start keeps callers apart, and lets no shard starve the ones after it.
     let first = fastrand::usize(..keyspace.shards().len());

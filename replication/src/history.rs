@@ -79,15 +79,21 @@ impl Bookmark {
 
     /// The bookmark among the auxiliary fields of an RDB file, if they hold one.
     pub fn from_fields(fields: &[(Vec<u8>, Vec<u8>)]) -> Option<Self> {
-        let field = |wanted: &str| {
-            fields.iter().find(|(name, _)| name == wanted.as_bytes()).map(|(_, value)| &value[..])
-        };
         Some(Self {
-            id: ReplId::parse(field("repl-id")?)?,
-            offset: parse_offset(field("repl-offset")?)?,
-            db: parse_int(field("repl-stream-db")?)?.try_into().ok()?,
+            id: ReplId::parse(field(fields, "repl-id")?)?,
+            offset: parse_offset(field(fields, "repl-offset")?)?,
+            db: Self::selected_db(fields)?,
         })
     }
+
+    /// The database alone, which is all that a full sync needs of them.
+    pub fn selected_db(fields: &[(Vec<u8>, Vec<u8>)]) -> Option<u32> {
+        parse_int(field(fields, "repl-stream-db")?)?.try_into().ok()
+    }
+}
+
+fn field<'a>(fields: &'a [(Vec<u8>, Vec<u8>)], wanted: &str) -> Option<&'a [u8]> {
+    fields.iter().find(|(name, _)| name == wanted.as_bytes()).map(|(_, value)| &value[..])
 }
 
 /// It is below 2^63, so adding to it cannot overflow.

@@ -293,6 +293,12 @@ impl Node {
         self.sync_failed(LinkId(self.links_made), "a full sync is needed", now);
     }
 
+    /// Says that the caller has changed the data by itself. Every link starts again with a full sync.
+    pub fn start_over(&mut self, now: Duration) {
+        self.forget_history();
+        self.link_lost(LinkId(self.links_made), "the data has been changed here", now);
+    }
+
     /// Like [`Self::link_lost`], for a fault that the next full sync may well meet again.
     pub fn sync_failed(&mut self, id: LinkId, reason: impl Display, now: Duration) {
         let Some(link) = self.current(id) else { return };
@@ -303,15 +309,17 @@ impl Node {
         self.rest(reason, doubled(LONGEST_RETRY, wasted).min(LONGEST_RESYNC_RETRY), now);
     }
 
-    /// Says that the caller's writes up to `position` are safe on its disk.
-    pub fn note_synced(&mut self, position: u64, now: Duration) {
-        let Some(link) = &mut self.link else { return };
+    /// Says that the caller's writes up to `position` are safe on its disk. If that is news to the
+    /// master, it acknowledges, and says so.
+    pub fn note_synced(&mut self, position: u64, now: Duration) -> bool {
+        let Some(link) = &mut self.link else { return false };
         let reached = link.unsynced.partition_point(|&(needed, _)| needed <= position);
         let last = link.unsynced.drain(..reached).next_back();
         if let Some((_, offset)) = last {
             link.synced = Some(offset);
             self.acknowledge(now);
         }
+        last.is_some()
     }
 
     /// Tells the master how far this replica has got.

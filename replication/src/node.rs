@@ -209,7 +209,7 @@ impl Node {
     }
 
     /// Says that the data is no longer what the stream made it, so that nobody goes on from it.
-    pub fn forget_history(&mut self) {
+    pub(crate) fn forget_history(&mut self) {
         self.drop_replicas("the data no longer follows from the stream");
         self.history = History::new(ReplId::random(&mut self.rng));
         (self.backlog, self.checkpoints, self.asked_at) = Default::default();

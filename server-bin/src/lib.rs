@@ -8,6 +8,7 @@ mod connection;
 mod listener;
 mod logging;
 mod process;
+pub mod replication;
 mod server;
 
 pub use server::run;

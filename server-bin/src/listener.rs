@@ -130,7 +130,7 @@ impl Listener {
     }
 }
 
-fn tune(socket: &Socket, keepalive_seconds: u32) -> io::Result<()> {
+pub fn tune(socket: &Socket, keepalive_seconds: u32) -> io::Result<()> {
     /// Linux refuses a longer time.
     const MAX_KEEPALIVE_SECONDS: u32 = 32_767;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use engine::settings::Settings;
-use engine::{CommandTable, Engine, Host};
+use engine::{CommandTable, Engine, Group, Host};
 use persist::disk::RealDisk;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
@@ -15,6 +15,7 @@ use tokio::time::sleep;
 
 use crate::config::{Config, ConfigFile};
 use crate::logging::Log;
+use crate::replication::{self, Replication};
 use crate::{VERSION, allocator, connection, listener, process};
 
 /// How often due keys are looked for. Looking takes no lock unless there are some.
@@ -62,7 +63,10 @@ async fn serve(settings: Settings, host: Arc<Process>) -> anyhow::Result<()> {
     let (listeners, _socket_file) = listener::bind_all(&settings)?;
     let _pid_file = settings.pidfile.as_deref().and_then(process::write_pid_file);
 
-    let engine = Engine::with_host(settings, CommandTable::built_in(), host.clone());
+    let mut commands = CommandTable::built_in();
+    commands.add(Group::Server, replication::COMMANDS);
+    let engine = Engine::with_host(settings, commands, host.clone());
+    Replication::attach(&engine);
     let recovery = engine.attach_disk(Arc::new(RealDisk))?;
     allocator::tend_in_background(&engine).context("cannot start a thread")?;
     for listener in listeners {

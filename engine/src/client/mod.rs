@@ -9,11 +9,12 @@ mod tests;
 mod transaction;
 mod waiter;
 
+use std::any::Any;
 use std::sync::Arc;
 
 use event_listener::EventListener;
 pub(crate) use mailbox::OutputClass;
-pub(crate) use registry::{Activity, ClientHandle, Registry};
+pub(crate) use registry::{Activity, ClientHandle, Link, Registry};
 pub use registry::{Peer, Refusal};
 use resp_proto::ReplyBuf;
 pub use session::{Next, Progress, Session, Wait};
@@ -23,7 +24,7 @@ pub(crate) use transaction::Watched;
 pub(crate) use waiter::{Need, Terms, Waiter};
 
 use crate::Engine;
-use crate::journal::Dependency;
+use crate::journal::{Dependency, Position};
 use crate::persistence::Save;
 use crate::pubsub::Subscriptions;
 use crate::settings::Settings;
@@ -78,6 +79,10 @@ pub(crate) struct Client {
     /// What its postponed `SAVE` has started.
     pub awaited_save: Option<Arc<Save>>,
     pub depends: Dependency,
+    /// Where its last effect of any kind is.
+    pub last_append: Position,
+    /// The host's.
+    pub attachment: Option<Box<dyn Any + Send + Sync>>,
     /// It has collected mail that `depends` does not cover.
     has_new_mail: bool,
     /// No command runs while more output than this is unsent.
@@ -99,6 +104,8 @@ impl Client {
             hold: None,
             awaited_save: None,
             depends: Dependency::default(),
+            last_append: Position::default(),
+            attachment: None,
             has_new_mail: false,
             pause_at_bytes: usize::MAX,
         }

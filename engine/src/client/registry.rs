@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::task::Waker;
 
 use atomic_waker::AtomicWaker;
 use parking_lot::Mutex;
@@ -69,6 +70,13 @@ pub enum Refusal {
     ProtectedMode,
 }
 
+/// A connection that carries a replication stream, by what is at its other end.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Link {
+    Master,
+    Replica,
+}
+
 /// What changes as a client works. It is copied out once for each read, not for each command.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Activity {
@@ -98,6 +106,7 @@ pub(crate) struct Activity {
     /// How many it has of each [kind](crate::pubsub::Kind).
     pub subscriptions: [u32; 3],
     pub is_monitor: bool,
+    pub link: Option<Link>,
     pub class: OutputClass,
     pub tracking: tracking::Options,
 }
@@ -126,6 +135,8 @@ pub(crate) struct ClientHandle {
     /// Where the write is that another client last did for it, by serving its blocked command.
     pub served_at: Mark,
     is_killed: AtomicBool,
+    /// It ends once its blocked command has a reply.
+    pub is_dismissed: AtomicBool,
     pub(super) is_nudged: AtomicBool,
     has_mail: AtomicBool,
     /// Output that other threads wrote for it. Take no other lock while holding it.
@@ -147,6 +158,7 @@ impl ClientHandle {
             is_redirect_broken: AtomicBool::new(false),
             served_at: Mark::default(),
             is_killed: AtomicBool::new(false),
+            is_dismissed: AtomicBool::new(false),
             is_nudged: AtomicBool::new(false),
             has_mail: AtomicBool::new(false),
             mailbox: Mutex::default(),
@@ -225,6 +237,13 @@ impl ClientHandle {
         }
     }
 
+    /// Whether it is killed. If not, `waker` hears of anything that happens to it.
+    #[inline]
+    pub fn poll_killed(&self, waker: &Waker) -> bool {
+        self.waker.register(waker);
+        self.is_killed()
+    }
+
     #[inline]
     pub fn is_killed(&self) -> bool {
         self.is_killed.load(Ordering::Relaxed)
@@ -250,6 +269,15 @@ struct Clients {
     by_id: BTreeMap<i64, Arc<ClientHandle>>,
 }
 
+impl Clients {
+    fn add(&mut self, peer: Peer, now: Millis) -> Arc<ClientHandle> {
+        self.last_id += 1;
+        let handle = ClientHandle::new(self.last_id, peer, now);
+        self.by_id.insert(handle.id, handle.clone());
+        handle
+    }
+}
+
 impl Registry {
     pub(super) fn admit(
         &self,
@@ -264,13 +292,15 @@ impl Registry {
         if settings.protected_mode && settings.requirepass.is_none() && !peer.is_local {
             return Err(Refusal::ProtectedMode);
         }
-        clients.last_id += 1;
-        let handle = ClientHandle::new(clients.last_id, peer, now);
-        clients.by_id.insert(handle.id, handle.clone());
-        Ok(handle)
+        Ok(clients.add(peer, now))
     }
 
-    pub(super) fn remove(&self, id: i64) {
+    /// Adds a connection that this server has made.
+    pub fn enrol(&self, peer: Peer, now: Millis) -> Arc<ClientHandle> {
+        self.clients.lock().add(peer, now)
+    }
+
+    pub fn remove(&self, id: i64) {
         self.clients.lock().by_id.remove(&id);
     }
 

@@ -4,6 +4,7 @@
 //! unsent replies of a megabyte plus twice what it sent to earn them; past that, its commands wait.
 //! So small requests cannot pile up large replies, and writes, whose replies are small, go on.
 
+use std::any::Any;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -16,7 +17,7 @@ use event_listener::{EventListener, Listener};
 use resp_proto::{Frame, FrameParser, Limits, ReplyBuf, RequestParser, Scratch};
 
 use super::held::Held;
-use super::{Client, ClientHandle, Hold, OutputClass, Peer, Refusal, ReplyMode};
+use super::{Client, ClientHandle, Hold, Link, OutputClass, Peer, Refusal, ReplyMode};
 use crate::exec::Batch;
 use crate::settings::Settings;
 use crate::stats::Count;
@@ -73,7 +74,7 @@ pub enum Next {
 }
 
 /// Something that another thread will finish. Await it, or [`Wait::block`].
-pub struct Wait(EventListener);
+pub struct Wait(pub(crate) EventListener);
 
 impl Wait {
     pub fn block(self) {
@@ -349,8 +350,31 @@ impl Session {
     /// must, when there is mail to [collect](Self::collect_mail), and when it [is nudged](Self::is_nudged).
     #[inline]
     pub fn is_killed(&self, waker: &Waker) -> bool {
-        self.client.handle.waker.register(waker);
-        self.client.handle.is_killed()
+        self.client.handle.poll_killed(waker)
+    }
+
+    /// Takes what a command left with [`Cx::attachment`], if that is a `T`.
+    pub fn take_attachment<T: Any>(&mut self) -> Option<T> {
+        Some(*self.client.attachment.take()?.downcast().ok()?)
+    }
+
+    /// Shows the client as a replica, which no timeout or output limit here applies to. Gives its id
+    /// and its host.
+    pub fn become_replica(&mut self) -> (i64, String) {
+        self.client.discard(&self.engine);
+        self.client.stop_listening(&self.engine);
+        self.client.activity.link = Some(Link::Replica);
+        self.client.publish(&self.out);
+        let ClientHandle { id, peer, .. } = &*self.client.handle;
+        let host = peer.address.rsplit_once(':').unwrap_or_default().0;
+        (*id, host.trim_matches(['[', ']']).to_owned())
+    }
+
+    /// Says that a replica has sent that many bytes.
+    pub fn note_heard(&mut self, bytes: usize) {
+        self.client.activity.input_bytes += bytes as u64;
+        self.client.activity.last_active = self.engine.now();
+        self.client.publish(&self.out);
     }
 }
 

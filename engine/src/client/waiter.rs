@@ -9,9 +9,9 @@ use resp_proto::ReplyBuf;
 use store_core::{Key, Millis, Type};
 
 use super::{Activity, ClientHandle};
-use crate::Engine;
 use crate::journal::AckGoal;
 use crate::words::Words;
+use crate::{CmdError, Engine};
 
 /// What a waiter needs to find at a key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -137,6 +137,15 @@ impl Waiter {
         self.client.post(|mailbox| mailbox.add_reply(&mut reply));
         self.client.nudge();
         true
+    }
+
+    /// Unless the wait is over, ends it with `error`, and the connection after that.
+    pub fn settle_and_close(&self, engine: &Engine, error: CmdError) {
+        self.settle(engine, |out| {
+            self.client.is_dismissed.store(true, Ordering::Relaxed);
+            engine.stats.count_error(&error, Some(self.command), false);
+            out.error(error.as_bytes());
+        });
     }
 
     /// Writes the reply for a wait that has lasted too long.

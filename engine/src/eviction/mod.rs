@@ -116,7 +116,7 @@ impl Engine {
 
     /// The memory that does not count towards the limit. Evicting makes it grow, not shrink.
     pub(crate) fn uncounted_memory(&self) -> usize {
-        self.keyspace.snapshot_bytes()
+        self.keyspace.snapshot_bytes() + self.stream_memory().unsent
     }
 
     fn counted_memory(&self) -> usize {
@@ -130,7 +130,7 @@ pub(crate) fn slice(cx: &mut Cx<'_>) -> Outcome {
     let (state, is_loading) = (&engine.eviction, engine.conditions.has(Condition::Loading));
     let outcome = if limit == 0 || engine.counted_memory() <= limit && !is_loading {
         Outcome::Done
-    } else if cx.pause.is_some() || is_loading {
+    } else if cx.pause.is_some() || is_loading || cx.leaves_eviction_to_master() {
         Outcome::Suspended
     } else {
         // Resident memory does not fall as keys go, so going by that would evict them all.

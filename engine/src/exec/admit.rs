@@ -109,6 +109,7 @@ impl Cx<'_> {
             self.refuse_if_busy()?;
         }
         self.permit_by_persistence(spec)?;
+        self.permit_by_role(spec)?;
         self.sit_out_pause(spec.has(Flag::Write) || spec.has(Flag::MayWrite))
     }
 

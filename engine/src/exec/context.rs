@@ -1,5 +1,6 @@
 //! All that a handler can reach: its keys, its client and the settings.
 
+use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
@@ -39,6 +40,8 @@ pub struct Cx<'a> {
     pub(crate) pause: Option<Pause>,
     /// The slow script beside which the command runs, without the gate.
     pub(super) busy_with: Option<ScriptKind>,
+    /// It has been allowed to write, though the server is a replica.
+    pub(super) writes_locally: bool,
     pub(super) lap: Lap,
     pub(super) room: Room,
     /// The keys whose waiters are to be served before anything is unlocked.
@@ -67,6 +70,30 @@ impl Engine {
     }
 }
 
+impl Engine {
+    /// Does `work` that no client asked for, under [`Scope::All`]. It blocks the thread until it can.
+    pub fn alone<R>(&self, work: impl FnOnce(&mut Cx<'_>) -> R) -> R {
+        let _everything = self.gate.exclusive();
+        let mut client = Client::new(self.clients.nobody.clone(), true);
+        let mut cx = Cx::new(self, &mut client);
+        cx.scope = Scope::All;
+        cx.access.lock_on_demand();
+        cx.read_clock();
+        let result = work(&mut cx);
+        cx.release();
+        result
+    }
+
+    /// Does `work` unless the gate is closed, or the server has shut down.
+    pub fn while_serving(&self, work: impl FnOnce()) {
+        if let Ok(_gate) = self.gate.try_shared()
+            && !self.conditions.has(Condition::Stopped)
+        {
+            work();
+        }
+    }
+}
+
 impl Drop for Cx<'_> {
     #[inline]
     fn drop(&mut self) {
@@ -89,6 +116,7 @@ impl<'a> Cx<'a> {
             clock_reading: Duration::ZERO,
             pause: None,
             busy_with: None,
+            writes_locally: false,
             lap: Lap::default(),
             room: Room::Unasked,
             ready: VecDeque::new(),
@@ -117,6 +145,19 @@ impl<'a> Cx<'a> {
         self.settings = self.engine.settings.load();
         self.engine.eviction.start_over();
         self.engine.host.settings_changed(&self.settings);
+        self.engine.replicator().inspect(|replicator| replicator.configure(&self.settings));
+    }
+
+    /// The host's own state for this client, which starts as the default. It keeps one at a time.
+    pub fn attachment<T: Any + Send + Sync + Default>(&mut self) -> &mut T {
+        let attachment = &mut self.client.attachment;
+        attachment.take_if(|other| !other.is::<T>());
+        attachment.get_or_insert_with(|| Box::<T>::default()).downcast_mut().expect("it is a `T`")
+    }
+
+    /// Runs no more of the client's commands. After its replies, its session asks to be closed.
+    pub fn end_session(&mut self) {
+        self.client.is_closing = true;
     }
 
     /// The database that the client has selected.

@@ -168,8 +168,15 @@ impl Cx<'_> {
         self.access.set_tracking(self.settings.tracking());
         self.access.set_now(now);
         self.pause = self.engine.pause_at(now);
-        // The data must hold still through a pause.
-        self.access.keep_due_keys(self.pause.is_some());
+        // The data must hold still through a pause, and a master says when its replica's keys go.
+        let is_for_master = self.engine.is_replica() & !self.writes_locally;
+        self.access.keep_due_keys(self.pause.is_some() | is_for_master);
         self.client.activity.last_active = now;
+    }
+
+    /// Lets a replica's client replace keys that are due.
+    pub(crate) fn write_locally(&mut self) {
+        self.writes_locally = true;
+        self.access.keep_due_keys(self.pause.is_some());
     }
 }

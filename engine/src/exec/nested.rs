@@ -33,6 +33,11 @@ impl Cx<'_> {
         result
     }
 
+    /// Whether the running command is one of an `EXEC`.
+    pub fn is_in_transaction(&self) -> bool {
+        self.caller == Caller::Transaction
+    }
+
     /// Runs a command that has been admitted and whose keys are locked, records it and counts it.
     /// `keys` are those that were hashed beforehand, if any. After an error nothing is in `out`.
     #[inline(always)]

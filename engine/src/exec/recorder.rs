@@ -90,6 +90,15 @@ impl Cx<'_> {
         std::mem::replace(&mut self.recorder.destinations, destinations)
     }
 
+    /// Sends replicas a command that changes no data.
+    #[inline]
+    pub(crate) fn tell_replicas(&mut self, words: &[&[u8]]) {
+        if self.engine.journal.has_sink() && self.recorder.destinations.replicas {
+            let (to, db) = (Destinations { aof: false, replicas: true }, self.db());
+            write_command(self.recorder.effects.add(to, db, 1), words);
+        }
+    }
+
     /// Appends the effects so far, and notes what the client's replies now depend on: its own
     /// writes, and the last write to each shard that it holds.
     #[inline]
@@ -97,6 +106,7 @@ impl Cx<'_> {
         let depends = &mut self.client.depends;
         if !self.recorder.effects.is_empty() {
             depends.seen = self.engine.journal.append(&mut self.recorder.effects);
+            self.client.last_append = depends.seen;
             self.access.set_last_write(depends.seen.0);
             if std::mem::take(&mut self.recorder.has_written) {
                 depends.wrote = depends.seen;

@@ -27,7 +27,13 @@ impl Cx<'_> {
     #[inline(always)]
     pub(super) fn is_over_limit(&self) -> bool {
         let limit = self.settings.maxmemory;
-        limit > 0 && self.engine.host.used_memory() > limit.max(self.engine.eviction.allowance())
+        limit > 0
+            && self.engine.host.used_memory() > limit.max(self.engine.eviction.allowance())
+            && !self.leaves_eviction_to_master()
+    }
+
+    pub(crate) fn leaves_eviction_to_master(&self) -> bool {
+        self.engine.is_replica() && self.settings.replica_ignore_maxmemory
     }
 
     /// Whether the running command found memory over the limit, and nothing to evict.

@@ -27,6 +27,7 @@ const READ_ONLY: CmdError =
     CmdError::new("ERR Write commands are not allowed from read-only scripts.");
 const MAY_WRITE: CmdError =
     CmdError::new("ERR Can not execute a script with write flag using *_ro command.");
+const STALE: CmdError = CmdError::new("ERR Can not execute the command on a stale replica");
 const KILLED: CmdError = CmdError::new("ERR Script killed by user with SCRIPT KILL...");
 
 /// How often a slow script makes sure that its thread is not needed for other clients.
@@ -196,6 +197,11 @@ impl ScriptHost<'_, '_> {
         }
         if self.is_read_only && (spec.has(Flag::Write) || spec.has(Flag::MayWrite)) {
             return Err(READ_ONLY);
+        }
+        if self.cx.is_replay() {
+            return Ok(command);
+        } else if self.cx.is_stale() && !spec.has(Flag::Stale) {
+            return Err(STALE);
         }
         if spec.has(Flag::Write) && !self.has_written {
             self.start_writing(spec)?;

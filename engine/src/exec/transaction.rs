@@ -8,11 +8,11 @@ use std::sync::atomic::Ordering;
 use resp_proto::ReplyBuf;
 use store_core::Key;
 
-use super::batch::MAX_CALLS;
+use super::batch::{Call, MAX_CALLS};
 use super::{Batch, Caller, Cx};
 use crate::client::Watched;
 use crate::stats::Count;
-use crate::{CmdError, Scope};
+use crate::{CmdError, Flag, Scope};
 
 const ADMITTED: &str = "only known commands are queued";
 
@@ -112,6 +112,7 @@ impl Cx<'_> {
             self.collect_mail_before_reply(out);
         }
         out.array(batch.calls.len());
+        let was_master = !self.engine.is_replica();
         self.nested(Caller::Transaction, |cx| {
             for (index, call) in batch.calls.iter().enumerate() {
                 if batch.calls.len() > MAX_CALLS && index % MAX_CALLS == 0 {
@@ -126,6 +127,10 @@ impl Cx<'_> {
                 }
             }
         });
+        if was_master && self.engine.is_replica() && batch.calls.iter().any(may_write) {
+            // Its writes reach the journal only now that no stream takes them.
+            self.engine.forget_history();
+        }
         // Waiters come after the transaction, and must not get what fell due during it.
         self.move_time_on();
         Ok(())
@@ -137,4 +142,9 @@ impl Cx<'_> {
         let reason = error.as_bytes().strip_prefix(b"ERR ").unwrap_or(error.as_bytes());
         CmdError::quoting("EXECABORT Transaction discarded because of: ", reason, "")
     }
+}
+
+fn may_write(call: &Call<'_>) -> bool {
+    let spec = &call.command.expect(ADMITTED).spec;
+    [Flag::Write, Flag::MayWrite, Flag::RunsScript].iter().any(|&flag| spec.has(flag))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use resp_proto::ReplyBuf;
 
-use super::{Position, Promise, Safety};
+use super::{Position, Safety};
 use crate::client::Waiter;
 use crate::{CmdError, Engine};
 
@@ -22,21 +22,26 @@ pub struct AckGoal {
 
 impl AckGoal {
     fn is_synced(&self, engine: &Engine) -> bool {
-        let safety = &engine.journal.safety;
-        safety.promise.load() != Promise::Nothing && safety.synced.get() >= self.position
+        engine.synced_position() >= Some(self.position)
+    }
+
+    fn count_replicas(&self, engine: &Engine) -> i64 {
+        let on_disk = self.local.is_some();
+        engine.replicator().map_or(0, |it| it.count_holders(self.position, on_disk) as i64)
     }
 
     pub fn is_met(&self, engine: &Engine) -> bool {
-        self.replicas <= 0 && (self.local != Some(true) || self.is_synced(engine))
+        (self.local != Some(true) || self.is_synced(engine))
+            && (self.replicas <= 0 || self.count_replicas(engine) >= self.replicas)
     }
 
-    /// Says who has the writes, be that enough or not. There are no replicas to count.
+    /// Says who has the writes, be that enough or not.
     pub fn reply(&self, engine: &Engine, out: &mut ReplyBuf) {
         if self.local.is_some() {
             out.array(2);
             out.int(self.is_synced(engine).into());
         }
-        out.int(0);
+        out.int(self.count_replicas(engine));
     }
 }
 
@@ -63,8 +68,9 @@ impl Waiter {
 }
 
 impl Engine {
-    /// Call it when anything that [`AckGoal`] looks at has changed.
-    pub(crate) fn review_acks(&self) {
+    /// Ends each `WAIT` and `WAITAOF` that need wait no longer. Call it when a replica or the AOF
+    /// has got further.
+    pub fn review_acks(&self) {
         let waiters: Vec<_> = self.journal.safety.waiters.lock().values().cloned().collect();
         waiters.iter().for_each(|waiter| waiter.review_acks(self));
     }

@@ -66,6 +66,7 @@ pub trait JournalSink: Send {
 pub(crate) struct Journal {
     /// Changes only under the exclusive gate, so it holds still through a run of commands.
     is_on: AtomicBool,
+    has_sink: AtomicBool,
     tail: CachePadded<Mutex<Tail>>,
     pub safety: Safety,
 }
@@ -108,6 +109,11 @@ impl Journal {
         self.is_on.load(Ordering::Relaxed)
     }
 
+    #[inline]
+    pub fn has_sink(&self) -> bool {
+        self.has_sink.load(Ordering::Relaxed)
+    }
+
     /// The position of the last append.
     pub fn position(&self) -> Position {
         self.tail.lock().position
@@ -133,6 +139,11 @@ impl Journal {
         self.reconnect(|tail| tail.replicas = sink.map(Feed::new));
     }
 
+    /// Makes the next effect for replicas select its database.
+    pub fn select_again(&self) {
+        self.tail.lock().replicas.iter_mut().for_each(|feed| feed.db = None);
+    }
+
     /// Starts the AOF's stream anew, or ends it. Gives what was not taken of the old one. Needs the
     /// gate alone.
     pub fn restart_aof_feed(&self, is_on: bool) -> Vec<u8> {
@@ -145,6 +156,7 @@ impl Journal {
         let mut tail = self.tail.lock();
         let result = change(&mut tail);
         self.is_on.store(tail.aof.is_some() || tail.replicas.is_some(), Ordering::Relaxed);
+        self.has_sink.store(tail.replicas.is_some(), Ordering::Relaxed);
         result
     }
 

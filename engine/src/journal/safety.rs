@@ -97,6 +97,11 @@ impl Safety {
         }
     }
 
+    /// How far the AOF is synced, if there is one.
+    pub fn synced_position(&self) -> Option<Position> {
+        (self.promise.load() != Promise::Nothing).then(|| self.synced.get())
+    }
+
     #[inline]
     pub fn judge(&self, replies: Dependency, is_failing: bool) -> Verdict {
         let in_aof = self.in_aof();

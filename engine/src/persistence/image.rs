@@ -58,8 +58,13 @@ impl Engine {
         }
     }
 
+    /// Whether the snapshot that is running keeps writers, or another snapshot, waiting.
+    pub fn is_snapshot_in_the_way(&self) -> bool {
+        self.keyspace.is_snapshot_behind() || self.persistence.turns.has_queue()
+    }
+
     /// What a writer must wait for, if the snapshot retains too much.
-    pub(super) fn snapshot_backlog(&self) -> Option<EventListener> {
+    pub(crate) fn snapshot_backlog(&self) -> Option<EventListener> {
         if !self.keyspace.is_snapshot_behind() {
             return None;
         }
@@ -84,6 +89,8 @@ pub struct Image<'e> {
     engine: &'e Engine,
     snapshot: Option<Snapshot>,
     libraries: Vec<Arc<[u8]>>,
+    bookmark: Vec<(&'static str, String)>,
+    has_keys: bool,
     /// What its streams may need.
     stream_version: Version,
     is_cancelled: Arc<AtomicBool>,
@@ -101,7 +108,14 @@ impl<'e> Image<'e> {
         engine.conditions.set(Condition::Snapshotting, true);
         let stream_version = std::mem::replace(&mut *images.stream_version.lock(), Version::BASE);
         let libraries = engine.function_libraries();
-        Self { engine, snapshot: Some(snapshot), libraries, stream_version, is_cancelled }
+        let (snapshot, bookmark) = (Some(snapshot), engine.bookmark());
+        Self { engine, snapshot, libraries, bookmark, has_keys: true, stream_version, is_cancelled }
+    }
+
+    /// Leaves out the keys, and unless it `keeps_libraries`, the function libraries too.
+    pub fn leave_out_keys(&mut self, keeps_libraries: bool) {
+        self.libraries.retain(|_| keeps_libraries);
+        (self.has_keys, self.bookmark) = (false, Vec::new());
     }
 
     /// Whether it was asked to give up, in which case writing it fails.
@@ -142,8 +156,12 @@ impl<'e> Image<'e> {
         file.aux("redis-bits", usize::BITS.to_string())?;
         file.aux("ctime", engine.host.now().as_secs().to_string())?;
         file.aux("used-mem", engine.host.used_memory().to_string())?;
+        self.bookmark.iter().try_for_each(|(name, value)| file.aux(name, value))?;
         aux.iter().try_for_each(|(name, value)| file.aux(name, value))?;
         self.libraries.iter().try_for_each(|code| file.library(code))?;
+        if !self.has_keys {
+            return file.finish()?.flush();
+        }
         for (&db, size) in snapshot.sizes() {
             file.db_sizes(db, size.keys as u64, size.expiring as u64)?;
         }

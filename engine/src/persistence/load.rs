@@ -99,6 +99,7 @@ struct Input<R> {
     reader: Reader<R>,
     aux: Vec<(Vec<u8>, Vec<u8>)>,
     libraries: Vec<Vec<u8>>,
+    keeps_expired: bool,
     error: Option<LoadError>,
 }
 
@@ -139,22 +140,26 @@ impl Engine {
             reader: Reader::new(input, read)?,
             aux: Vec::new(),
             libraries: Vec::new(),
+            keeps_expired: options.keeps_expired,
             error: None,
         });
-        let earliest_deadline = if options.keeps_expired { Millis(i64::MIN) } else { now };
         let shares = on_all_cores(|| {
             let arrivals = Arrivals::new(&self.keyspace);
             let mut share =
                 Share { arrivals, version: Version::BASE, keys_loaded: 0, keys_expired: 0 };
-            let next_batch = || input.lock().next_batch(self);
-            for batch in std::iter::from_fn(next_batch) {
+            let next_batch = || {
+                let mut input = input.lock();
+                Some((input.next_batch(self)?, input.keeps_expired))
+            };
+            for (batch, keeps_expired) in std::iter::from_fn(next_batch) {
+                let earliest_deadline = if keeps_expired { Millis(i64::MIN) } else { now };
                 if let Err(error) = share.add(self, batch, earliest_deadline) {
                     input.lock().error.get_or_insert(error);
                 }
             }
             share
         });
-        let Input { reader, aux, libraries, error } = input.into_inner();
+        let Input { reader, aux, libraries, error, .. } = input.into_inner();
         error.map_or(Ok(Loaded { aux, bytes: reader.offset(), libraries, shares, options }), Err)
     }
 }
@@ -172,6 +177,8 @@ impl<R: BufRead> Input<R> {
                         let bytes = resp_proto::parse_int(&value).unwrap_or(0).max(0);
                         engine.persistence.loads.0.lock().used_memory = bytes as u64;
                     }
+                    // Data that goes on in a stream loses keys only by way of that stream.
+                    self.keeps_expired |= name == b"repl-id" && engine.replicator().is_some();
                     self.aux.push((name, value));
                 }
                 Ok(Part::Library(code)) => self.libraries.push(code),
@@ -204,12 +211,26 @@ impl Share {
 }
 
 impl Loaded {
+    /// How many keys it has.
+    pub fn keys(&self) -> usize {
+        self.shares.iter().map(|share| share.keys_loaded).sum()
+    }
+
+    /// An error changes nothing.
+    pub(super) fn install_libraries(
+        &mut self,
+        engine: &Engine,
+        policy: Policy,
+    ) -> Result<(), LoadError> {
+        let loaded = engine.load_function_libraries(&std::mem::take(&mut self.libraries), policy);
+        loaded.map_err(|error| LoadError::Library(error.text.escape_ascii().to_string()))
+    }
+
     /// Adds the contents to `engine`, in which no command may use a key meanwhile. Neither the
     /// journal nor any client hears of them. The caller must hold no shard.
-    pub fn install(self, engine: &Engine) -> Result<(), LoadError> {
+    pub fn install(mut self, engine: &Engine) -> Result<(), LoadError> {
         let policy = if self.options.merges { Policy::Replace } else { Policy::Append };
-        let loaded = engine.load_function_libraries(&self.libraries, policy);
-        loaded.map_err(|error| LoadError::Library(error.text.escape_ascii().to_string()))?;
+        self.install_libraries(engine, policy)?;
         let (mut all, mut loaded, mut expired) = (Arrivals::new(&engine.keyspace), 0, 0);
         for share in self.shares {
             all.append(share.arrivals);

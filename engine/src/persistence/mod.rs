@@ -21,6 +21,7 @@
 //! ```
 
 pub(crate) mod aof;
+mod full_sync;
 mod image;
 mod load;
 mod permit;

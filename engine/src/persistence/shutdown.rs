@@ -33,8 +33,19 @@ impl Engine {
             tracing::warn!("Writing initial AOF, can't exit.");
             return Err(ShutdownRefused);
         }
+        if let Some(replicator) = self.replicator().filter(|_| !flags.now) {
+            replicator.await_replicas(Duration::from_secs(self.settings().shutdown_timeout.into()));
+        }
         // A failure is logged. It keeps back only what no client has been told is safe.
-        _ = aof.flush(self);
+        let is_flushed = aof.flush(self).is_ok();
+        self.save_last_snapshot(flags)?;
+        if is_flushed {
+            aof.leave_bookmark(self);
+        }
+        Ok(())
+    }
+
+    fn save_last_snapshot(&self, flags: ShutdownFlags) -> Result<(), ShutdownRefused> {
         self.persistence.saves.cancel();
         self.persistence.turns.cancel_running();
         // Half the data must not replace the file that it comes from.

@@ -111,25 +111,34 @@ impl Recovery {
             tracing::info!("DB loaded from {source}: {seconds:.3} seconds");
         };
         let is_aof_on = engine.settings().appendonly;
+        let mut fields = Vec::new();
         if is_aof_on && !aof.files().files().is_empty() {
             let standing = self.check_rdb_file()?;
             aof.recover_data(engine, &**disk)?;
             if standing == Standing::Unrecorded {
                 aof.supersede_rdb_file(engine).map_err(|error| aof.files().error(error))?;
             }
+            fields =
+                aof.take_bookmark(engine, &**disk).map_err(|error| aof.files().error(error))?;
             log("append only file");
         } else {
             if !is_aof_on {
                 self.check_unused_aof()?;
             }
             let path = engine.rdb_path();
-            if let Some(loaded) = engine.read_rdb_file(&**disk, &path, LoadOptions::default())? {
+            if let Some(mut loaded) =
+                engine.read_rdb_file(&**disk, &path, LoadOptions::default())?
+            {
+                fields = std::mem::take(&mut loaded.aux);
                 loaded.install(engine).map_err(|error| StartError::Load(path, error))?;
                 log("disk");
             }
             if is_aof_on {
                 aof.create(engine)?;
             }
+        }
+        if let Some(replicator) = engine.replicator() {
+            engine.alone(|cx| replicator.resume(cx, &fields));
         }
         engine.forget_changes();
         engine.conditions.set(Condition::Loading, false);

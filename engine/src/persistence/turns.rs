@@ -24,6 +24,10 @@ impl Turns {
         self.wanted.load(Ordering::Acquire) > 0
     }
 
+    pub fn has_queue(&self) -> bool {
+        self.wanted.load(Ordering::Acquire) > 1
+    }
+
     /// Asks the snapshot that is running, if any, to give up.
     pub fn cancel_running(&self) {
         self.running.lock().as_ref().inspect(|flag| flag.store(true, Ordering::Relaxed));

@@ -54,6 +54,17 @@ impl Field for PathBuf {
     }
 }
 
+impl Field for String {
+    fn assign(&mut self, value: &[u8]) -> Result<(), SettingError> {
+        *self = String::from_utf8_lossy(value).into_owned();
+        Ok(())
+    }
+
+    fn show(&self) -> Vec<u8> {
+        self.clone().into_bytes()
+    }
+}
+
 impl Field for Vec<f64> {
     fn assign(&mut self, value: &[u8]) -> Result<(), SettingError> {
         let numbers: Option<_> = words(value).into_iter().map(parse_number).collect();
@@ -283,6 +294,27 @@ impl Field for Vec<BindAddress> {
 
     fn show(&self) -> Vec<u8> {
         join(self)
+    }
+}
+
+/// Where a replica's master listens.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct MasterAddress {
+    pub host: String,
+    pub port: u16,
+}
+
+impl Field for MasterAddress {
+    fn assign(&mut self, value: &[u8]) -> Result<(), SettingError> {
+        if let [host, port] = words(value)[..] {
+            let port = parse_number(port).ok_or("Invalid master port")?;
+            *self = Self { host: String::from_utf8_lossy(host).into_owned(), port };
+        }
+        Ok(())
+    }
+
+    fn show(&self) -> Vec<u8> {
+        format!("{} {}", self.host, self.port).into_bytes()
     }
 }
 

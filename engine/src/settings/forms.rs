@@ -54,7 +54,7 @@ pub(super) fn node_name(value: &[u8]) -> Checked {
 
 pub(super) fn master_address(value: &[u8]) -> Checked {
     match words(value)[..] {
-        _ if value.eq_ignore_ascii_case(b"no one") => Ok(Vec::new()),
+        _ if value.is_empty() || value.eq_ignore_ascii_case(b"no one") => Ok(Vec::new()),
         [_, port] => require(parse_number::<u16>(port).is_some(), value, "Invalid master port"),
         _ => Err("wrong number of arguments".into()),
     }

@@ -37,8 +37,8 @@ use declaration::Support;
 pub use declaration::{Setting, Visibility};
 pub use event_classes::EventClasses;
 pub use fields::{
-    AppendFsync, BindAddress, ErrorRate, EvictionPolicy, FileMode, LogLevel, OutputLimit,
-    OutputLimits, Permission, Secret,
+    AppendFsync, BindAddress, ErrorRate, EvictionPolicy, FileMode, LogLevel, MasterAddress,
+    OutputLimit, OutputLimits, Permission, Secret,
 };
 pub use reference::reference_page;
 pub use saving::{SaveRule, SaveRules, ShutdownFlags};

@@ -44,9 +44,7 @@ fn defaults_are_valid_canonical_and_supported() {
     for setting in Setting::all().filter(|setting| setting.visibility != Visibility::FileOnly) {
         assert_eq!(defaults.check_supported(setting), Ok(()), "{}", setting.name);
         let default = String::from_utf8(setting.default_value()).unwrap();
-        // Having no master shows as "", but is written "no one".
-        let written = if setting.name == "replicaof" { "no one" } else { &default };
-        assert_eq!(outcome(setting.name, written), default, "{}", setting.name);
+        assert_eq!(outcome(setting.name, &default), default, "{}", setting.name);
     }
 }
 
@@ -64,7 +62,8 @@ fn defaults_reach_the_fields() {
 
 #[test]
 fn every_field_holds_the_whole_range_of_its_setting() {
-    for setting in table::in_effect::SETTINGS {
+    // As in Redis, a tiny backlog is raised to 16 KB.
+    for setting in table::in_effect::SETTINGS.iter().filter(|it| it.name != "repl-backlog-size") {
         let ends = match setting.syntax {
             syntax::Syntax::Int { min, max } => [min.to_string(), max.to_string()],
             syntax::Syntax::Size { min, max } => [min.to_string(), max.to_string()],
@@ -116,6 +115,7 @@ fn values_with_a_form_of_their_own() {
         appenddirname                     |                 | !appenddirname can't be empty
         save                              | 0 1             | !Invalid save parameters
         save                              | 1               | !Invalid save parameters
+        replicaof                         | NO ONE          |
         replicaof                         | host 70000      | !Invalid master port
         maxmemory-clients                 | 0%              | 0
         maxmemory-clients                 | 101%            | !percentage argument must be less or equal to 100
@@ -141,7 +141,7 @@ fn values_with_a_form_of_their_own() {
 fn what_is_not_built_is_refused_with_a_reason_and_a_remedy() {
     check(
         r#"
-        slaveof    | host 1  | !this server has no replication yet; to run without that, write 'replicaof no one'
+        tls-port   | 6380    | !this server has no TLS yet; to run without that, write 'tls-port 0'
         loadmodule | json.so | !this server cannot load modules; to run without that, leave out 'loadmodule'
         "#,
     );
@@ -152,7 +152,6 @@ fn what_is_not_built_is_refused_with_a_reason_and_a_remedy() {
         ("tls-port", "6380"),
         ("cluster-enabled", "yes"),
         ("sentinel", ""),
-        ("min-slaves-to-write", "1"),
         ("maxmemory-clients", "10%"),
         ("daemonize", "yes"),
         ("supervised", "systemd"),

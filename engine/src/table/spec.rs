@@ -157,6 +157,10 @@ impl Spec {
         self
     }
 
+    pub(crate) const fn without(self, flag: Flag) -> Self {
+        Self { flags: self.flags & !(1 << flag as u32), ..self }
+    }
+
     /// Word `index` is a key.
     pub const fn key_at(self, index: usize, usage: KeyUse) -> Self {
         self.keys(KeySpec::at(index, usage))

@@ -95,9 +95,10 @@ fn output_limits_add_up_over_lines() {
 
 #[test]
 fn settings_without_effect_are_named_once() {
-    let text = "hz 5\nport 1\nappendonly no\nslave-priority 1\nlua-replicate-commands yes\nhz 6";
+    let text =
+        "hz 5\nport 1\nappendonly no\nslave-lazy-flush yes\nlua-replicate-commands yes\nhz 6";
     let config = load(&[("a.conf", text)], &["a.conf"]);
-    assert_eq!(config.without_effect, ["hz", "replica-priority", "lua-replicate-commands"]);
+    assert_eq!(config.without_effect, ["hz", "replica-lazy-flush", "lua-replicate-commands"]);
 }
 
 #[test]

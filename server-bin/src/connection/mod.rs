@@ -7,6 +7,7 @@ mod input;
 use std::cell::RefCell;
 use std::future::poll_fn;
 use std::io::IoSlice;
+use std::os::fd::AsFd;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -14,10 +15,12 @@ use std::time::Duration;
 use bytes::{Buf, BytesMut};
 use engine::{Next, Refusal, Session};
 pub use hang_up::has_hung_up;
-use input::Input;
+pub use input::Input;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::task::yield_now;
 use tokio::time::sleep;
+
+use crate::replication::Applicant;
 
 /// The most pieces of output in one `writev`.
 const MAX_SLICES: usize = 128;
@@ -30,12 +33,15 @@ thread_local! {
 /// Serves a connection until it ends, or tells it why it is refused.
 pub async fn serve<S>(mut stream: S, admitted: Result<Session, Refusal>)
 where
-    S: AsyncRead + AsyncWrite + Unpin,
+    S: AsyncRead + AsyncWrite + AsFd + Unpin,
 {
     match admitted {
         Ok(session) => {
             let input = Input::default();
-            _ = Connection { stream, session, input, has_input_ended: false }.run().await;
+            let mut connection = Connection { stream, session, input, has_input_ended: false };
+            if connection.run().await.is_ok() {
+                connection.feed_if_replica().await;
+            }
         }
         Err(refusal) => _ = stream.write_all(format!("-{refusal}\r\n").as_bytes()).await,
     }
@@ -53,7 +59,14 @@ struct Connection<S> {
 /// The connection is over.
 struct Ended;
 
-impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
+impl<S: AsyncRead + AsyncWrite + AsFd + Unpin> Connection<S> {
+    async fn feed_if_replica(&mut self) {
+        let Some(applicant) = self.session.take_attachment::<Applicant>() else { return };
+        self.input = Input::default();
+        // Boxed, so that its state does not enlarge the task of every client.
+        Box::pin(applicant.serve(&mut self.stream, &mut self.session)).await;
+    }
+
     async fn run(&mut self) -> Result<(), Ended> {
         let mut next = Next::Read;
         loop {

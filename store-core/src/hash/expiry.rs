@@ -82,6 +82,17 @@ impl Entry {
         self.field_deadline().is_some_and(|deadline| deadline.is_due(now))
     }
 
+    /// Whether this hash, which [may have due fields](Self::has_due_fields), may have one within `reach`.
+    pub(crate) fn has_due_fields_in(&self, reach: Reach<'_>, now: Millis) -> bool {
+        let Reach::Named(names) = reach else { return true };
+        names.iter().any(|&name| self.is_field_due(name.into(), now))
+    }
+
+    fn is_field_due(&self, name: Element<'_>, now: Millis) -> bool {
+        let deadline = HashRef(form(self)).get(name).and_then(|field| field.deadline);
+        deadline.is_some_and(|deadline| deadline.is_due(now))
+    }
+
     /// Whether this is a hash that expiry has left without fields.
     pub(crate) fn is_empty_hash(&self) -> bool {
         self.hash().is_ok_and(|hash| hash.len() == 0)
@@ -115,8 +126,7 @@ impl Entry {
         };
         let mut expired = None;
         for name in names.iter().map(|&name| Element::from(name)) {
-            let deadline = HashRef(form(self)).get(name).and_then(|field| field.deadline);
-            if deadline.is_some_and(|deadline| deadline.is_due(now)) {
+            if self.is_field_due(name, now) {
                 remove(self, name, |_| ());
                 expired.get_or_insert_with(|| ExpiredFields::of(self)).push(name);
             }

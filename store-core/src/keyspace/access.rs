@@ -6,7 +6,7 @@ use parking_lot::MutexGuard;
 
 use super::shard::Shard;
 use super::{DbIndex, Key, Keyspace, ShardId, Slot};
-use crate::table::Probe;
+use crate::table::{Probe, Table};
 use crate::tracking::Stamper;
 use crate::{Entry, Expired, Millis, Object, Reach, Tracking, Value, prefetch, sharing};
 
@@ -20,6 +20,8 @@ pub struct Access<'k> {
     held: Vec<(ShardId, MutexGuard<'k, Shard>)>,
     on_demand: bool,
     keeps_due_keys: bool,
+    /// Holds a copy of the last hash whose due fields had to be both hidden and kept.
+    stand_in: Option<Box<Table>>,
     pub(super) now: Millis,
     /// The time by which keys are due: `now`, or before all deadlines.
     due_by: Millis,
@@ -36,6 +38,7 @@ impl<'k> Access<'k> {
             held: Vec::with_capacity(16),
             on_demand: false,
             keeps_due_keys: false,
+            stand_in: None,
             now: Millis::default(),
             due_by: Millis::default(),
             stamper: Stamper::default(),
@@ -201,8 +204,8 @@ impl Access<'_> {
         }
     }
 
-    /// Makes lookups pass over keys that are due instead of removing them. No slot of such a key
-    /// may then be written.
+    /// Makes lookups pass over keys and fields that are due instead of removing them. No slot of
+    /// such a key may then be written.
     #[inline]
     pub fn keep_due_keys(&mut self, keeps: bool) {
         self.keeps_due_keys = keeps;
@@ -239,8 +242,15 @@ impl Access<'_> {
         } else if let Some(reach) = reach
             && slot.entry().is_some_and(|entry| entry.has_due_fields(self.due_by))
         {
-            let fields = slot.update(|entry| entry.expire_fields_in(reach, self.due_by));
-            self.expired.extend(fields.flatten().map(|fields| (db, Expired::Fields(fields))));
+            if self.keeps_due_keys {
+                if !slot.entry().is_some_and(|entry| entry.has_due_fields_in(reach, self.due_by)) {
+                    return slot;
+                }
+                slot = slot.copy_to(self.stand_in.insert(Box::default()));
+            }
+            let fields = slot.update(|entry| entry.expire_fields_in(reach, self.due_by)).flatten();
+            let fields = fields.filter(|_| !self.keeps_due_keys);
+            self.expired.extend(fields.map(|fields| (db, Expired::Fields(fields))));
             if slot.entry().is_some_and(Entry::is_empty_hash) {
                 slot.delete();
             }

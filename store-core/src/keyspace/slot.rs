@@ -39,6 +39,14 @@ impl<'a> Slot<'a> {
         self.place = None;
     }
 
+    /// The slot of a copy of the entry, in an empty `table`.
+    #[cold]
+    pub(super) fn copy_to(self, table: &'a mut Table) -> Self {
+        let copy = self.entry().cloned();
+        let place = copy.map(|copy| table.insert(self.key.hash, copy, &self.keyspace.hasher));
+        Self { table, place, ..self }
+    }
+
     /// Whether the key exists.
     #[inline(always)]
     pub fn exists(&self) -> bool {

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use super::client::FLAGS;
 use super::login::DEFAULT_USER;
 use super::tracking::shown_redirect;
-use crate::client::ClientHandle;
+use crate::client::{ClientHandle, Link};
 use crate::commands::prelude::*;
 use crate::error::until_nul;
 use crate::tracking::Mode;
@@ -78,7 +78,13 @@ impl ClientType {
     }
 
     pub fn of(client: &ClientHandle) -> Self {
-        if client.status.lock().activity.is_subscribed() { Self::PubSub } else { Self::Normal }
+        let activity = client.status.lock().activity;
+        match activity.link {
+            Some(Link::Master) => Self::Master,
+            Some(Link::Replica) => Self::Replica,
+            None if activity.is_subscribed() => Self::PubSub,
+            None => Self::Normal,
+        }
     }
 }
 
@@ -107,6 +113,8 @@ fn describe(cx: &Cx<'_>, client: &ClientHandle) -> String {
     let is_tripped = client.is_watch_tripped.load(Ordering::Relaxed);
     let letters = [
         (activity.is_monitor, 'O'),
+        (activity.link == Some(Link::Replica), 'S'),
+        (activity.link == Some(Link::Master), 'M'),
         (activity.is_subscribed(), 'P'),
         (activity.queued.is_some(), 'x'),
         (status.waiter.is_some() || activity.is_paused, 'b'),

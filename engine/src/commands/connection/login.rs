@@ -103,7 +103,8 @@ fn hello(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), 
     out.int(protocol as i64);
     out.bulk("id");
     out.int(cx.client.handle.id);
-    ["mode", "standalone", "role", "master", "modules"].iter().for_each(|word| out.bulk(word));
+    let role = if cx.engine.is_replica() { "replica" } else { "master" };
+    ["mode", "standalone", "role", role, "modules"].iter().for_each(|word| out.bulk(word));
     out.array(0);
     Ok(())
 }

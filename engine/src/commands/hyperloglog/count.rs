@@ -36,14 +36,17 @@ fn pfcount(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<()
 
 /// The cached count is part of the string, so filling it is a write that replicas must see.
 fn count_one(cx: &mut Cx<'_>, key: Key<'_>) -> Result<i64, CmdError> {
+    let may_cache = !cx.engine.is_replica() || cx.is_replay();
     let mut slot = cx.slot_to_read(key);
     let Some(sketch) = slot.sketch()? else { return Ok(0) };
     if let Some(count) = sketch.cached_count() {
         return Ok(count);
     }
     let count = sketch.count()?;
-    slot.cache_sketch_count(count)?;
-    cx.changed(key, Event::Unannounced);
+    if may_cache {
+        slot.cache_sketch_count(count)?;
+        cx.changed(key, Event::Unannounced);
+    }
     Ok(count)
 }
 

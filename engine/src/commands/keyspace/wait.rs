@@ -8,7 +8,9 @@ use crate::journal::{AckGoal, NEEDS_AOF};
 pub const COMMANDS: &[Spec] = &[WAIT, WAITAOF];
 
 const fn waiting(spec: Spec) -> Spec {
+    // Under the gate, it cannot begin to wait just as the server becomes a replica.
     spec.flags(&[Flag::Blocking])
+        .scope(Scope::Walk)
         .categories(&["connection"])
         .tips(&["request_policy:all_shards", "response_policy:agg_min"])
 }
@@ -20,6 +22,13 @@ const WAIT: Spec = waiting(Spec::new("wait", wait)).arity(3).doc(
 );
 
 fn wait(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    if cx.engine.is_replica() {
+        return Err(CmdError::new(
+            "ERR WAIT cannot be used with replica instances. Please also note that since Redis 4.0 \
+             if a replica is configured to be writable (which is not the default) writes to \
+             replicas are just local and are not propagated.",
+        ));
+    }
     let replicas = args.int()?;
     wait_for(cx, args, None, replicas, out)
 }
@@ -47,15 +56,22 @@ fn wait_for(
     out: &mut ReplyBuf,
 ) -> Result<(), CmdError> {
     let deadline = timeout::after_milliseconds(args.bytes()?, cx.now())?;
-    if local == Some(true) && !cx.engine.persistence.aof.is_enabled() {
+    if cx.engine.is_replica() {
+        return Err(CmdError::new(
+            "ERR WAITAOF cannot be used with replica instances. Please also note that writes to \
+             replicas are just local and are not propagated.",
+        ));
+    } else if local == Some(true) && !cx.engine.persistence.aof.is_enabled() {
         return Err(NEEDS_AOF);
     }
     cx.client.account_for_mail(cx.engine);
-    let goal = AckGoal { position: cx.client.depends.wrote, replicas, local };
+    let position = cx.client.depends.wrote.max(cx.client.last_append);
+    let goal = AckGoal { position, replicas, local };
     if goal.is_met(cx.engine) || cx.cannot_block() {
         goal.reply(cx.engine, out);
     } else {
         cx.block(&args, Terms::for_acks(goal, deadline), out);
+        cx.engine.replicator().filter(|_| replicas > 0).inspect(|it| it.request_acks());
     }
     Ok(())
 }

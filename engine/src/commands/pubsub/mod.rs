@@ -119,6 +119,7 @@ fn publish(
     kind: Kind,
 ) -> Result<(), CmdError> {
     let (channel, payload) = (args.bytes()?, args.bytes()?);
+    cx.tell_replicas(&[args.name_as_sent(), channel, payload]);
     out.count(
         cx.with_hub(|hub, cx| hub.publish((cx.engine, cx.settings()), kind, channel, payload)),
     );

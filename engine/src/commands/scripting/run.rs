@@ -113,8 +113,11 @@ fn read_call<'a>(
 
 /// The command `spec`, with the flags that follow from the script that `words` would run.
 pub fn admitted_as(engine: &Engine, spec: &Spec, words: &[&[u8]]) -> Spec {
-    use scripting::Flag::{AllowOom, NoWrites};
-    match declared_flags(engine, spec, words) {
+    use scripting::Flag::{AllowOom, AllowStale, NoWrites};
+    let declared = declared_flags(engine, spec, words);
+    let allows_stale = declared.is_some_and(|flags| flags.has(AllowStale));
+    let spec = &if allows_stale { *spec } else { spec.without(Flag::Stale) };
+    match declared {
         None if spec.has(Flag::ReadOnly) => *spec,
         None => spec.flags(&[Flag::MayWrite]),
         Some(flags) if flags.has(NoWrites) => *spec,

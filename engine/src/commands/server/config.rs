@@ -192,7 +192,7 @@ mod tests {
             a> CONFIG SET maxmemory 1mb HZ 20       | +OK
             b> CONFIG GET hz maxmemory              | *4 $2 hz $2 20 $9 maxmemory $7 1048576
             a> CONFIG SET hz 30 MaxMemory x         | -ERR CONFIG SET failed (possibly related to argument 'maxmemory') - argument must be a memory value
-            a> CONFIG SET hz 30 min-slaves-to-write 1 | -ERR CONFIG SET failed (possibly related to argument 'min-slaves-to-write') - this server has no replication yet; ...
+            a> CONFIG SET hz 30 tls-replication yes   | -ERR CONFIG SET failed (possibly related to argument 'tls-replication') - this server has no TLS yet; ...
             b> CONFIG GET hz                        | *2 $2 hz $2 20
             a> CONFIG SET appendonly no save ''     | +OK
             journal                                 |

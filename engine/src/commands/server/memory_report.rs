@@ -41,7 +41,7 @@ impl Breakdown {
             clients: clients.sum(),
             used: engine.host.used_memory(),
             startup: engine.start.used_memory,
-            uncounted: engine.uncounted_memory(),
+            uncounted: engine.uncounted_memory() + engine.stream_memory().backlog,
             scripts: engine.scripting.scripts_usage.get().source_bytes,
             functions: engine.scripting.functions_usage.get().source_bytes,
             tables,

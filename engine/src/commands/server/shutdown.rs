@@ -33,11 +33,12 @@ fn shutdown(cx: &mut Cx<'_>, args: Args<'_>, _: &mut ReplyBuf) -> Result<(), Cmd
     if !nosave {
         cx.refuse_if_busy()?;
     }
-    // Only a wait for replicas can be aborted, or cut short by NOW, and there are none.
+    // No other command runs during a shutdown, even while it waits for replicas.
     if abort {
         return Err(NOT_IN_PROGRESS);
     }
     let (engine, flags) = (cx.engine, ShutdownFlags { save, nosave, now, force });
+    cx.append_to_journal();
     let save = || engine.save_for_shutdown(flags);
     // Beside a slow script, this has neither the gate nor anything to save.
     if cx.refuse_if_busy().is_ok() { cx.without_shards(save) } else { save() }.or(Err(FAILED))?;

@@ -15,7 +15,7 @@ use super::batch::Call;
 use super::{Args, Caller, Cx};
 use crate::client::{Hold, Need, ReplyMode, Terms, Waiter};
 use crate::conditions::Condition;
-use crate::{Flag, Scope};
+use crate::{Engine, Flag, Scope};
 
 /// How often a waiter that [polls](Terms::polls) is tried again.
 const POLL_PERIOD: Duration = Duration::from_millis(50);
@@ -85,6 +85,13 @@ impl Cx<'_> {
     }
 }
 
+impl Engine {
+    #[inline]
+    pub(super) fn has_movers(&self) -> bool {
+        self.interests.movers.load(Ordering::Relaxed) > 0
+    }
+}
+
 /// For writers.
 impl Cx<'_> {
     /// Which of `calls`, whose shards are held, may wake a [mover](Terms::is_mover), and so must run
@@ -96,7 +103,7 @@ impl Cx<'_> {
         keys: &[Key<'_>],
     ) -> Option<usize> {
         let (interests, keyspace) = (&self.engine.interests, &self.engine.keyspace);
-        if interests.movers.load(Ordering::Relaxed) == 0 {
+        if !self.engine.has_movers() {
             return None;
         }
         let has_mover = |&key: &Key<'_>| {
@@ -185,6 +192,7 @@ impl Cx<'_> {
         }
         if *waiter.is_over.lock() {
             self.client.hold = None;
+            self.client.is_closing |= waiter.client.is_dismissed.load(Ordering::Relaxed);
         }
     }
 

@@ -94,6 +94,9 @@ impl AofState {
         }
         safety.announce();
         engine.review_acks();
+        if let (Some(replicator), Some(synced)) = (engine.replicator(), safety.synced_position()) {
+            replicator.note_synced(synced);
+        }
         outcome
     }
 

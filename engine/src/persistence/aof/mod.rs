@@ -6,6 +6,7 @@
 //! The order of locks is the gate, `superseded`, `writer`, and then `status` or the journal.
 
 mod append;
+mod bookmark;
 mod keeper;
 mod load;
 mod rewrite;

@@ -7,7 +7,7 @@ use super::*;
 use crate::settings::declaration::Support;
 use crate::settings::{
     AppendFsync, BindAddress, ErrorRate, EventClasses, EvictionPolicy, FileMode, LogLevel,
-    OutputLimits, Permission, SaveRules, Secret, ShutdownFlags, forms,
+    MasterAddress, OutputLimits, Permission, SaveRules, Secret, ShutdownFlags, forms,
 };
 
 /// Declares `Settings` and `SETTINGS` from the same rows.
@@ -179,6 +179,49 @@ fields! {
     notify_keyspace_events: EventClasses = word("notify-keyspace-events", "event classes", "");
     /// How many keys are remembered for `CLIENT TRACKING`; 0 for no limit.
     tracking_table_max_keys: usize = int("tracking-table-max-keys", 0, LONG_MAX, "1000000");
+
+    /// The master to copy. `REPLICAOF` changes it.
+    replicaof: Option<MasterAddress> = list("replicaof", "a host and a port", "").alias("slaveof").immutable().refine(forms::master_address);
+    /// The user as whom a replica logs in.
+    masteruser: Option<Secret> = word("masteruser", "name", "");
+    /// The password with which a replica logs in.
+    masterauth: Option<Secret> = word("masterauth", "password", "");
+    /// Refuses clients' writes on a replica.
+    replica_read_only: bool = switch("replica-read-only", "yes").alias("slave-read-only");
+    /// Answers reads while cut off from the master.
+    replica_serve_stale_data: bool = switch("replica-serve-stale-data", "yes").alias("slave-serve-stale-data");
+    /// Leaves eviction to the master.
+    replica_ignore_maxmemory: bool = switch("replica-ignore-maxmemory", "yes").alias("slave-ignore-maxmemory");
+    /// Keeps a replica applying the stream while it cannot write its AOF.
+    replica_ignore_disk_write_errors: bool = switch("replica-ignore-disk-write-errors", "no");
+    /// Sentinel promotes the lowest number first, and never 0.
+    replica_priority: u32 = int("replica-priority", 0, INT_MAX, "100").alias("slave-priority");
+    /// Lets Sentinel tell clients of this replica.
+    replica_announced: bool = switch("replica-announced", "yes");
+    /// The address that a replica gives its master.
+    replica_announce_ip: Option<String> = word("replica-announce-ip", "address", "").alias("slave-announce-ip");
+    /// The port that a replica gives its master; 0 for the one that it listens on.
+    replica_announce_port: u16 = port("replica-announce-port", "0").alias("slave-announce-port");
+    /// Refuses writes while fewer replicas than this keep up.
+    min_replicas_to_write: usize = int("min-replicas-to-write", 0, INT_MAX, "0").alias("min-slaves-to-write");
+    /// Seconds of silence after which a replica no longer counts as keeping up; 0 for no check.
+    min_replicas_max_lag: u32 = int("min-replicas-max-lag", 0, INT_MAX, "10").alias("min-slaves-max-lag");
+    /// How much of the stream is kept for replicas that reconnect.
+    repl_backlog_size: usize = size("repl-backlog-size", 1, "1048576").refine(|bytes| forms::clamp(bytes, 16384, LONG_MAX));
+    /// Seconds for which the backlog outlives the last replica; 0 for ever.
+    repl_backlog_ttl: usize = int("repl-backlog-ttl", 0, LONG_MAX, "3600");
+    /// Seconds of silence that end a replication link.
+    repl_timeout: u32 = int("repl-timeout", 1, INT_MAX, "60");
+    /// Seconds between a master's pings.
+    repl_ping_replica_period: u32 = int("repl-ping-replica-period", 1, INT_MAX, "10").alias("repl-ping-slave-period");
+    /// Lets TCP gather the stream into fewer packets.
+    repl_disable_tcp_nodelay: bool = switch("repl-disable-tcp-nodelay", "no");
+    /// Sends a full sync as it is made. Otherwise it is first made whole, on disk.
+    repl_diskless_sync: bool = switch("repl-diskless-sync", "yes");
+    /// How much of the stream may wait on disk for one replica during its full sync.
+    repl_spill_limit: usize = size("repl-spill-limit", 0, "4294967296");
+    /// Seconds that a shutdown waits for replicas to have every write.
+    shutdown_timeout: u32 = int("shutdown-timeout", 0, INT_MAX, "10");
 
     /// Microseconds from which a command enters the slow log; -1 for never.
     slowlog_log_slower_than: i64 = int("slowlog-log-slower-than", -1, LONG_MAX, "10000");

@@ -4,7 +4,6 @@
 use super::*;
 use crate::settings::forms;
 
-const NO_REPLICATION: Str = "this server has no replication yet";
 const NO_TLS: Str = "this server has no TLS yet";
 const NO_ACL: Str = "this server has no ACL users yet, only 'requirepass'";
 
@@ -31,10 +30,6 @@ table! {
     /// Marks the server's sockets for firewall and routing rules.
     int("socket-mark-id", 0, UINT_MAX, "0").immutable().only(&["0"], "this server cannot mark its sockets");
 
-    /// The master to copy.
-    list("replicaof", "a host and a port", "").alias("slaveof").immutable().refine(forms::master_address).only(&["no one", ""], NO_REPLICATION);
-    /// Refuses writes while fewer replicas than this keep up.
-    int("min-replicas-to-write", 0, INT_MAX, "0").alias("min-slaves-to-write").only(&["0"], NO_REPLICATION);
     /// Runs as a node of a cluster.
     switch("cluster-enabled", "no").immutable().only(&["no"], "this server has no cluster mode yet");
     /// Runs as a Sentinel, and configures it.

@@ -70,6 +70,7 @@ pub const EXEMPT: &[(&str, &str)] = &[
     ("cf.*", "Redis has cuckoo filters in a module, which the peer lacks"),
     ("client|reply", "it withholds replies, so the raw cases cover it"),
     ("exec", "any other line may be sent between MULTI and EXEC"),
+    ("failover", "it needs a second server, so the replication tests cover it"),
     ("memory|doctor", "its text is our own"),
     ("memory|malloc-stats", "its text is our own"),
     ("memory|stats", "it has only the fields that apply here"),
@@ -77,9 +78,14 @@ pub const EXEMPT: &[(&str, &str)] = &[
     ("module|list", "the peer has a module built in"),
     ("multi", "any other line may be sent between MULTI and EXEC"),
     ("pfselftest", "it takes Redis seconds, and its only reply is OK"),
+    ("psync", "it has no single reply"),
     ("quit", "it closes the connection, so the raw cases cover it"),
+    ("replicaof", "it needs a second server, so the replication tests cover it"),
+    ("role", "its offset depends on what replicas have come before"),
     ("script|debug", "there is no debugger, and Redis refuses it in a pipeline"),
     ("shutdown", "it ends the server"),
+    ("slaveof", "it needs a second server, so the replication tests cover it"),
+    ("sync", "it has no single reply"),
 ];
 
 /// Sent before each case, to undo whatever a line can change.

@@ -4,6 +4,7 @@ use super::Rule::{CommandInfo, Shape, Unordered, UnorderedPairs};
 use super::{Line, line};
 
 pub const LINES: &[Line] = &[
+    line("REPLCONF {listening-port <int> | ip-address here | capa eof | rdb-only <int> | odd x}"),
     line("SLOWLOG GET [<int>]"),
     line("SLOWLOG LEN"),
     line("SLOWLOG RESET"),

@@ -21,6 +21,7 @@ use crate::table::Handler;
 pub const COMMANDS: &[Spec] = &[DEBUG];
 
 const SUBCOMMANDS: &[Subcommand] = &[
+    steer::CHANGE_REPL_ID,
     digest::DIGEST,
     digest::DIGEST_VALUE,
     replies::ERROR,

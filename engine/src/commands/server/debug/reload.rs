@@ -30,7 +30,10 @@ fn reload(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
     }
     let ([merges, no_flush, no_save], engine) = (given, cx.engine);
     engine.refuse_while_loading()?;
-    if !no_save {
+    cx.append_to_journal();
+    if no_save {
+        engine.forget_history();
+    } else {
         cx.without_shards(|| engine.save_inside_gate()).or(Err(SAVE_FAILED))?;
     }
     let failed = |error: &dyn std::fmt::Display| {

@@ -23,6 +23,18 @@ fn sleep(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), 
     Ok(())
 }
 
+pub const CHANGE_REPL_ID: Subcommand = Subcommand {
+    name: "CHANGE-REPL-ID",
+    syntax: "",
+    summary: "Forgets the replication stream, so that every link starts again with a full sync.",
+    arguments: 0..=0,
+    handler: |cx, _, out| {
+        cx.engine.forget_history();
+        out.ok();
+        Ok(())
+    },
+};
+
 pub const SET_ACTIVE_EXPIRE: Subcommand = Subcommand {
     name: "SET-ACTIVE-EXPIRE",
     syntax: "0 | 1",

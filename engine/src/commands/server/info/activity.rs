@@ -7,19 +7,20 @@ use store_core::DbIndex;
 
 use super::Report;
 use crate::Cx;
-use crate::client::Need;
+use crate::client::{Link, Need};
 use crate::pubsub::Kind;
 use crate::stats::{CommandStats, Count, SlowCalls};
 
 pub fn clients(cx: &mut Cx<'_>, report: &mut Report) {
     let clients = cx.engine.clients.all();
     let (mut most_unread, mut most_unsent) = (0, 0);
-    let (mut blocked, mut timed, mut tracking, mut subscribed) = (0, 0, 0, 0);
+    let (mut blocked, mut timed, mut tracking, mut subscribed, mut replicas) = (0, 0, 0, 0, 0);
     for client in &clients {
         most_unsent = client.unsent_bytes().max(most_unsent);
         let status = client.status.lock();
         let (activity, waiter) = (&status.activity, status.waiter.as_ref());
         most_unread = activity.unread_bytes.max(most_unread);
+        replicas += usize::from(activity.link == Some(Link::Replica));
         tracking += usize::from(activity.tracking.is_on());
         subscribed += usize::from(activity.is_subscribed());
         blocked += usize::from(waiter.is_some() || activity.is_paused);
@@ -33,7 +34,7 @@ pub fn clients(cx: &mut Cx<'_>, report: &mut Report) {
         awaited += count_databases(waiters.clone().map(|&(db, ..)| db));
         by_groups += count_databases(waiters.filter(|it| it.1 == Need::Group).map(|it| it.0));
     });
-    report.field("connected_clients", clients.len());
+    report.field("connected_clients", clients.len() - replicas);
     report.field("cluster_connections", 0);
     report.field("maxclients", cx.settings().maxclients);
     report.field("client_recent_max_input_buffer", most_unread);
@@ -61,11 +62,14 @@ pub fn stats(cx: &mut Cx<'_>, report: &mut Report) {
     report.field("instantaneous_ops_per_sec", rates.commands.round());
     report.field("total_net_input_bytes", counts[Count::InputBytes]);
     report.field("total_net_output_bytes", counts[Count::OutputBytes]);
-    report.zeros(&["total_net_repl_input_bytes", "total_net_repl_output_bytes"]);
+    report.field("total_net_repl_input_bytes", counts[Count::ReplicationInputBytes]);
+    report.field("total_net_repl_output_bytes", counts[Count::ReplicationOutputBytes]);
     report.field("instantaneous_input_kbps", kilobytes(rates.input_bytes));
     report.field("instantaneous_output_kbps", kilobytes(rates.output_bytes));
     report.field("rejected_connections", counts[Count::ConnectionsRejected]);
-    report.zeros(&["sync_full", "sync_partial_ok", "sync_partial_err"]);
+    report.field("sync_full", counts[Count::FullSyncs]);
+    report.field("sync_partial_ok", counts[Count::PartialSyncs]);
+    report.field("sync_partial_err", counts[Count::RefusedPartialSyncs]);
     report.field("expired_subkeys", counts[Count::ExpiredFields]);
     report.field("expired_subkeys_active", counts[Count::ExpiredFieldsActive]);
     report.field("expired_keys", counts[Count::ExpiredKeys]);

@@ -7,7 +7,11 @@ use store_core::{DbIndex, DbSize};
 use super::Report;
 use crate::Cx;
 
-pub fn replication(_: &mut Cx<'_>, report: &mut Report) {
+pub fn replication(cx: &mut Cx<'_>, report: &mut Report) {
+    if let Some(replicator) = cx.engine.replicator() {
+        let fields = replicator.info(cx.settings());
+        return fields.iter().for_each(|(name, value)| report.field(name, value));
+    }
     report.field("role", "master");
     report.field("connected_slaves", 0);
     report.field("master_failover_state", "no-failover");

@@ -74,7 +74,11 @@ pub fn memory(cx: &mut Cx<'_>, report: &mut Report) {
     report.field("maxmemory_policy", cx.settings().maxmemory_policy.name());
     report.field("mem_not_counted_for_evict", engine.uncounted_memory());
     report.excess("mem_fragmentation", resident, used);
-    report.zeros(&["mem_replication_backlog", "mem_clients_slaves", "mem_aof_buffer"]);
+    let stream = engine.stream_memory();
+    report.field("mem_replication_backlog", stream.backlog);
+    report.field("mem_total_replication_buffers", stream.backlog + stream.unsent);
+    report.field("mem_clients_slaves", stream.unsent);
+    report.zeros(&["mem_aof_buffer"]);
     if let Some(allocator) = engine.host.allocator() {
         let heap = Usage::of(engine, allocator);
         report.field("mem_allocator", allocator.name());

@@ -1,0 +1,81 @@
+//! Answers to what the engine asks of replication.
+
+use std::time::{Duration, Instant};
+
+use engine::settings::Settings;
+use engine::{Cx, Position, Replicator, StreamMemory};
+use replication::Bookmark;
+use tokio::task::block_in_place;
+
+use super::{Replication, config, needed_replicas};
+
+const LEVEL_POLL_PERIOD: Duration = Duration::from_millis(2);
+
+impl Replicator for Replication {
+    #[inline]
+    fn append(&self, commands: &[u8], position: Position) {
+        let mut state = self.state.lock();
+        state.node.append(commands, position.0);
+        self.act(&mut state);
+    }
+
+    fn count_holders(&self, position: Position, on_disk: bool) -> usize {
+        self.state.lock().node.count_holders(position.0, on_disk)
+    }
+
+    fn request_acks(&self) {
+        self.update(|node, _| node.request_acks());
+    }
+
+    fn await_replicas(&self, patience: Duration) {
+        let (is_level, started) = (|| self.state.lock().node.are_replicas_level(), Instant::now());
+        if is_level() || patience.is_zero() {
+            return;
+        }
+        tracing::info!("Waiting for replicas before shutting down.");
+        self.request_acks();
+        // Another thread takes over this one's tasks, which send the stream.
+        block_in_place(|| {
+            while !is_level() && started.elapsed() < patience {
+                std::thread::sleep(LEVEL_POLL_PERIOD);
+            }
+        });
+        if !is_level() {
+            tracing::warn!("a replica still lacks some writes");
+        }
+    }
+
+    fn note_synced(&self, position: Position) {
+        self.update(|node, now| node.note_synced(position.0, now));
+    }
+
+    fn bookmark(&self) -> Vec<(&'static str, String)> {
+        self.state.lock().node.bookmark().iter().flat_map(Bookmark::fields).collect()
+    }
+
+    fn resume(&self, cx: &mut Cx<'_>, fields: &[(Vec<u8>, Vec<u8>)]) {
+        let bookmark = Bookmark::from_fields(fields);
+        let bookmark = bookmark.filter(|it| (it.db as usize) < cx.settings().databases);
+        self.change(cx, |node, now| bookmark.map(|bookmark| node.resume(bookmark, now)));
+        self.runtime.spawn(self.shared().tick());
+    }
+
+    fn forget_history(&self) {
+        self.update(|node, now| node.start_over(now));
+    }
+
+    fn configure(&self, settings: &Settings) {
+        self.state.lock().needed_replicas = needed_replicas(settings);
+        self.update(|node, _| node.configure(config(settings)));
+    }
+
+    fn info(&self, settings: &Settings) -> Vec<(String, String)> {
+        self.state.lock().node.info(needed_replicas(settings) > 0, self.now())
+    }
+
+    fn memory(&self) -> StreamMemory {
+        let node = &self.state.lock().node;
+        let (all, unsent) = (node.backlog_bytes() as usize, node.excess_bytes() as usize);
+        StreamMemory { backlog: all - unsent, unsent }
+    }
+}
