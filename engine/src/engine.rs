@@ -24,7 +24,7 @@ use crate::slowlog::SlowLog;
 use crate::stats::{Start, Stats};
 use crate::tracking::Tracking;
 use crate::upkeep::PausedUpkeep;
-use crate::{CommandTable, Host, InProcess, JournalSink, Position};
+use crate::{CommandTable, Host, InProcess, JournalSink, Position, Routing};
 
 /// A server's data and commands, without its sockets.
 ///
@@ -38,6 +38,8 @@ pub struct Engine {
     pub(crate) commands: CommandTable,
     pub(crate) clients: Registry,
     pub(crate) interests: Interests,
+    /// Only in a cluster.
+    pub(crate) routing: Option<ArcSwap<Routing>>,
     pub(crate) hub: Mutex<Hub>,
     pub(crate) tracking: Tracking,
     pub(crate) slow_log: Mutex<SlowLog>,
@@ -63,13 +65,23 @@ impl Engine {
     }
 
     /// An empty engine whose host chooses the commands and answers for the process.
-    pub fn with_host(settings: Settings, commands: CommandTable, host: Arc<dyn Host>) -> Arc<Self> {
-        let keyspace = Keyspace::new(shard_count(settings.threads));
+    pub fn with_host(
+        mut settings: Settings,
+        commands: CommandTable,
+        host: Arc<dyn Host>,
+    ) -> Arc<Self> {
+        let keyspace = if settings.cluster_enabled {
+            settings.databases = 1;
+            Keyspace::with_slots(shard_count(settings.threads), resp_proto::key_slot)
+        } else {
+            Keyspace::new(shard_count(settings.threads))
+        };
         let conditions = Conditions::default();
         conditions.set(Condition::Notifying, settings.notify_keyspace_events.is_on());
         Arc::new(Self {
             interests: Interests::new(&keyspace),
             keyspace,
+            routing: settings.cluster_enabled.then(ArcSwap::default),
             hub: Mutex::default(),
             tracking: Tracking::default(),
             slow_log: Mutex::default(),

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use crate::Extent;
 use crate::settings::Settings;
+use crate::{ChannelKind, Extent};
 
 /// The engine's surroundings. Each default suits a program that only embeds it.
 pub trait Host: Send + Sync {
@@ -62,6 +62,10 @@ pub trait Host: Send + Sync {
     /// A slow script will keep this thread for a long time yet, so if other clients depend on it,
     /// another thread must take them over. It is said again every so often.
     fn hand_over_thread(&self) {}
+
+    /// A client of this node of a cluster has published a message, which the other nodes are to
+    /// [deliver](crate::Engine::deliver) in this order. Locks are held, so it must only be queued.
+    fn published(&self, _kind: ChannelKind, _channel: &[u8], _payload: &[u8]) {}
 
     /// A client sent `SHUTDOWN`. Says whether the host will stop.
     fn shut_down(&self) -> bool {

@@ -40,8 +40,8 @@ pub struct Interests {
 impl Interests {
     pub fn new(keyspace: &Keyspace) -> Self {
         Self {
-            shards: keyspace.shards().map(|_| Mutex::default()).collect(),
-            is_used: keyspace.shards().map(|_| AtomicBool::new(false)).collect(),
+            shards: (0..keyspace.lock_count()).map(|_| Mutex::default()).collect(),
+            is_used: (0..keyspace.lock_count()).map(|_| AtomicBool::new(false)).collect(),
             tickets: AtomicU64::new(0),
             movers: AtomicUsize::new(0),
         }
@@ -55,7 +55,7 @@ impl Interests {
     /// Whether there may be any interest in `key`.
     #[inline]
     pub fn may_include(&self, keyspace: &Keyspace, key: Key<'_>) -> bool {
-        self.is_used[keyspace.shard_of(key).index()].load(Ordering::Relaxed)
+        self.is_used[keyspace.lock_of(key)].load(Ordering::Relaxed)
     }
 
     /// Adds to the interest in `key`, whose shard the caller holds.
@@ -65,7 +65,7 @@ impl Interests {
         key: Key<'_>,
         add: impl FnOnce(&mut Interest) -> R,
     ) -> R {
-        let shard = keyspace.shard_of(key).index();
+        let shard = keyspace.lock_of(key);
         let mut names = self.shards[shard].lock();
         self.is_used[shard].store(true, Ordering::Relaxed);
         add(names.entry(key.name().into()).or_default())
@@ -78,7 +78,7 @@ impl Interests {
         key: Key<'_>,
         visit: impl FnOnce(&mut Interest) -> R,
     ) -> Option<R> {
-        let shard = keyspace.shard_of(key).index();
+        let shard = keyspace.lock_of(key);
         let mut names = self.shards[shard].lock();
         let interest = names.get_mut(key.name())?;
         let result = visit(interest);

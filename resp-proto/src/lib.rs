@@ -36,6 +36,7 @@ mod inline;
 mod integer;
 mod reply;
 mod request;
+mod slot;
 
 pub use double::{
     DoubleText, print_17_digits, print_digits, print_double, print_shortest, reply_double,
@@ -46,3 +47,4 @@ pub use inline::{UnbalancedQuotes, join_words, split_words};
 pub use integer::parse_int;
 pub use reply::{Mark, Protocol, ReplyBuf, write_array_header, write_bulk, write_command};
 pub use request::{Limits, RequestError, RequestParser, Scratch};
+pub use slot::{SLOTS, key_slot, pattern_slot};

@@ -59,7 +59,7 @@ pub use hash::{
 };
 pub use keyspace::{
     Access, Arrivals, Cursor, DbIndex, DbSize, Flushed, Key, Keyspace, Reclaimer, ShardArrivals,
-    ShardId, Slot, eviction,
+    ShardId, Slot, SlotOf, eviction,
 };
 pub use list::{ChunkedList, End, List, ListBuilder, ListIter, ListLimits, ListMut};
 pub use pack::{Element, Elements};

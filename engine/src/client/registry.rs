@@ -16,6 +16,7 @@ use super::mailbox::Mailbox;
 use super::{OutputClass, Waiter};
 use crate::Engine;
 use crate::journal::Mark;
+use crate::routing::Asking;
 use crate::settings::Settings;
 use crate::stats::Count;
 use crate::tracking;
@@ -84,6 +85,9 @@ pub(crate) struct Activity {
     pub protocol: Protocol,
     pub no_touch: bool,
     pub no_evict: bool,
+    /// It has given `READONLY`.
+    pub reads_replicas: bool,
+    pub asking: Asking,
     /// An id in the command table.
     pub last_command: Option<usize>,
     pub last_active: Millis,
@@ -120,6 +124,8 @@ pub(crate) struct Status {
     pub library_name: Vec<u8>,
     pub library_version: Vec<u8>,
     pub over_soft_limit_since: Option<Millis>,
+    /// The shard channels that it has been unsubscribed from, and has yet to forget.
+    pub lost_channels: Vec<Box<[u8]>>,
 }
 
 pub(crate) struct ClientHandle {
@@ -132,6 +138,8 @@ pub(crate) struct ClientHandle {
     pub is_watch_tripped: AtomicBool,
     /// The client that was to get its invalidations has gone.
     pub is_redirect_broken: AtomicBool,
+    /// Whether there are any [`Status::lost_channels`].
+    pub has_lost_channels: AtomicBool,
     /// Where the write is that another client last did for it, by serving its blocked command.
     pub served_at: Mark,
     is_killed: AtomicBool,
@@ -156,6 +164,7 @@ impl ClientHandle {
             status: Mutex::new(Status { activity, ..Status::default() }),
             is_watch_tripped: AtomicBool::new(false),
             is_redirect_broken: AtomicBool::new(false),
+            has_lost_channels: AtomicBool::new(false),
             served_at: Mark::default(),
             is_killed: AtomicBool::new(false),
             is_dismissed: AtomicBool::new(false),

@@ -257,6 +257,7 @@ impl Session {
     #[inline]
     pub fn collect_mail(&mut self) {
         if self.client.handle.has_mail() {
+            self.client.forget_lost_channels();
             self.out.set_limit(self.client.activity.class.max_bytes(&self.engine.settings.load()));
         }
         let unsent_before = self.out.len();

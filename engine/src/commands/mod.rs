@@ -2,6 +2,7 @@
 //! lists its own in `COMMANDS`.
 
 mod bitmap;
+mod cluster;
 mod collection;
 mod connection;
 mod deadline;
@@ -55,6 +56,7 @@ pub fn all() -> impl Iterator<Item = (Group, &'static [Spec])> {
         scripting::FILES,
         connection::FILES,
         server::FILES,
+        cluster::FILES,
     ]
     .into_iter()
     .flatten()

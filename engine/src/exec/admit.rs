@@ -40,7 +40,11 @@ impl Cx<'_> {
             return Err(NOT_IN_TRANSACTION);
         }
         if self.client.activity.class != OutputClass::Normal {
+            self.client.forget_lost_channels();
             self.permit_for_listener(command)?;
+        }
+        if self.routing.is_some() {
+            self.permit_by_routing(batch, call, &command.spec)?;
         }
         self.permit(&command.spec, batch.parts(call).0)?;
         Ok(command)

@@ -21,7 +21,7 @@ use crate::scripts::ScriptKind;
 use crate::settings::Settings;
 use crate::stats::Count;
 use crate::tracking::Changes;
-use crate::{EffectWord, Engine, Scope};
+use crate::{EffectWord, Engine, Routing, Scope};
 
 /// A handler's context. Whatever the command's [`Scope`] promised is locked.
 pub struct Cx<'a> {
@@ -30,6 +30,8 @@ pub struct Cx<'a> {
     pub(crate) recorder: Recorder,
     pub(super) access: Access<'a>,
     pub(super) settings: arc_swap::Guard<Arc<Settings>>,
+    /// In a cluster, for the commands of clients.
+    pub(super) routing: Option<arc_swap::Guard<Arc<Routing>>>,
     pub(super) scope: Scope,
     /// The shards of the run's later commands are no longer held.
     pub(super) is_run_cut_short: bool,
@@ -110,6 +112,7 @@ impl<'a> Cx<'a> {
             recorder: Recorder::default(),
             access: engine.keyspace.access(),
             settings: engine.settings.load(),
+            routing: None,
             scope: Scope::None,
             is_run_cut_short: false,
             caller: Caller::Client,

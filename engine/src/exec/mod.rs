@@ -19,10 +19,12 @@ mod notify;
 mod observe;
 mod per_thread;
 mod recorder;
+mod redirect;
 mod replay;
 mod room;
 mod run;
 mod script;
+mod slots;
 mod transaction;
 
 pub use args::Args;

@@ -58,6 +58,12 @@ impl Recorder {
     #[inline]
     pub fn record_evicted(&mut self, engine: &Engine, db: DbIndex, key: &[u8]) {
         self.counts[Count::EvictedKeys] += 1;
+        self.record_deleted(engine, db, key);
+    }
+
+    /// For a key that went without a command of its own.
+    #[inline]
+    pub fn record_deleted(&mut self, engine: &Engine, db: DbIndex, key: &[u8]) {
         if engine.journal.is_on() {
             write_command(self.effects.add(Destinations::ALL, db, 1), &[b"DEL", key]);
         }

@@ -12,6 +12,7 @@ use super::batch::{Batch, Call};
 use super::room::Room;
 use crate::client::ReplyMode;
 use crate::conditions::Condition;
+use crate::routing::Asking;
 use crate::{Flag, Scope};
 
 /// Past this, prefetched lines would leave the cache before they were used.
@@ -69,6 +70,7 @@ impl Cx<'_> {
             self.prefetch_members(batch, calls);
         }
         self.settings = self.engine.settings.load();
+        self.load_routing();
         self.read_clock();
         let mut done = 0;
         for call in calls {
@@ -152,6 +154,9 @@ impl Cx<'_> {
         if self.client.reply_mode != ReplyMode::On {
             out.truncate(start);
             self.client.reply_mode.advance();
+        }
+        if self.client.activity.asking != Asking::No {
+            self.client.advance_asking();
         }
         self.room = Room::Unasked;
         self.end_unit();

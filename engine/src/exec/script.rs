@@ -28,6 +28,10 @@ const READ_ONLY: CmdError =
 const MAY_WRITE: CmdError =
     CmdError::new("ERR Can not execute a script with write flag using *_ro command.");
 const STALE: CmdError = CmdError::new("ERR Can not execute the command on a stale replica");
+const NOT_IN_CLUSTER: CmdError =
+    CmdError::new("ERR Can not run script on cluster, 'no-cluster' flag is set.");
+const OTHER_SLOT: CmdError =
+    CmdError::new("ERR Script attempted to access keys that do not hash to the same slot");
 const KILLED: CmdError = CmdError::new("ERR Script killed by user with SCRIPT KILL...");
 
 /// How often a slow script makes sure that its thread is not needed for other clients.
@@ -53,6 +57,10 @@ impl Cx<'_> {
     ) -> Result<(), CmdError> {
         let (command, flags) = (call.args.command(), script.flags());
         let declares_writes = flags.map(|flags| !flags.has(scripting::Flag::NoWrites));
+        let declares = |flag| flags.map(|flags| flags.has(flag));
+        if self.is_routed() && declares(scripting::Flag::NoCluster) == Some(true) {
+            return Err(NOT_IN_CLUSTER);
+        }
         let is_asked_to_read = command.spec.has(Flag::ReadOnly);
         if is_asked_to_read && declares_writes == Some(true) {
             return Err(MAY_WRITE);
@@ -66,6 +74,8 @@ impl Cx<'_> {
                 // One that declares its flags was admitted by them.
                 is_out_of_memory: flags.is_none() && cx.is_out_of_memory(),
                 has_written: false,
+                may_cross_slots: declares(scripting::Flag::AllowCrossSlotKeys) != Some(false),
+                slot: None,
                 started: cx.lap.started,
                 handed_over: None,
                 cx,
@@ -127,6 +137,9 @@ struct ScriptHost<'a, 'cx> {
     /// As of its start, since it must not be refused for the memory that it takes itself.
     is_out_of_memory: bool,
     has_written: bool,
+    may_cross_slots: bool,
+    /// The one that it keeps to, once that is known.
+    slot: Option<u16>,
     started: Duration,
     /// When it last handed over its thread, if it is slow.
     handed_over: Option<Duration>,
@@ -203,10 +216,21 @@ impl ScriptHost<'_, '_> {
         } else if self.cx.is_stale() && !spec.has(Flag::Stale) {
             return Err(STALE);
         }
+        if self.cx.is_routed() {
+            self.keep_to_slot(command, words)?;
+        }
         if spec.has(Flag::Write) && !self.has_written {
             self.start_writing(spec)?;
         }
         Ok(command)
+    }
+
+    #[inline(never)]
+    fn keep_to_slot(&mut self, command: &Command, words: &[&[u8]]) -> Result<(), CmdError> {
+        let used = self.cx.route_for_script(command, words)?;
+        let Some(used) = used.filter(|_| !self.may_cross_slots) else { return Ok(()) };
+        let declared = || self.call.keys.first().map_or(used, |key| resp_proto::key_slot(key));
+        if *self.slot.get_or_insert_with(declared) == used { Ok(()) } else { Err(OTHER_SLOT) }
     }
 
     /// Test suites need these inside scripts. Some other commands would deadlock there.

@@ -56,8 +56,12 @@ impl Cx<'_> {
         queue.lengths.iter().for_each(|&length| batch.push(words.by_ref().take(length)));
         batch.keys.extend(watched.iter().map(|key| self.engine.keyspace.key(&key.name)));
         self.note_input_size(queue.size());
-        let outcome =
-            self.lock_for_queue(&batch).and_then(|()| self.run_queue(&mut batch, &watched, out));
+        let locked = self.lock_for_queue(&batch);
+        let redirection = locked.as_ref().ok().and_then(|()| self.redirection_of_queue(&batch));
+        let outcome = match redirection {
+            None => locked.and_then(|()| self.run_queue(&mut batch, &watched, out)),
+            Some(_) => Ok(()),
+        };
         drop((batch, words));
         (self.client.transaction.queue, self.client.transaction.watched) = (queue, watched);
         match outcome {
@@ -65,7 +69,7 @@ impl Cx<'_> {
             Err(error) => Err(self.abort_transaction(&error)),
             Ok(()) => {
                 self.client.discard(self.engine);
-                Ok(())
+                redirection.map_or(Ok(()), Err)
             }
         }
     }

@@ -1,10 +1,11 @@
 //! A client's side of pub/sub: joining, leaving, and the confirmations of both.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::Ordering;
 
 use resp_proto::ReplyBuf;
 
-use super::{Hub, Kind};
+use super::{Hub, Kind, namespace};
 use crate::client::Client;
 use crate::exec::Caller;
 use crate::{Cx, Engine};
@@ -67,15 +68,60 @@ impl Cx<'_> {
         self.client.handle.push(self.engine, self.settings(), |mailbox| {
             mailbox.class = class;
             let out = if self.caller == Caller::Client { &mut mailbox.out } else { out };
-            out.push(3);
-            out.bulk(verb);
-            out.bulk_or_null(name);
-            out.int(count.into());
+            write_confirmation(out, verb, name, count);
         });
     }
 }
 
+fn write_confirmation(out: &mut ReplyBuf, verb: &str, name: Option<&[u8]>, count: u32) {
+    out.push(3);
+    out.bulk(verb);
+    out.bulk_or_null(name);
+    out.int(count.into());
+}
+
+impl Hub {
+    /// Unsubscribes everyone from the shard channels that are lost, and tells them.
+    pub fn close_shard_channels(&mut self, engine: &Engine, is_lost: impl Fn(&[u8]) -> bool) {
+        let channels = &mut self.channels[namespace(Kind::ShardChannel)];
+        let lost: Vec<_> = channels.extract_if(|name, _| is_lost(name)).collect();
+        if lost.is_empty() {
+            return;
+        }
+        let mut counts = BTreeMap::<i64, u32>::new();
+        for listeners in channels.values().chain(lost.iter().map(|(_, listeners)| listeners)) {
+            listeners.keys().for_each(|&id| *counts.entry(id).or_default() += 1);
+        }
+        let settings = engine.settings.load();
+        for (name, listeners) in lost {
+            for client in listeners.values() {
+                let count = counts.entry(client.id).or_default();
+                *count -= 1;
+                client.status.lock().lost_channels.push(name.clone());
+                client.has_lost_channels.store(true, Ordering::Release);
+                client.push(engine, &settings, |mailbox| {
+                    write_confirmation(&mut mailbox.out, "sunsubscribe", Some(&name), *count);
+                });
+            }
+        }
+    }
+}
+
 impl Client {
+    /// Catches up with [`Hub::close_shard_channels`].
+    #[inline]
+    pub fn forget_lost_channels(&mut self) {
+        let has_lost = &self.handle.has_lost_channels;
+        if has_lost.load(Ordering::Relaxed) && has_lost.swap(false, Ordering::AcqRel) {
+            let names = &mut self.subscriptions.0[Kind::ShardChannel as usize];
+            let lost = std::mem::take(&mut self.handle.status.lock().lost_channels);
+            lost.iter().for_each(|name| _ = names.remove(name));
+            self.activity.subscriptions[Kind::ShardChannel as usize] = names.len() as u32;
+            self.activity.classify();
+            self.handle.post(|mailbox| mailbox.class = self.activity.class);
+        }
+    }
+
     /// Ends its subscriptions, its monitoring and its tracking, without a word. It must not hold
     /// the [`Hub`].
     pub fn stop_listening(&mut self, engine: &Engine) {
@@ -86,6 +132,7 @@ impl Client {
     }
 
     fn leave(&mut self, engine: &Engine, hub: &mut Hub) {
+        self.forget_lost_channels();
         let Subscriptions(names) = std::mem::take(&mut self.subscriptions);
         for (kind, names) in Kind::ALL.into_iter().zip(names) {
             names.iter().for_each(|name| hub.remove(kind, name, self.handle.id));

@@ -22,6 +22,7 @@ pub enum Group {
     Scripting,
     Connection,
     Server,
+    Cluster,
 }
 
 /// How a group appears.
@@ -51,6 +52,7 @@ pub(super) const SUBJECTS: &[Subject] = &[
     Subject { group: Group::Scripting, name: "scripting", category: Some("scripting") },
     Subject { group: Group::Connection, name: "connection", category: Some("connection") },
     Subject { group: Group::Server, name: "server", category: None },
+    Subject { group: Group::Cluster, name: "cluster", category: None },
 ];
 
 /// Every ACL category, in the order in which Redis lists them.

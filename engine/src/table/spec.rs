@@ -43,6 +43,8 @@ pub enum Flag {
     Stale,
     SkipMonitor,
     SkipSlowlog,
+    /// It is served in a slot that is being imported, as if it followed `ASKING`.
+    Asking,
     Fast,
     /// Allowed before the client has logged in.
     NoAuth,
@@ -64,6 +66,8 @@ pub enum Flag {
     AllowSubscribed,
     /// Not shown: it is admitted by the flags of the script that it runs.
     RunsScript,
+    /// Not shown: it is served in a slot that is on the move, wherever its keys are.
+    MovesKeys,
 }
 
 impl Flag {
@@ -80,6 +84,7 @@ impl Flag {
         (Self::Stale, "stale"),
         (Self::SkipMonitor, "skip_monitor"),
         (Self::SkipSlowlog, "skip_slowlog"),
+        (Self::Asking, "asking"),
         (Self::Fast, "fast"),
         (Self::NoAuth, "no_auth"),
         (Self::NoMandatoryKeys, "no_mandatory_keys"),

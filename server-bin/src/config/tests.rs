@@ -103,11 +103,11 @@ fn settings_without_effect_are_named_once() {
 
 #[test]
 fn what_is_not_built_stops_start_up_unless_it_is_taken_back() {
-    let text = "hz 5\ncluster-enabled yes\n";
+    let text = "hz 5\ndaemonize yes\n";
     let error = invoke(&[("a.conf", text)], &["a.conf"]).unwrap_err();
-    assert!(error.starts_with("~/a.conf, line 2: cluster-enabled: this server"), "{error}");
-    let config = load(&[("a.conf", text)], &["a.conf", "--cluster-enabled", "no"]);
-    assert_eq!(values(&config, "cluster-enabled"), "no");
+    assert!(error.starts_with("~/a.conf, line 2: daemonize: this server"), "{error}");
+    let config = load(&[("a.conf", text)], &["a.conf", "--daemonize", "no"]);
+    assert_eq!(values(&config, "daemonize"), "no");
 
     let error = file_error("user bob on >hunter2\nuser default on nopass ~* &* +@all");
     assert!(error.starts_with("~/a.conf, line 1: user: this server has no ACL"), "{error}");

@@ -39,7 +39,7 @@ fn a_transaction_rewrites_the_config_with_what_it_has_just_set() {
 fn start_up_stops_rather_than_ignore_something() {
     let cases = [
         ("redis.conf", "port 1\nmaxclient 5\n", "maxclients"),
-        ("redis.conf", "cluster-enabled yes\n", "cluster-enabled no"),
+        ("redis.conf", "daemonize yes\n", "daemonize no"),
         ("dump.rdb", "REDIS0011", "dump.rdb"),
         ("appendonly.aof", "junk\r\n", "appendonly.aof\": it is damaged at offset 0"),
     ];

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use parking_lot::MutexGuard;
 
-use super::shard::Shard;
+use super::shard::Tables;
 use super::{DbIndex, Key, Keyspace, ShardId, Slot};
 use crate::table::{Probe, Table};
 use crate::tracking::Stamper;
@@ -17,7 +17,7 @@ use crate::{Entry, Expired, Millis, Object, Reach, Tracking, Value, prefetch, sh
 /// caller, and panics.
 pub struct Access<'k> {
     pub(crate) keyspace: &'k Keyspace,
-    held: Vec<(ShardId, MutexGuard<'k, Shard>)>,
+    held: Vec<(usize, MutexGuard<'k, Tables>)>,
     on_demand: bool,
     keeps_due_keys: bool,
     /// Holds a copy of the last hash whose due fields had to be both hidden and kept.
@@ -52,10 +52,10 @@ impl<'k> Access<'k> {
         assert!(self.held.is_empty(), "waiting for a shard while holding another can deadlock");
         if self.try_lock(keys) < keys.len() {
             self.unlock();
-            let mut shards: Vec<_> = keys.iter().map(|&key| self.keyspace.shard_of(key)).collect();
-            shards.sort_unstable();
-            shards.dedup();
-            shards.into_iter().for_each(|shard| _ = self.wait_for(shard));
+            let mut locks: Vec<_> = keys.iter().map(|&key| self.keyspace.lock_of(key)).collect();
+            locks.sort_unstable();
+            locks.dedup();
+            locks.into_iter().for_each(|lock| _ = self.wait_for(lock));
         }
     }
 
@@ -63,10 +63,10 @@ impl<'k> Access<'k> {
     /// Says how many keys it got through.
     pub fn try_lock(&mut self, keys: &[Key<'_>]) -> usize {
         for (index, &key) in keys.iter().enumerate() {
-            let id = self.keyspace.shard_of(key);
-            if self.guard_index(id).is_none() {
-                let Some(guard) = self.keyspace.shards[id.0].shard.try_lock() else { return index };
-                self.hold(id, guard);
+            let lock = self.keyspace.lock_of(key);
+            if self.guard_index(lock).is_none() {
+                let Some(guard) = self.keyspace.locks[lock].tables.try_lock() else { return index };
+                self.hold(lock, guard);
             }
         }
         keys.len()
@@ -81,7 +81,7 @@ impl<'k> Access<'k> {
     /// Waits for one shard. No lock may be held already.
     pub fn lock_shard(&mut self, shard: ShardId) {
         assert!(self.held.is_empty(), "waiting for a shard while holding another can deadlock");
-        self.wait_for(shard);
+        self.wait_for(self.keyspace.lock_of_shard(shard));
     }
 
     /// Releases every lock.
@@ -98,48 +98,71 @@ impl<'k> Access<'k> {
     /// Whether `key` may be used: its shard is held, or would be locked on demand.
     #[inline]
     pub fn can_reach(&self, key: Key<'_>) -> bool {
-        self.on_demand || self.guard_index(self.keyspace.shard_of(key)).is_some()
+        self.on_demand || self.guard_index(self.keyspace.lock_of(key)).is_some()
     }
 
-    fn wait_for(&mut self, id: ShardId) -> usize {
-        self.hold(id, self.keyspace.shards[id.0].shard.lock())
+    fn wait_for(&mut self, lock: usize) -> usize {
+        self.hold(lock, self.keyspace.locks[lock].tables.lock())
     }
 
     #[inline]
-    fn hold(&mut self, id: ShardId, guard: MutexGuard<'k, Shard>) -> usize {
+    fn hold(&mut self, lock: usize, guard: MutexGuard<'k, Tables>) -> usize {
         let index = self.held.len();
-        self.keyspace.shards[id.0].guard_index.store(index as u32, Ordering::Relaxed);
-        self.held.push((id, guard));
+        self.keyspace.locks[lock].guard_index.store(index as u32, Ordering::Relaxed);
+        self.held.push((lock, guard));
         index
     }
 
-    /// If this holds the shard, nobody has overwritten the hint; if not, the hint cannot match.
+    /// If this holds the lock, nobody has overwritten the hint; if not, the hint cannot match.
     #[inline(always)]
-    fn guard_index(&self, id: ShardId) -> Option<usize> {
-        let hint = self.keyspace.shards[id.0].guard_index.load(Ordering::Relaxed) as usize;
-        self.held.get(hint).is_some_and(|(held, _)| *held == id).then_some(hint)
+    fn guard_index(&self, lock: usize) -> Option<usize> {
+        let hint = self.keyspace.locks[lock].guard_index.load(Ordering::Relaxed) as usize;
+        self.held.get(hint).is_some_and(|(held, _)| *held == lock).then_some(hint)
+    }
+
+    /// The table of `key`, if there is one, unless its shard is not held.
+    #[inline(always)]
+    fn held_table(&self, db: DbIndex, key: Key<'_>) -> Option<Option<&Table>> {
+        let tables = &self.held[self.guard_index(self.keyspace.lock_of(key))?].1;
+        Some(tables.get(self.keyspace.part_of(self.keyspace.shard_of(key)), db))
     }
 
     #[inline]
-    fn shard(&self, id: ShardId) -> Option<&Shard> {
-        Some(&self.held[self.guard_index(id)?].1)
+    pub(super) fn table(&mut self, shard: ShardId, db: DbIndex) -> Option<&Table> {
+        let index = self.ensure_held(shard);
+        self.held[index].1.get(self.keyspace.part_of(shard), db)
     }
 
     #[inline]
-    pub(super) fn shard_mut(&mut self, id: ShardId) -> &mut Shard {
-        let index = self.ensure_held(id);
-        &mut self.held[index].1
+    pub(super) fn table_mut(&mut self, shard: ShardId, db: DbIndex) -> &mut Table {
+        let index = self.ensure_held(shard);
+        self.held[index].1.get_mut(self.keyspace.part_of(shard), db)
+    }
+
+    pub(super) fn take_table(&mut self, shard: ShardId, db: DbIndex) -> Option<Table> {
+        let index = self.ensure_held(shard);
+        self.held[index].1.take(self.keyspace.part_of(shard), db)
+    }
+
+    #[inline]
+    pub(crate) fn tables_mut(
+        &mut self,
+        shard: ShardId,
+    ) -> impl Iterator<Item = (DbIndex, &mut Table)> {
+        let index = self.ensure_held(shard);
+        self.held[index].1.iter_mut(self.keyspace.part_of(shard))
     }
 
     #[inline(always)]
-    fn ensure_held(&mut self, id: ShardId) -> usize {
-        self.guard_index(id).unwrap_or_else(|| self.demand(id))
+    fn ensure_held(&mut self, shard: ShardId) -> usize {
+        let lock = self.keyspace.lock_of_shard(shard);
+        self.guard_index(lock).unwrap_or_else(|| self.demand(lock))
     }
 
     #[cold]
-    fn demand(&mut self, id: ShardId) -> usize {
+    fn demand(&mut self, lock: usize) -> usize {
         assert!(self.on_demand, "a key was used without the lock of its shard");
-        self.wait_for(id)
+        self.wait_for(lock)
     }
 }
 
@@ -198,7 +221,7 @@ impl Access<'_> {
     #[inline(never)]
     fn restamp(&mut self, db: DbIndex, key: Key<'_>) {
         let stamp = self.stamper.fresh;
-        let table = self.shard_mut(self.keyspace.shard_of(key)).table_mut(db);
+        let table = self.table_mut(self.keyspace.shard_of(key), db);
         if let Some(place) = table.find_from(key.guess, key.hash, key.name) {
             table.restamp(place, |_| stamp);
         }
@@ -231,9 +254,10 @@ impl Access<'_> {
         key: Key<'a>,
         reach: Option<Reach<'_>>,
     ) -> Slot<'a> {
-        let index = self.ensure_held(self.keyspace.shard_of(key));
-        let mut slot =
-            Slot::find(self.keyspace, self.held[index].1.table_mut(db), key, &self.stamper);
+        let shard = self.keyspace.shard_of(key);
+        let index = self.ensure_held(shard);
+        let table = self.held[index].1.get_mut(self.keyspace.part_of(shard), db);
+        let mut slot = Slot::find(self.keyspace, table, key, &self.stamper);
         if slot.entry().is_some_and(|entry| entry.is_due(self.due_by)) {
             match self.keeps_due_keys {
                 true => slot.pass_over(),
@@ -262,8 +286,8 @@ impl Access<'_> {
     /// read at once. When locking on demand, use the key's [`Self::slot`] first.
     #[inline]
     pub fn peek(&self, db: DbIndex, key: Key<'_>) -> Option<&Entry> {
-        let shard = self.shard(self.keyspace.shard_of(key));
-        let table = shard.expect("a key was used without the lock of its shard").table(db)?;
+        let table =
+            self.held_table(db, key).expect("a key was used without the lock of its shard")?;
         Some(table.get(table.find_from(key.guess, key.hash, key.name)?))
             .filter(|entry| !entry.is_due(self.due_by))
     }
@@ -277,8 +301,7 @@ impl Access<'_> {
             // address, and then issue them back to back, where their page walks overlap.
             let mut probes = [Probe::default(); AT_ONCE];
             for (probe, &key) in probes.iter_mut().zip(&*keys) {
-                let table =
-                    self.shard(self.keyspace.shard_of(key)).and_then(|shard| shard.table(db));
+                let table = self.held_table(db, key).flatten();
                 *probe = table.and_then(|table| table.probe(key.hash)).unwrap_or_default();
             }
             let probes = &probes[..keys.len()];

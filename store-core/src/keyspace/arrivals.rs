@@ -56,7 +56,7 @@ impl Keyspace {
         let (ShardArrivals(shard, dbs), mut access) = (arrivals, self.access());
         access.lock_shard(shard);
         for (db, runs) in dbs {
-            let table = access.shard_mut(shard).table_mut(db);
+            let table = access.table_mut(shard, db);
             table.put_all(runs, &self.hasher, |entry| replaced(db, entry));
             self.earliest[shard.0].fetch_min(table.earliest().0, Ordering::Relaxed);
         }

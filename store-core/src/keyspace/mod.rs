@@ -1,6 +1,8 @@
 //! All keys of all databases, in shards that are locked one by one.
 //!
 //! A key's shard depends on its name alone, so a key keeps its shard when it changes database.
+//! In a cluster each slot is a shard, so that its keys can be counted and listed, and the shards
+//! share fewer locks.
 
 mod access;
 mod arrivals;
@@ -18,7 +20,7 @@ pub use access::Access;
 pub use arrivals::{Arrivals, ShardArrivals};
 use crossbeam_utils::CachePadded;
 pub use reclaimer::Reclaimer;
-use shard::ShardCell;
+use shard::{Lock, Part};
 pub use slot::Slot;
 pub use walk::{Cursor, DbSize, Flushed};
 
@@ -29,12 +31,12 @@ use crate::{Entry, Millis, Value, prefetch};
 /// A database, as `SELECT` numbers it. One that was never written costs nothing.
 pub type DbIndex = u32;
 
-/// One shard of a keyspace. Shards are locked in ascending order.
+/// One shard of a keyspace.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ShardId(usize);
 
 impl ShardId {
-    /// Its place among [`Keyspace::shards`].
+    /// Its place among [`Keyspace::shards`], which in a cluster is its slot.
     #[inline]
     pub fn index(self) -> usize {
         self.0
@@ -62,11 +64,21 @@ impl<'a> Key<'a> {
     pub fn name(self) -> &'a [u8] {
         self.name
     }
+
+    /// Its slot, if it is of a keyspace [with slots](Keyspace::with_slots).
+    #[inline]
+    pub fn hash_slot(self) -> u16 {
+        self.hash.shard_bits() as u16
+    }
 }
+
+/// Gives the slot of a key, which is below 16,384.
+pub type SlotOf = fn(&[u8]) -> u16;
 
 /// The data of a server. Threads share it, and each works in it through its own [`Access`].
 pub struct Keyspace {
-    shards: Box<[CachePadded<ShardCell>]>,
+    locks: Box<[CachePadded<Lock>]>,
+    slot_of: Option<SlotOf>,
     /// For each shard, a time that no deadline there precedes. It is written under the shard's
     /// lock and read without it, so looking for due keys disturbs nobody.
     earliest: Box<[AtomicI64]>,
@@ -80,9 +92,21 @@ pub struct Keyspace {
 impl Keyspace {
     /// An empty keyspace. `shards` is rounded up to a power of two, and is at most 16,384.
     pub fn new(shards: usize) -> Self {
-        let shards = shards.min(1 << SHARD_BITS).next_power_of_two();
+        Self::build(shards, None)
+    }
+
+    /// An empty keyspace of one database, with a shard for each slot of a cluster. They share
+    /// `locks`, which is rounded as in [`Self::new`].
+    pub fn with_slots(locks: usize, slot_of: SlotOf) -> Self {
+        Self::build(locks, Some(slot_of))
+    }
+
+    fn build(locks: usize, slot_of: Option<SlotOf>) -> Self {
+        let locks = locks.min(1 << SHARD_BITS).next_power_of_two();
+        let shards = if slot_of.is_some() { 1 << SHARD_BITS } else { locks };
         Self {
-            shards: (0..shards).map(|_| CachePadded::default()).collect(),
+            locks: (0..locks).map(|_| CachePadded::default()).collect(),
+            slot_of,
             earliest: (0..shards).map(|_| AtomicI64::new(Millis::NEVER.0)).collect(),
             swept_shards: CachePadded::default(),
             hasher: Hasher::default(),
@@ -94,7 +118,9 @@ impl Keyspace {
     /// Hashes a name, once for all that is then done with it.
     #[inline]
     pub fn key<'a>(&self, name: &'a [u8]) -> Key<'a> {
-        Key { hash: self.hasher.hash(name), name, guess: None }
+        let hash = self.hasher.hash(name);
+        let hash = self.slot_of.map_or(hash, |slot_of| hash.with_shard_bits(slot_of(name)));
+        Key { hash, name, guess: None }
     }
 
     /// A way in, which holds no lock yet.
@@ -105,7 +131,37 @@ impl Keyspace {
 
     /// Every shard, in ascending order.
     pub fn shards(&self) -> impl ExactSizeIterator<Item = ShardId> + use<> {
-        (0..self.shards.len()).map(ShardId)
+        (0..self.earliest.len()).map(ShardId)
+    }
+
+    /// The shard of a slot, if the keyspace has slots and that is one.
+    pub fn shard_of_slot(&self, slot: u16) -> Option<ShardId> {
+        self.slot_of.and(Some(ShardId(slot.into()))).filter(|shard| shard.0 < self.earliest.len())
+    }
+
+    /// How many locks the shards have.
+    pub fn lock_count(&self) -> usize {
+        self.locks.len()
+    }
+
+    /// Which of those guards `key`. They are taken in ascending order.
+    #[inline]
+    pub fn lock_of(&self, key: Key<'_>) -> usize {
+        self.lock_of_shard(ShardId(key.hash.shard_bits()))
+    }
+
+    #[inline]
+    fn lock_of_shard(&self, shard: ShardId) -> usize {
+        shard.0 & (self.locks.len() - 1)
+    }
+
+    #[inline]
+    fn part_of(&self, shard: ShardId) -> Part {
+        if self.slot_of.is_none() {
+            return Part::Databases;
+        }
+        let lock_bits = self.locks.len().trailing_zeros();
+        Part::Slot { index: shard.0 >> lock_bits, of: self.earliest.len() >> lock_bits }
     }
 
     /// Whether `shard` may hold a key that is due. Takes no lock.
@@ -117,7 +173,7 @@ impl Keyspace {
     /// Starts to fetch the lock of `key`'s shard, which another core may have used last.
     #[inline]
     pub fn prefetch_lock(&self, key: Key<'_>) {
-        prefetch::for_write(&self.shards[self.shard_of(key).0]);
+        prefetch::for_write(&self.locks[self.lock_of(key)]);
     }
 
     /// Whether a snapshot has been started and not yet dropped.
@@ -147,6 +203,6 @@ impl Keyspace {
     /// The shard that holds `key`, in every database.
     #[inline]
     pub fn shard_of(&self, key: Key<'_>) -> ShardId {
-        ShardId(key.hash.shard_bits() & (self.shards.len() - 1))
+        ShardId(key.hash.shard_bits() & (self.earliest.len() - 1))
     }
 }

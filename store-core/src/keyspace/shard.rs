@@ -1,4 +1,5 @@
-//! What one lock guards: a table for each database.
+//! What one lock guards: one shard, with a table for each database; or in a cluster several
+//! shards, each of which is the one table of a slot.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU32;
@@ -10,47 +11,81 @@ use crate::table::Table;
 
 #[derive(Default)]
 #[repr(C)]
-pub struct ShardCell {
+pub struct Lock {
     /// Where the lock's last holder keeps its guard. Only a hint: see `Access::guard_index`.
     pub guard_index: AtomicU32,
-    pub shard: Mutex<Shard>,
+    pub tables: Mutex<Tables>,
+}
+
+/// Which of the tables behind a lock a shard has.
+#[derive(Clone, Copy)]
+pub enum Part {
+    Databases,
+    /// It has only database 0.
+    Slot {
+        index: usize,
+        of: usize,
+    },
 }
 
 #[derive(Default)]
 #[repr(C)]
-pub struct Shard {
+pub struct Tables {
     /// See `Access::set_last_write`.
     pub last_write: u64,
     /// Database 0, which is the only one that most users have, shares the lock's cache line.
     first: Table,
-    others: BTreeMap<DbIndex, Table>,
+    /// Empty until one of them is used.
+    slots: Box<[Table]>,
+    #[expect(clippy::box_collection, reason = "it keeps a lock within two cache lines")]
+    others: Option<Box<BTreeMap<DbIndex, Table>>>,
 }
 
-impl Shard {
-    #[inline]
-    pub fn table(&self, db: DbIndex) -> Option<&Table> {
-        if db == 0 { Some(&self.first) } else { self.others.get(&db) }
+impl Tables {
+    #[inline(always)]
+    pub fn get(&self, part: Part, db: DbIndex) -> Option<&Table> {
+        match (part, db) {
+            (Part::Databases, 0) => Some(&self.first),
+            (Part::Slot { index, .. }, 0) => self.slots.get(index),
+            _ => self.others.as_ref()?.get(&db),
+        }
     }
 
-    #[inline]
-    pub fn table_mut(&mut self, db: DbIndex) -> &mut Table {
-        if db == 0 { &mut self.first } else { self.other_mut(db) }
+    #[inline(always)]
+    pub fn get_mut(&mut self, part: Part, db: DbIndex) -> &mut Table {
+        match (part, db) {
+            (Part::Databases, 0) => &mut self.first,
+            (Part::Slot { index, .. }, 0) if index < self.slots.len() => &mut self.slots[index],
+            _ => self.get_or_add(part, db),
+        }
     }
 
     #[inline(never)]
-    fn other_mut(&mut self, db: DbIndex) -> &mut Table {
-        self.others.entry(db).or_default()
+    fn get_or_add(&mut self, part: Part, db: DbIndex) -> &mut Table {
+        let Part::Slot { index, of } = part else {
+            return self.others.get_or_insert_default().entry(db).or_default();
+        };
+        assert_eq!(db, 0, "a cluster has one database");
+        self.slots = (0..of).map(|_| Table::default()).collect();
+        &mut self.slots[index]
     }
 
     /// Takes a table away, if it has keys, and leaves none.
-    pub fn take_table(&mut self, db: DbIndex) -> Option<Table> {
-        let table =
-            if db == 0 { std::mem::take(&mut self.first) } else { self.others.remove(&db)? };
+    pub fn take(&mut self, part: Part, db: DbIndex) -> Option<Table> {
+        let table = match (part, db) {
+            (Part::Databases, 0) => std::mem::take(&mut self.first),
+            (Part::Slot { index, .. }, 0) => std::mem::take(self.slots.get_mut(index)?),
+            _ => self.others.as_mut()?.remove(&db)?,
+        };
         (table.len() > 0).then_some(table)
     }
 
-    pub fn tables_mut(&mut self) -> impl Iterator<Item = (DbIndex, &mut Table)> {
-        let others = self.others.iter_mut().map(|(&db, table)| (db, table));
-        [(0, &mut self.first)].into_iter().chain(others)
+    pub fn iter_mut(&mut self, part: Part) -> impl Iterator<Item = (DbIndex, &mut Table)> {
+        let first = match part {
+            Part::Databases => Some(&mut self.first),
+            Part::Slot { index, .. } => self.slots.get_mut(index),
+        };
+        let others = self.others.iter_mut().flat_map(|others| others.iter_mut());
+        first.map(|table| (0, table)).into_iter().chain(others.map(|(&db, table)| (db, table)))
     }
 }

@@ -27,7 +27,7 @@ impl Cursor {
 impl Keyspace {
     /// The cursor that `number` stands for. Any number stands for one.
     pub fn cursor(&self, number: u64) -> Cursor {
-        Cursor(number % ((self.shards.len() as u64) << POSITION_BITS))
+        Cursor(number % ((self.shards().len() as u64) << POSITION_BITS))
     }
 }
 
@@ -82,23 +82,23 @@ impl Access<'_> {
         visit: impl FnMut(&Entry),
     ) -> Option<Cursor> {
         let (keyspace, position) = (self.keyspace, cursor.0 % (1 << POSITION_BITS));
-        let table = self.shard_mut(cursor.shard()).table(db);
+        let table = self.table(cursor.shard(), db);
         let next = table.and_then(|table| table.scan(position, count, &keyspace.hasher, visit));
         let next = Cursor(cursor.0 - position + next.unwrap_or(1 << POSITION_BITS));
-        (next.shard().0 < keyspace.shards.len()).then_some(next)
+        (next.shard().0 < keyspace.shards().len()).then_some(next)
     }
 
     /// The entries of one database in `shard`, except those that are due.
     pub fn entries(&mut self, shard: ShardId, db: DbIndex) -> impl Iterator<Item = &Entry> {
         let now = self.now;
-        let entries = self.shard_mut(shard).table(db).into_iter().flat_map(Table::entries);
+        let entries = self.table(shard, db).into_iter().flat_map(Table::entries);
         entries.filter(move |entry| !entry.is_due(now))
     }
 
     /// The size of each database that has keys in `shard`.
     pub fn sizes(&mut self, shard: ShardId) -> impl Iterator<Item = (DbIndex, DbSize)> {
         let now = self.now;
-        let tables = self.shard_mut(shard).tables_mut().filter(|(_, table)| table.len() > 0);
+        let tables = self.tables_mut(shard).filter(|(_, table)| table.len() > 0);
         tables.map(move |(db, table)| {
             let (expiring, remaining_ms) = table.expiring(now);
             let (keys, with_expiring_fields) = (table.len(), table.with_expiring_fields());
@@ -106,11 +106,14 @@ impl Access<'_> {
         })
     }
 
-    pub(crate) fn tables_mut(
-        &mut self,
-        shard: ShardId,
-    ) -> impl Iterator<Item = (DbIndex, &mut Table)> {
-        self.shard_mut(shard).tables_mut()
+    /// How many keys one database has in `shard`, with those that are due.
+    pub fn count(&mut self, shard: ShardId, db: DbIndex) -> usize {
+        self.table(shard, db).map_or(0, Table::len)
+    }
+
+    /// The names of those keys.
+    pub fn names(&mut self, shard: ShardId, db: DbIndex) -> impl Iterator<Item = &[u8]> {
+        self.table(shard, db).into_iter().flat_map(Table::entries).map(Entry::key)
     }
 
     /// Removes what is due in one segment of `shard`, a thousand keys and a few thousand fields at
@@ -118,11 +121,10 @@ impl Access<'_> {
     pub fn expire_some(&mut self, id: ShardId) {
         let (keyspace, now, mut expired) =
             (self.keyspace, self.now, std::mem::take(&mut self.expired));
-        let shard = self.shard_mut(id);
-        if let Some((db, table)) = shard.tables_mut().min_by_key(|(_, table)| table.earliest()) {
+        if let Some((db, table)) = self.tables_mut(id).min_by_key(|(_, table)| table.earliest()) {
             table.remove_some_due(now, &keyspace.hasher, |due| expired.push((db, due)));
         }
-        let earliest = shard.tables_mut().map(|(_, table)| table.earliest()).min();
+        let earliest = self.tables_mut(id).map(|(_, table)| table.earliest()).min();
         keyspace.earliest[id.0].store(earliest.unwrap_or(Millis::NEVER).0, Ordering::Relaxed);
         self.expired = expired;
     }
@@ -135,10 +137,9 @@ impl Access<'_> {
         let (mut flushed, mut dbs) = (Flushed::default(), Vec::new());
         let keyspace = self.keyspace;
         for id in keyspace.shards() {
-            let shard = self.shard_mut(id);
-            dbs.extend(shard.tables_mut().map(|(db, _)| db));
+            dbs.extend(self.tables_mut(id).map(|(db, _)| db));
             let chosen = dbs.drain(..).filter(|&db| only.is_none_or(|only| only == db));
-            for table in chosen.filter_map(|db| shard.take_table(db)) {
+            for table in chosen.filter_map(|db| self.take_table(id, db)) {
                 flushed.keys += table.len();
                 flushed.tables.extend(keyspace.handover.adopt(table));
             }
@@ -149,10 +150,9 @@ impl Access<'_> {
     /// Gives each of two databases the keys of the other.
     pub fn swap(&mut self, a: DbIndex, b: DbIndex) {
         for id in self.keyspace.shards() {
-            let shard = self.shard_mut(id);
-            for (db, table) in [(b, shard.take_table(a)), (a, shard.take_table(b))] {
+            for (db, table) in [(b, self.take_table(id, a)), (a, self.take_table(id, b))] {
                 if let Some(table) = table {
-                    *shard.table_mut(db) = table;
+                    *self.table_mut(id, db) = table;
                 }
             }
         }

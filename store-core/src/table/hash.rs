@@ -45,7 +45,14 @@ impl Hash {
     /// The bits from which the keyspace takes a shard.
     #[inline]
     pub fn shard_bits(self) -> usize {
-        (self.0 >> 8) as usize
+        (self.0 >> 8) as usize & ((1 << SHARD_BITS) - 1)
+    }
+
+    /// The same hash to a table, in another shard.
+    #[inline]
+    pub fn with_shard_bits(self, bits: u16) -> Self {
+        const MASK: u64 = ((1 << SHARD_BITS) - 1) << 8;
+        Self(self.0 & !MASK | u64::from(bits) << 8 & MASK)
     }
 
     /// Tells most keys of a bucket apart without a look at their entries. Zero marks a free slot.

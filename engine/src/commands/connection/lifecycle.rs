@@ -15,6 +15,9 @@ const SELECT: Spec = Spec::new("select", select)
     .doc("1.0.0", "index:int", "Chooses the database that the connection's commands work in.");
 
 fn select(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    if args.clone().int().is_ok_and(|db| db != 0 && i32::try_from(db).is_ok()) {
+        cx.refuse_in_cluster("SELECT")?;
+    }
     cx.client.activity.db = read_db(cx, &mut args)?;
     out.ok();
     Ok(())
@@ -35,6 +38,7 @@ fn reset(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdErro
     client.discard(cx.engine);
     client.stop_listening(cx.engine);
     (client.activity.db, client.activity.no_touch, client.activity.no_evict) = (0, false, false);
+    client.activity.reads_replicas = false;
     client.handle.status.lock().name = Vec::new();
     // A `CLIENT REPLY SKIP` just before applies to this reply too.
     if client.reply_mode == ReplyMode::Off {

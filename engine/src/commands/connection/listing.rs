@@ -123,6 +123,7 @@ fn describe(cx: &Cx<'_>, client: &ClientHandle) -> String {
         (activity.tracking.mode == Mode::Broadcast, 'B'),
         (is_tripped, 'd'),
         (peer.is_unix, 'U'),
+        (activity.reads_replicas, 'r'),
         (activity.no_evict, 'e'),
         (activity.no_touch, 'T'),
     ];

@@ -104,7 +104,7 @@ fn hello(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), 
     out.bulk("id");
     out.int(cx.client.handle.id);
     let role = if cx.engine.is_replica() { "replica" } else { "master" };
-    ["mode", "standalone", "role", role, "modules"].iter().for_each(|word| out.bulk(word));
+    ["mode", cx.mode(), "role", role, "modules"].iter().for_each(|word| out.bulk(word));
     out.array(0);
     Ok(())
 }

@@ -31,8 +31,7 @@ const DBSIZE: Spec = Spec::new("dbsize", dbsize)
 
 fn dbsize(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let (db, shards, access) = (cx.db(), cx.engine.keyspace.shards(), cx.everything());
-    let sizes = shards.filter_map(|shard| access.sizes(shard).find(|(index, _)| *index == db));
-    out.count(sizes.map(|(_, size)| size.keys).sum());
+    out.count(shards.map(|shard| access.count(shard, db)).sum());
     Ok(())
 }
 
@@ -95,6 +94,7 @@ const SWAPDB: Spec = Spec::new("swapdb", swapdb)
     .doc("4.0.0", "index1:int index2:int", "Gives each of two databases the keys of the other.");
 
 fn swapdb(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    cx.refuse_in_cluster("SWAPDB")?;
     let mut number = |complaint| {
         args.int().ok().and_then(|number| number.try_into().ok()).ok_or(CmdError::new(complaint))
     };

@@ -7,7 +7,7 @@ use crate::EffectWord;
 use crate::commands::deadline::Lifetime;
 use crate::commands::prelude::*;
 
-pub const COMMANDS: &[Spec] = &[DUMP, RESTORE];
+pub const COMMANDS: &[Spec] = &[DUMP, RESTORE, RESTORE_ASKING];
 
 const BUSY_KEY: CmdError = CmdError::new("BUSYKEY Target key name already exists.");
 const BAD_TTL: CmdError = CmdError::new("ERR Invalid TTL value, must be >= 0");
@@ -32,17 +32,26 @@ fn dump(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
     Ok(())
 }
 
-const RESTORE: Spec = Spec::new("restore", restore)
-    .arity(-4)
-    .flags(&[Flag::Write, Flag::DenyOom])
-    .key_at(1, KeyUse::OVERWRITE)
-    .categories(&["dangerous"])
-    .doc(
-        "2.6.0",
-        "key ttl:int serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds:int] \
-         [FREQ frequency:int]",
-        "Creates a key from a payload of DUMP, once that has been checked in full.",
-    );
+const fn restoring(name: &'static str, since: &'static str, summary: &'static str) -> Spec {
+    let syntax = "key ttl:int serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds:int] \
+                  [FREQ frequency:int]";
+    Spec::new(name, restore)
+        .arity(-4)
+        .flags(&[Flag::Write, Flag::DenyOom])
+        .key_at(1, KeyUse::OVERWRITE)
+        .categories(&["dangerous"])
+        .doc(since, syntax, summary)
+}
+
+const RESTORE: Spec = restoring(
+    "restore",
+    "2.6.0",
+    "Creates a key from a payload of DUMP, once that has been checked in full.",
+);
+
+const RESTORE_ASKING: Spec =
+    restoring("restore-asking", "3.0.0", "Does `RESTORE`, also in a slot that is being imported.")
+        .flags(&[Flag::Asking]);
 
 fn restore(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let (key, ttl, payload) = (args.key()?, args.bytes()?, args.bytes()?);

@@ -79,6 +79,7 @@ const MOVE: Spec = Spec::new("move", move_key)
     .doc("1.0.0", "key db:int", "Moves a key to another database, unless it exists there.");
 
 fn move_key(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    cx.refuse_in_cluster("MOVE")?;
     let (key, db) = (args.key()?, read_db(cx, &mut args)?);
     if db == cx.db() {
         return Err(SAME_OBJECT);

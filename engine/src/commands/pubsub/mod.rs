@@ -119,9 +119,13 @@ fn publish(
     kind: Kind,
 ) -> Result<(), CmdError> {
     let (channel, payload) = (args.bytes()?, args.bytes()?);
-    cx.tell_replicas(&[args.name_as_sent(), channel, payload]);
-    out.count(
-        cx.with_hub(|hub, cx| hub.publish((cx.engine, cx.settings()), kind, channel, payload)),
-    );
+    // In a cluster, replicas hear it on the bus.
+    if !cx.settings().cluster_enabled {
+        cx.tell_replicas(&[args.name_as_sent(), channel, payload]);
+    }
+    out.count(cx.with_hub(|hub, cx| {
+        cx.publish_to_cluster(kind, channel, payload);
+        hub.publish((cx.engine, cx.settings()), kind, channel, payload)
+    }));
     Ok(())
 }

@@ -50,7 +50,9 @@ fn sort(
     may_store: bool,
     out: &mut ReplyBuf,
 ) -> Result<(), CmdError> {
-    let (key, mut options) = (args.key()?, Options::read(args, may_store)?);
+    let key = args.key()?;
+    let slot = cx.is_routed().then(|| key.hash_slot());
+    let mut options = Options::read(args, may_store, slot)?;
     let (arena, name) = (Bump::new(), &mut Vec::new());
     let mut elements = gather(cx, key, &mut options, &arena)?;
     if !options.keeps_order {

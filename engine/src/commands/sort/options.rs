@@ -20,7 +20,8 @@ pub struct Options<'a> {
 }
 
 impl<'a> Options<'a> {
-    pub fn read(mut args: Args<'a>, may_store: bool) -> Result<Self, CmdError> {
+    /// In a cluster, patterns must stay within the `slot` of the key that is sorted.
+    pub fn read(mut args: Args<'a>, may_store: bool, slot: Option<u16>) -> Result<Self, CmdError> {
         let mut options = Self::default();
         while !args.is_empty() {
             if let Some(is_descending) = args.one_of(&[("ASC", false), ("DESC", true)]) {
@@ -33,10 +34,18 @@ impl<'a> Options<'a> {
             } else if may_store && args.flag("STORE") {
                 options.destination = Some(args.key()?);
             } else if args.flag("BY") {
-                options.by = Some(Pattern::new(args.bytes()?)).filter(|by| by.names_keys());
+                let word = args.bytes()?;
+                options.by = Some(Pattern::new(word)).filter(|by| by.names_keys());
+                if options.by.is_some() {
+                    stay_within(slot, "BY", word)?;
+                }
                 options.keeps_order |= options.by.is_none();
             } else if args.flag("GET") {
-                options.gets.push(Pattern::new(args.bytes()?));
+                let word = args.bytes()?;
+                options.gets.push(Pattern::new(word));
+                if !matches!(options.gets.last(), Some(Pattern::Itself)) {
+                    stay_within(slot, "GET", word)?;
+                }
             } else {
                 return Err(CmdError::SYNTAX);
             }
@@ -51,6 +60,14 @@ impl<'a> Options<'a> {
     pub fn places(&self, len: usize) -> Range<usize> {
         self.offset.min(len)..self.count.map_or(len, |count| len.min(self.offset + count))
     }
+}
+
+fn stay_within(slot: Option<u16>, option: &str, pattern: &[u8]) -> Result<(), CmdError> {
+    if slot.is_none() || resp_proto::pattern_slot(pattern) == slot {
+        return Ok(());
+    }
+    let reason = "when keys formed by the pattern may be in different slots.";
+    Err(format!("ERR {option} option of SORT denied in Cluster mode {reason}").into())
 }
 
 /// A pattern can lead to any key.

@@ -153,7 +153,10 @@ impl Cx<'_> {
             let handle = std::mem::replace(&mut self.client.handle, waiter.client.clone());
             let activity = std::mem::replace(&mut self.client.activity, waiter.activity);
             let command = &engine.commands.all()[waiter.command];
-            let outcome = self.nested(Caller::Retry, |cx| cx.handle(command, &words, &[], out));
+            let outcome = self.nested(Caller::Retry, |cx| {
+                cx.permit_retry_by_routing(command, &words)?;
+                cx.handle(command, &words, &[], out)
+            });
             (self.client.handle, self.client.activity) = (handle, activity);
             if let Err(error) = outcome {
                 out.error(error.as_bytes());

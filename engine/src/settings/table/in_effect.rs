@@ -95,6 +95,8 @@ fields! {
 
     /// How many threads execute commands.
     threads: usize = int("threads", 1, MAX_THREADS as i64, "one per available core").computed(available_cores).immutable();
+    /// Runs as a node of a cluster, which has one database.
+    cluster_enabled: bool = switch("cluster-enabled", "no").immutable();
     /// How many databases `SELECT` can choose from.
     databases: usize = int("databases", 1, INT_MAX, "16").immutable();
     /// Memory use above which keys are evicted, or commands that add data are refused; 0 for no limit.

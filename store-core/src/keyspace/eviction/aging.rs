@@ -28,7 +28,7 @@ impl Aging {
         if self.calls_left == 0 {
             return;
         }
-        let lap = access.keyspace.shards.len() as u64 * SWEEP_END;
+        let lap = access.keyspace.shards().len() as u64 * SWEEP_END;
         let goal = lap.min(self.position + lap.div_ceil(CALLS_PER_LAP));
         while self.position < goal {
             let (shard, from) = (self.position / SWEEP_END, self.position % SWEEP_END);

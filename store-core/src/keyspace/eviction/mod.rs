@@ -134,7 +134,7 @@ impl Evictor {
     pub fn evict(&mut self, access: &mut Access<'_>, shard: ShardId) -> Option<Victim> {
         let keyspace = access.keyspace;
         while let Some(chosen) = self.victims.pop_if(|victim| victim.shard == shard) {
-            let table = access.shard_mut(shard).table_mut(chosen.db);
+            let table = access.table_mut(shard, chosen.db);
             let is_same =
                 |it: &Entry| (it.stamp(), deadline_of(it)) == (chosen.stamp, chosen.deadline);
             if let Some(entry) = table.remove_if(chosen.place, &keyspace.hasher, is_same) {
@@ -153,7 +153,7 @@ impl Evictor {
     /// Moves the hand on, and says whether it has seen enough keys or all that there are.
     fn gather(&mut self, access: &mut Access<'_>, rule: Rule) -> bool {
         let (keyspace, wanted) = (access.keyspace, BATCH * rule.samples);
-        let shards = keyspace.shards.len();
+        let shards = keyspace.shards().len();
         let (mut turn, mut point) =
             self.hand.unwrap_or_else(|| (keyspace.swept_shards.fetch_add(1, Relaxed), 0));
         // A lap that starts in the middle of a shard must come back to its start.
@@ -187,17 +187,20 @@ impl Evictor {
     /// Ranks the keys that come next in `id`, and gives the point reached, unless it has none.
     fn step(&mut self, access: &mut Access<'_>, id: ShardId, from: u64, rule: Rule) -> Option<u64> {
         let (keyspace, now, tracking) = (access.keyspace, access.now, access.stamper.tracking);
-        let shard = access.shard_mut(id);
-        let len: usize = shard.tables_mut().map(|(_, it)| it.sweep_len(rule.only_expiring)).sum();
+        let len: usize =
+            access.tables_mut(id).map(|(_, it)| it.sweep_len(rule.only_expiring)).sum();
         if len == 0 {
-            if rule.only_expiring && shard.tables_mut().all(|it| it.1.with_expiring_fields() == 0) {
+            if rule.only_expiring
+                && access.tables_mut(id).all(|it| it.1.with_expiring_fields() == 0)
+            {
                 keyspace.earliest[id.0].store(Millis::NEVER.0, Relaxed);
             }
             return None;
         }
         let keys = (BATCH * rule.samples - self.seen.len()).max(MIN_STEP_KEYS);
         let mut to = SWEEP_END.min(from + (SWEEP_END * keys as u64).div_ceil(len as u64));
-        for (db, table) in shard.tables_mut().filter(|it| it.1.sweep_len(rule.only_expiring) > 0) {
+        for (db, table) in access.tables_mut(id).filter(|it| it.1.sweep_len(rule.only_expiring) > 0)
+        {
             to = table.sweep(from..to, rule.only_expiring, |place, entry| {
                 let (stamp, deadline) = (entry.stamp(), deadline_of(entry));
                 let rank = match (rule.order, tracking) {

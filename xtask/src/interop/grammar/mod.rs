@@ -81,6 +81,7 @@ pub const EXEMPT: &[(&str, &str)] = &[
     ("psync", "it has no single reply"),
     ("quit", "it closes the connection, so the raw cases cover it"),
     ("replicaof", "it needs a second server, so the replication tests cover it"),
+    ("restore-asking", "outside a cluster it is RESTORE"),
     ("role", "its offset depends on what replicas have come before"),
     ("script|debug", "there is no debugger, and Redis refuses it in a pipeline"),
     ("shutdown", "it ends the server"),

@@ -24,8 +24,8 @@ pub fn replication(cx: &mut Cx<'_>, report: &mut Report) {
     ]);
 }
 
-pub fn cluster(_: &mut Cx<'_>, report: &mut Report) {
-    report.field("cluster_enabled", 0);
+pub fn cluster(cx: &mut Cx<'_>, report: &mut Report) {
+    report.field("cluster_enabled", u8::from(cx.settings().cluster_enabled));
 }
 
 /// Counts a shard at a time, so that watching a server does not pause it.

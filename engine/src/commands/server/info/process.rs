@@ -18,7 +18,7 @@ pub fn server(cx: &mut Cx<'_>, report: &mut Report) {
     report.field("redis_version", REDIS_VERSION);
     report.field("server_name", "cinnabar");
     report.field("cinnabar_version", env!("CARGO_PKG_VERSION"));
-    report.field("redis_mode", "standalone");
+    report.field("redis_mode", cx.mode());
     if let Ok(os) = uname() {
         let [name, release, machine] =
             [os.sysname(), os.release(), os.machine()].map(|it| it.display());
