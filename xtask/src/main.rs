@@ -5,14 +5,15 @@ mod bench;
 mod compat;
 mod filter;
 mod interop;
-mod servers;
+mod local;
+mod ours;
+mod test;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
-
-use servers::Peer;
+use testbed::Peer;
 
 /// Cinnabar's development tools.
 #[derive(Parser)]
@@ -24,6 +25,19 @@ enum Tool {
     Compat(compat::Options),
     /// Compare replies with those of Redis, on seeded random commands
     Interop(interop::Options),
+    /// Run the multi-process tests
+    Test(test::Options),
+    /// Start replicas, a Sentinel group or a cluster on this machine, and leave it running
+    Up(local::Options),
+    /// Show the nodes, roles, slots and lag of what `up` started
+    Status,
+    /// Send kill -9 to one of those nodes
+    Kill {
+        /// Its name or its port, as `status` shows them
+        node: String,
+    },
+    /// End all that `up` started, and delete its data
+    Down,
     /// Find or install Redis and Valkey, and print their prefixes as NAME=PATH lines
     Peers,
 }
@@ -39,6 +53,11 @@ fn run(tool: Tool) -> Result<()> {
         Tool::Bench(options) => bench::run(&options),
         Tool::Compat(options) => compat::run(&options),
         Tool::Interop(options) => interop::run(&options),
+        Tool::Test(options) => test::run(&options),
+        Tool::Up(options) => local::up(&options),
+        Tool::Status => local::status(),
+        Tool::Kill { node } => local::kill(&node),
+        Tool::Down => local::down(),
         Tool::Peers => {
             for peer in [Peer::REDIS, Peer::REDIS_7, Peer::VALKEY] {
                 println!("{}={}", peer.variable, peer.prefix()?.display());

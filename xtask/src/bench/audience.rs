@@ -5,9 +5,9 @@ use std::net::TcpStream;
 
 use anyhow::{Result, ensure};
 use resp_proto::write_command;
+use testbed::Server;
 
 use super::load::{READ_BUFFER_BYTES, unless_blocked};
-use crate::servers::Server;
 
 #[derive(Default)]
 pub struct Audience {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use resp_proto::{Frame, write_command};
+use testbed::{Client, Server};
 
 use super::host::Rig;
 use super::load::Load;
@@ -11,7 +12,6 @@ use super::requests::Requests;
 use super::table::{Table, verdict};
 use super::template::Template;
 use super::{Options, speed};
-use crate::servers::{Client, Server};
 
 const POLICIES: [&str; 2] = ["allkeys-lru", "allkeys-lfu"];
 const LIMIT: &str = "16mb";

@@ -5,11 +5,11 @@ use std::{slice, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use resp_proto::Frame;
+use testbed::{Client, Server};
 
 use super::host::Rig;
 use super::table::{Table, verdict};
 use super::{Options, load};
-use crate::servers::{Client, Server};
 
 const NAME: &str = "5,000 due among 1M later";
 const DUE_KEYS: usize = 5000;

@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use core_affinity::CoreId;
-
-use crate::servers::{Program, Server};
+use testbed::{Program, Server};
 
 /// The unit of the times in `/proc/PID/stat`.
 const CLOCK_TICK: Duration = Duration::from_millis(10);

@@ -10,13 +10,13 @@ use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use testbed::Server;
 
 use super::audience::Audience;
 use super::host;
 use super::requests::{Batch, Requests};
 use super::scanner::Scanner;
 use super::template::Template;
-use crate::servers::Server;
 
 pub const READ_BUFFER_BYTES: usize = 256 * 1024;
 const REPLY_TIMEOUT: Duration = Duration::from_secs(30);

@@ -3,6 +3,7 @@
 mod audience;
 mod eviction;
 mod expiry;
+mod failover;
 mod host;
 mod load;
 mod memory;
@@ -19,16 +20,17 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use testbed::Peer;
 
 use crate::filter::Filter;
-use crate::servers::{OurProgram, Peer};
+use crate::ours::OurProgram;
 use host::Rig;
 pub use table::Table;
 
 #[derive(clap::Args)]
 pub struct Options {
     /// A regular expression for the rows or groups to run: '^GET depth 16', unpipelined, memory,
-    /// expiry, eviction, snapshot
+    /// expiry, eviction, snapshot, failover
     #[arg(default_value = "", hide_default_value = true)]
     filter: Filter,
     /// How many times each server runs each row; the median counts
@@ -58,6 +60,7 @@ pub fn run(options: &Options) -> Result<()> {
         expiry::measure,
         eviction::measure,
         persistence::measure,
+        failover::measure,
     ] {
         for table in section(&rig, options)?.iter().filter(|table| !table.is_empty()) {
             println!("{table}");

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use resp_proto::Frame;
+use testbed::{Client, Program, Server};
 
 use super::Options;
 use super::host::{self, Rig};
@@ -16,7 +17,6 @@ use super::load::{Load, Sample};
 use super::requests::Requests;
 use super::table::{Table, verdict};
 use super::template::Template;
-use crate::servers::{Client, Program, Server};
 
 /// One pass of a template fills the server, and further passes are the load.
 const DATASETS: [(&str, &str); 2] = [

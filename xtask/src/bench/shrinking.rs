@@ -4,6 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use testbed::Server;
 
 use super::Options;
 use super::host::{self, Rig};
@@ -11,7 +12,6 @@ use super::load::{self, Load};
 use super::requests::Requests;
 use super::table::{Table, verdict};
 use super::template::Template;
-use crate::servers::Server;
 
 /// A name, what fills the servers, and what deletes each of those keys.
 const CASES: &[[&str; 3]] = &[

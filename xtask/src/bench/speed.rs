@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use testbed::Server;
 
 use super::Options;
 use super::audience::Audience;
@@ -13,7 +14,6 @@ use super::requests::Requests;
 use super::table::{Table, geometric_mean, verdict};
 use super::template::Template;
 use super::workloads::{Dataset, Target, WORKLOADS, Workload};
-use crate::servers::Server;
 
 /// One workload at one depth.
 struct Row {

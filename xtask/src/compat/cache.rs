@@ -3,10 +3,10 @@
 use std::fs;
 
 use anyhow::Result;
+use testbed::{Peer, target_dir};
 
 use super::suite::Suite;
 use super::verdict::Verdict;
-use crate::servers::{Peer, target_dir};
 
 pub fn get_or_run(
     suite: &Suite,

@@ -12,9 +12,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use testbed::Peer;
 
 use crate::filter::Filter;
-use crate::servers::{OurProgram, Peer};
+use crate::ours::OurProgram;
 use report::Report;
 use run::Runner;
 use suite::Suite;

@@ -8,10 +8,10 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use testbed::{Program, Server};
 
 use super::suite::Suite;
 use super::verdict::Verdict;
-use crate::servers::{Program, Server};
 
 pub struct Runner<'a> {
     pub suite: &'a Suite,

@@ -9,12 +9,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use resp_proto::{Frame, write_command};
+use testbed::data::{contents, first_difference};
+use testbed::{Client, Program, Server};
 
 use super::case::{Generator, Names, Step};
-use super::grammar::{CLEAN_UP, READERS};
+use super::grammar::CLEAN_UP;
 use super::pair::command_names;
-use super::rule::children;
-use crate::servers::{Client, Program, Server};
 
 const PART: &str = "case.aof";
 
@@ -96,75 +96,4 @@ impl Relay {
         File::create(folder(&self.reader).join(PART))?.write_all(commands)?;
         Ok(self.target.call(&["DEBUG", "LOADAOF"]).with_context(|| self.reader.log())?.frame)
     }
-}
-
-fn first_difference(written: &[String], read: &[String]) -> Option<String> {
-    let lost = written.iter().find(|line| !read.contains(line));
-    let gained = read.iter().find(|line| !written.contains(line));
-    (lost.is_some() || gained.is_some()).then(|| format!("had {lost:?}\n  got {gained:?}"))
-}
-
-/// A line for each key, and for each consumer group.
-fn contents(client: &mut Client) -> Result<Vec<String>> {
-    let mut lines = Vec::new();
-    for db in 0..16 {
-        client.call(&["SELECT", &db.to_string()])?;
-        for key in words(&client.call(&["KEYS", "*"])?.frame) {
-            let mut ask = |before: &[&str], after: &[&[u8]]| {
-                let before = before.iter().map(|word| word.as_bytes());
-                let command: Vec<_> = before.chain([&key[..]]).chain(after.to_vec()).collect();
-                client.call(&command).map(|reply| reply.frame)
-            };
-            let kind = ask(&["TYPE"], &[])?;
-            let found = READERS.iter().find(|(name, ..)| kind.as_bytes() == Some(name.as_bytes()));
-            let &(kind, reader, arguments, _) = found.context("a key has no reader")?;
-            let arguments: Vec<_> = arguments.iter().map(|word| word.as_bytes()).collect();
-            let value = words(&ask(&[reader], &arguments)?);
-            let mut parts = vec![show(&words(&ask(&["PEXPIRETIME"], &[])?))];
-            match kind {
-                "set" => parts.extend(value.chunks(1).map(show)),
-                // Versions differ in how many digits they print.
-                "zset" => parts.extend(value.chunks(2).map(|pair| {
-                    let score = String::from_utf8_lossy(&pair[1]).parse::<f64>();
-                    format!("{} {:?}", show(&pair[..1]), score.map(|score| score + 0.0))
-                })),
-                "hash" => {
-                    for pair in value.chunks(2) {
-                        let mut deadline =
-                            words(&ask(&["HPEXPIRETIME"], &[b"FIELDS", b"1", &pair[0]])?);
-                        deadline.retain(|word| word.first().is_some_and(u8::is_ascii_digit));
-                        parts.push(format!("{} {}", show(pair), show(&deadline)));
-                    }
-                }
-                _ => parts.push(show(&value)),
-            }
-            if kind == "stream" {
-                for group in children(&ask(&["XINFO", "GROUPS"], &[])?) {
-                    // Its name, consumers, pending entries and last id.
-                    let group = &words(group)[..8];
-                    let pending = words(&ask(&["XPENDING"], &[&group[1], b"-", b"+", b"1000"])?);
-                    // All but the idle time.
-                    let pending =
-                        pending.chunks(4).map(|it| show(&it[..2]) + " " + &show(&it[3..]));
-                    parts.push(format!("{} {:?}", show(group), pending.collect::<Vec<_>>()));
-                }
-            }
-            parts.sort();
-            lines.push(format!("{db} {} {kind}: {}", key.escape_ascii(), parts.join(", ")));
-        }
-    }
-    Ok(lines)
-}
-
-/// The strings and numbers of a reply, however they are nested.
-fn words(frame: &Frame) -> Vec<Vec<u8>> {
-    match (frame, frame.as_bytes()) {
-        (Frame::Int(number), _) => vec![number.to_string().into()],
-        (_, Some(bytes)) => vec![bytes.to_vec()],
-        _ => children(frame).into_iter().flat_map(words).collect(),
-    }
-}
-
-fn show(words: &[Vec<u8>]) -> String {
-    words.join(&b' ').escape_ascii().to_string()
 }

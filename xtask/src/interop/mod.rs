@@ -14,9 +14,10 @@ mod shrink;
 mod words;
 
 use anyhow::{Result, ensure};
+use testbed::Peer;
 
 use crate::filter::Filter;
-use crate::servers::{OurProgram, Peer};
+use crate::ours::OurProgram;
 use case::{Generator, Names, Step};
 use pair::Pair;
 use report::Report;

@@ -4,11 +4,12 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use testbed::reply::children;
+use testbed::{Client, Program, Reply, Server};
 
 use super::case::{Names, Step};
 use super::grammar::{CLEAN_UP, READERS};
-use super::rule::{Rule, children};
-use crate::servers::{Client, Program, Reply, Server};
+use super::rule::Rule;
 
 const DATABASES: usize = 16;
 /// How the account of a lost connection or an unreadable reply begins.

@@ -6,11 +6,11 @@ use std::net::Shutdown;
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
+use testbed::Client;
 
 use super::pair::Pair;
 use super::report::{self, Report, excerpt, gist};
 use super::shrink::shrink;
-use crate::servers::Client;
 
 const REQUESTS: &[&str] = &[
     "PING\r\n",

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use resp_proto::Frame;
+use testbed::reply::children;
+use testbed::{Client, Reply};
 
 use super::words::{FIXED_DATES_MS, Word};
-use crate::servers::{Client, Reply};
 
 /// The fields of `CLIENT INFO` that a client's own commands decide.
 const CLIENT_FIELDS: &[&str] =
@@ -230,15 +231,6 @@ fn show_without_stream_times(frame: &Frame) -> String {
 
 fn is_one_of(frame: &Frame, names: &[&str]) -> bool {
     names.iter().any(|name| frame.as_bytes() == Some(name.as_bytes()))
-}
-
-/// The elements of an aggregate, with a map's names and values in turn as RESP2 has them.
-pub fn children(frame: &Frame) -> Vec<&Frame> {
-    match frame {
-        Frame::Array(items) | Frame::Set(items) | Frame::Push(items) => items.iter().collect(),
-        Frame::Map(pairs) => pairs.iter().flat_map(|(name, value)| [name, value]).collect(),
-        _ => Vec::new(),
-    }
 }
 
 /// The name of the frame's variant.

@@ -12,9 +12,8 @@ use std::{fs, thread};
 use anyhow::{Context, Result, bail, ensure};
 use resp_proto::Frame;
 use samples::{LIBRARY, Needs, Sample};
+use testbed::{Client, Peer, Program, Server};
 use view::View;
-
-use crate::servers::{Client, Peer, Program, Server};
 
 const AOF_FOLDER: &str = "appendonlydir";
 
@@ -78,14 +77,14 @@ impl Route<'_> {
         let args = ["--appendonly", yes_if(is_aof), "--aof-use-rdb-preamble", preamble];
         let source = Server::start_in(tempfile::tempdir()?, self.from, &args)?;
         let mut from = connect_once_loaded(&source)?;
-        ask(&mut from, &["FUNCTION", "LOAD", LIBRARY])?;
+        from.ask(&["FUNCTION", "LOAD", LIBRARY])?;
         for (db, samples) in databases {
-            ask(&mut from, &["SELECT", db])?;
+            from.ask(&["SELECT", db])?;
             for command in samples.iter().flat_map(|sample| &sample.commands) {
-                ask(&mut from, command)?;
+                from.ask(command)?;
             }
             if is_aof && db == "0" {
-                ask(&mut from, &["BGREWRITEAOF"])?;
+                from.ask(&["BGREWRITEAOF"])?;
                 await_info(&mut from, &["aof_rewrite_in_progress:0", "aof_rewrite_scheduled:0"])?;
             }
         }
@@ -98,7 +97,7 @@ impl Route<'_> {
                 &folder.path().join(AOF_FOLDER).join("appendonly.aof.manifest"),
             )?;
         } else if format == Format::Rdb {
-            ask(&mut from, &["SAVE"])?;
+            from.ask(&["SAVE"])?;
             fs::copy(source.dir().join("dump.rdb"), folder.path().join("dump.rdb"))?;
             self.check("redis-check-rdb", &folder.path().join("dump.rdb"))?;
         }
@@ -107,16 +106,16 @@ impl Route<'_> {
         let target = Server::start_in(folder, self.to, &args)?;
         let mut to = connect_once_loaded(&target).with_context(|| target.log())?;
         if format == Format::Payloads {
-            let libraries = bulk(ask(&mut from, &["FUNCTION", "DUMP"])?)?;
-            ask(&mut to, &[&b"FUNCTION"[..], b"RESTORE", &libraries])?;
+            let libraries = bulk(from.ask(&["FUNCTION", "DUMP"])?)?;
+            to.ask(&[&b"FUNCTION"[..], b"RESTORE", &libraries])?;
         }
-        ensure!(ask(&mut to, &["FCALL", "answer", "0"])? == Frame::Int(42), "the function differs");
+        ensure!(to.ask(&["FCALL", "answer", "0"])? == Frame::Int(42), "the function differs");
 
         let (view, mut differences) =
             (View { shared: self.carries, was_replayed: is_aof }, Vec::new());
         for (db, samples) in databases {
-            ask(&mut from, &["SELECT", db])?;
-            ask(&mut to, &["SELECT", db])?;
+            from.ask(&["SELECT", db])?;
+            to.ask(&["SELECT", db])?;
             for Sample { key, .. } in samples {
                 if format == Format::Payloads {
                     move_key(&mut from, &mut to, key).with_context(|| key.clone())?;
@@ -125,7 +124,7 @@ impl Route<'_> {
                 differences
                     .extend(difference.map(|it| format!("\n  {key} in database {db}: {it}")));
             }
-            ensure!(ask(&mut to, &["DBSIZE"])? == Frame::Int(samples.len() as i64), "keys differ");
+            ensure!(to.ask(&["DBSIZE"])? == Frame::Int(samples.len() as i64), "keys differ");
         }
         ensure!(differences.is_empty(), differences.concat());
         Ok(samples.len() + later.len())
@@ -147,24 +146,15 @@ impl Route<'_> {
 }
 
 fn move_key(from: &mut Client, to: &mut Client, key: &str) -> Result<()> {
-    let payload = bulk(ask(from, &["DUMP", key])?)?;
-    let Frame::Int(deadline) = ask(from, &["PEXPIRETIME", key])? else {
+    let payload = bulk(from.ask(&["DUMP", key])?)?;
+    let Frame::Int(deadline) = from.ask(&["PEXPIRETIME", key])? else {
         bail!("it has no deadline")
     };
     let deadline = deadline.max(0).to_string();
-    ask(to, &[b"RESTORE", key.as_bytes(), deadline.as_bytes(), &payload, b"ABSTTL"]).map(drop)
+    to.ask(&[b"RESTORE", key.as_bytes(), deadline.as_bytes(), &payload, b"ABSTTL"]).map(drop)
 }
 
 /// The reply to a command that must succeed.
-fn ask(client: &mut Client, command: &[impl AsRef<[u8]>]) -> Result<Frame> {
-    match client.call(command)?.frame {
-        Frame::Error(text) => {
-            bail!("{} gave {}", command[0].as_ref().escape_ascii(), text.escape_ascii())
-        }
-        reply => Ok(reply),
-    }
-}
-
 fn bulk(reply: Frame) -> Result<Vec<u8>> {
     reply.as_bytes().map(Vec::from).with_context(|| format!("{reply:?} is no string"))
 }
@@ -178,7 +168,7 @@ fn connect_once_loaded(server: &Server) -> Result<Client> {
 fn await_info(client: &mut Client, lines: &[&str]) -> Result<()> {
     let started = Instant::now();
     loop {
-        let info = String::from_utf8(bulk(ask(client, &["INFO", "persistence"])?)?)?;
+        let info = String::from_utf8(bulk(client.ask(&["INFO", "persistence"])?)?)?;
         if lines.iter().all(|wanted| info.lines().any(|line| line == *wanted)) {
             return Ok(());
         }

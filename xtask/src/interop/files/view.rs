@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use resp_proto::Frame;
+use testbed::Client;
+use testbed::reply::children;
 
+use super::bulk;
 use super::samples::Needs;
-use super::{ask, bulk};
-use crate::interop::rule::children;
-use crate::servers::Client;
 
 /// The fields of `XINFO STREAM FULL` that every peer has. Those of `pending` have no names.
 const STREAM_FIELDS: &str = "length last-generated-id max-deleted-entry-id entries-added \
@@ -42,11 +42,11 @@ impl View {
     }
 
     fn facts(&self, client: &mut Client, key: &str) -> Result<Vec<Fact>> {
-        let kind = String::from_utf8(bulk(ask(client, &["TYPE", key])?)?)?;
-        let mut facts = vec![kind.clone().into(), fact([&ask(client, &["PEXPIRETIME", key])?])];
+        let kind = String::from_utf8(bulk(client.ask(&["TYPE", key])?)?)?;
+        let mut facts = vec![kind.clone().into(), fact([&client.ask(&["PEXPIRETIME", key])?])];
         let mut is_ordered = true;
         if kind != "none" {
-            let encoding = String::from_utf8(bulk(ask(client, &["OBJECT", "ENCODING", key])?)?)?;
+            let encoding = String::from_utf8(bulk(client.ask(&["OBJECT", "ENCODING", key])?)?)?;
             let is_alike = self.shared == Needs::Newest && !self.was_replayed;
             is_ordered = is_alike && encoding != "hashtable";
             facts.extend(is_alike.then_some(encoding.into()));
@@ -57,13 +57,13 @@ impl View {
             "hash" => (&["HGETALL", key], 2, is_ordered),
             "zset" => (&["ZRANGE", key, "0", "-1", "WITHSCORES"], 2, true),
             "stream" => {
-                let info = ask(client, &["XINFO", "STREAM", key, "FULL", "COUNT", "0"])?;
+                let info = client.ask(&["XINFO", "STREAM", key, "FULL", "COUNT", "0"])?;
                 self.add_stream_facts(&info, &mut facts);
                 return Ok(facts);
             }
             _ => (&["MGET", key], 1, true),
         };
-        let reply = ask(client, command)?;
+        let reply = client.ask(command)?;
         let elements = children(&reply);
         let mut items: Vec<_> =
             elements.chunks(width).map(|item| fact(item.iter().copied())).collect();
@@ -78,7 +78,7 @@ impl View {
             let count = items.len().to_string();
             let mut command = ["HPEXPIRETIME", key, "FIELDS", &count].map(str::as_bytes).to_vec();
             command.extend(elements.iter().step_by(2).filter_map(|name| name.as_bytes()));
-            for (item, deadline) in items.iter_mut().zip(children(&ask(client, &command)?)) {
+            for (item, deadline) in items.iter_mut().zip(children(&client.ask(&command)?)) {
                 item.extend(fact([deadline]));
             }
         }

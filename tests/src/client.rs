@@ -4,9 +4,11 @@ use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use bytes::BytesMut;
-use resp_proto::{Frame, FrameParser, write_command};
+use resp_proto::{Frame, FrameParser, split_words, write_command};
+
+use crate::reply;
 
 pub struct Client {
     socket: TcpStream,
@@ -22,12 +24,44 @@ impl Client {
     /// How long a read or write may wait: enough for a debug build on a loaded machine.
     pub const TIMEOUT: Duration = Duration::from_secs(20);
 
-    pub(super) fn connect(address: SocketAddr) -> Result<Self> {
+    pub fn connect(address: SocketAddr) -> Result<Self> {
         let socket = TcpStream::connect(address)?;
         socket.set_nodelay(true)?;
-        socket.set_read_timeout(Some(Self::TIMEOUT))?;
-        socket.set_write_timeout(Some(Self::TIMEOUT))?;
-        Ok(Self { socket })
+        let client = Self { socket };
+        client.set_timeout(Self::TIMEOUT)?;
+        Ok(client)
+    }
+
+    /// After a call has run out of time, the connection is of no more use.
+    pub fn set_timeout(&self, timeout: Duration) -> Result<()> {
+        self.socket.set_read_timeout(Some(timeout))?;
+        Ok(self.socket.set_write_timeout(Some(timeout))?)
+    }
+
+    /// Like [`Self::call`], but an error reply is an error.
+    pub fn ask(&mut self, command: &[impl AsRef<[u8]>]) -> Result<Frame> {
+        match self.call(command)?.frame {
+            Frame::Error(text) => {
+                bail!("{} gave {}", command[0].as_ref().escape_ascii(), text.escape_ascii())
+            }
+            reply => Ok(reply),
+        }
+    }
+
+    /// Like [`Self::ask`], for a command as it is typed into `redis-cli`.
+    pub fn run(&mut self, line: &str) -> Result<Frame> {
+        self.ask(&split_words(line.as_bytes())?)
+    }
+
+    /// Like [`Self::run`], with the reply as [`reply::text`].
+    pub fn text(&mut self, line: &str) -> Result<String> {
+        Ok(reply::text(&self.run(line)?))
+    }
+
+    /// One field of `INFO`.
+    pub fn info(&mut self, field: &str) -> Result<String> {
+        let value = reply::info_fields(&self.run("INFO")?).remove(field);
+        value.with_context(|| format!("INFO has no {field}"))
     }
 
     /// Sends a command and waits for its reply, which may be an error reply.

@@ -6,12 +6,12 @@ use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
 
-use super::program::{Program, target_dir};
+use crate::{Program, target_dir};
 
 pub struct Peer {
     name: &'static str,
     /// The name of both its executable and its conda-forge package.
-    pub(super) program: &'static str,
+    pub(crate) program: &'static str,
     pub version: &'static str,
     /// The environment variable that can name its install prefix.
     pub variable: &'static str,
@@ -39,7 +39,7 @@ impl Peer {
     };
 
     pub fn get(&self) -> Result<Program> {
-        Ok(Program { name: self.name, path: self.path_in(&self.prefix()?), own_args: &[] })
+        Ok(Program { name: self.name, path: path::absolute(self.path_in(&self.prefix()?))? })
     }
 
     /// The folder whose `bin` holds this release.

@@ -1,0 +1,4 @@
+//! Tests that need several real processes, or the peers. `cargo xtask test [FILTER]` runs them.
+
+mod config_rewrite;
+mod topologies;
