@@ -7,7 +7,7 @@ use anyhow::Result;
 use fastrand::Rng;
 use resp_proto::Frame;
 use testbed::reply::{children, fields, text};
-use testbed::{Peer, Program, Server, Setup};
+use testbed::{Peer, Program, Server, Setup, Topology};
 
 const VALUES: &str = "|0|1|7|100|-1|1024|3mb|5%|yes|no|always|warning|KEA|1 2|3 4 5 6|1 2 3|\
     now force|pubsub 1k 2kb 3|slave 1 0 0|cpu net|allkeys-lru|# a|a'b|a\\|\"";
@@ -75,4 +75,21 @@ fn redis_loads_what_we_write() -> Result<()> {
 #[test]
 fn we_load_what_redis_writes() -> Result<()> {
     rewrites_load_alike(&Peer::REDIS.get()?, &Program::ours()?)
+}
+
+#[test]
+fn a_rewritten_role_outlasts_a_restart() -> Result<()> {
+    let mut group = Topology::replicas(&vec![Setup::new(&Program::ours()?); 2])?;
+    let new_master = format!("REPLICAOF 127.0.0.1 {}", group.nodes[1].port());
+    for (node, change) in [(1, "REPLICAOF NO ONE"), (0, &new_master)] {
+        // As a Sentinel sends it.
+        let mut client = group.nodes[node].connect()?;
+        for command in ["MULTI", change, "CONFIG REWRITE"] {
+            client.run(command)?;
+        }
+        assert_eq!(client.text("EXEC")?, "OK OK");
+        group.nodes[node].restart()?;
+    }
+    assert_eq!((group.master_of(0)?, group.master_of(1)?), (Some(1), None));
+    Ok(())
 }

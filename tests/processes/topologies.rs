@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use testbed::{Client, Peer, Program, Proxy, Server, Setup, Topology, data, eventually};
+use anyhow::Result;
+use testbed::{Client, Peer, Program, Proxy, Server, Setup, Topology, data, wait_until};
 
 fn peers() -> Result<(Setup, Setup)> {
     Ok((Setup::new(&Peer::REDIS.get()?), Setup::new(&Peer::VALKEY.get()?)))
@@ -17,7 +17,7 @@ fn a_node_pauses_and_restarts_on_its_port_with_or_without_its_files() -> Result<
     client.run("SET k v")?;
     node.pause()?;
     client.set_timeout(Duration::from_millis(200))?;
-    eventually("the pause", || Ok(ensure!(client.run("PING").is_err())))?;
+    wait_until("the pause", || Ok(client.run("PING").is_err()))?;
     node.resume()?;
     assert_eq!(node.text("GET k")?, "v");
     node.kill();
@@ -40,7 +40,7 @@ fn a_proxy_stalls_and_cuts_a_link() -> Result<()> {
     assert!(client.run("SET k v").is_err());
     assert_eq!(node.text("EXISTS k")?, "0");
     proxy.heal();
-    eventually("the held write", || Ok(ensure!(node.text("GET k")? == "v")))?;
+    wait_until("the held write", || Ok(node.text("GET k")? == "v"))?;
 
     let mut client = Client::connect(proxy.address())?;
     client.run("PING")?;
@@ -89,7 +89,7 @@ fn sentinels_of_both_peers_fail_over() -> Result<()> {
     group.nodes[0].run("SET k v")?;
     group.await_equal_data()?;
     group.nodes[0].kill();
-    eventually("a failover", || Ok(ensure!(group.master_by_sentinels()? == 2)))?;
+    wait_until("a failover", || Ok(group.master_by_sentinels()? == 2))?;
     assert_eq!(group.nodes[2].text("GET k")?, "v");
     group.nodes[2].run("SET k w")?;
     group.await_equal_data()?;
@@ -108,7 +108,7 @@ fn a_cluster_of_a_peer_grows_and_fails_over() -> Result<()> {
     let replica = cluster.join_cluster(&valkey, Some(owner))?;
     cluster.await_equal_data()?;
     cluster.nodes[owner].kill();
-    eventually("a failover", || Ok(ensure!(cluster.owner_of("foo")? == replica)))?;
+    wait_until("a failover", || Ok(cluster.owner_of("foo")? == replica))?;
     cluster.await_agreement()?;
     assert_eq!(cluster.nodes[replica].text("GET foo")?, "v");
     Ok(())

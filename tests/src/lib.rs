@@ -3,8 +3,7 @@
 //! Valkey. Each runs on free loopback ports, in a temporary folder, and is killed when dropped.
 //!
 //! ```no_run
-//! use anyhow::ensure;
-//! use testbed::{Peer, Program, Setup, Topology, eventually};
+//! use testbed::{Peer, Program, Setup, Topology, wait_until};
 //!
 //! let (ours, redis) = (Setup::new(&Program::ours()?), Setup::new(&Peer::REDIS.get()?));
 //! let nodes = [redis.clone(), ours.with("replica-priority 1"), redis.clone()];
@@ -13,7 +12,7 @@
 //! group.nodes[0].run("SET greeting hello")?;
 //! group.await_equal_data()?;
 //! group.nodes[0].kill();
-//! eventually("a failover", || Ok(ensure!(group.master_by_sentinels()? == 1)))?;
+//! wait_until("a failover", || Ok(group.master_by_sentinels()? == 1))?;
 //! assert_eq!(group.nodes[1].text("GET greeting")?, "hello");
 //! # Ok::<(), anyhow::Error>(())
 //! ```
@@ -40,4 +39,4 @@ pub use proxy::Proxy;
 pub use server::{SHOW_LOGS, Server};
 pub use setup::Setup;
 pub use topology::{ClusterNode, MASTER_NAME, Topology};
-pub use wait::{PATIENCE, eventually};
+pub use wait::{PATIENCE, eventually, wait_until};

@@ -3,10 +3,12 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 /// Ample for debug builds on a loaded machine. Only a failure waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(90);
+const MIN_PAUSE: Duration = Duration::from_millis(2);
+const MAX_PAUSE: Duration = Duration::from_millis(50);
 
 /// Tries `attempt` until it succeeds. When patience runs out, the last error says what was amiss.
 pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
@@ -21,5 +23,10 @@ pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Result<T>) -> Resu
     }
 }
 
-const MIN_PAUSE: Duration = Duration::from_millis(2);
-const MAX_PAUSE: Duration = Duration::from_millis(50);
+/// Waits until `holds` says so. An error counts as not yet.
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
+    eventually(what, || {
+        ensure!(holds()?, "it has not happened");
+        Ok(())
+    })
+}

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use anyhow::{Result, ensure};
-use testbed::eventually;
+use anyhow::Result;
+use testbed::wait_until;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Process {
@@ -30,7 +30,7 @@ impl Process {
     /// Sends `kill -9` and waits for the end. Says whether there was anything to kill.
     pub fn kill(&self) -> Result<bool> {
         let was_alive = self.signal()?;
-        eventually("a killed server to end", || Ok(ensure!(!self.is_alive())))?;
+        wait_until("a killed server to end", || Ok(!self.is_alive()))?;
         Ok(was_alive)
     }
 
