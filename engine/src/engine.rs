@@ -1,6 +1,6 @@
 //! The state that all clients and threads share.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
@@ -14,6 +14,7 @@ use crate::eviction::Eviction;
 use crate::exec::Gate;
 use crate::interest::Interests;
 use crate::journal::Journal;
+use crate::migration::Links;
 use crate::pause::Pauses;
 use crate::persistence::Persistence;
 use crate::pubsub::Hub;
@@ -32,6 +33,7 @@ use crate::{CommandTable, Host, InProcess, JournalSink, Position, Routing};
 /// for, and only [`Engine::tick`] drops idle clients and measures rates; a long-lived host calls
 /// both.
 pub struct Engine {
+    this: Weak<Self>,
     pub(crate) keyspace: Keyspace,
     pub(crate) defragmenter: Defragmenter,
     pub(crate) gate: Gate,
@@ -48,6 +50,7 @@ pub struct Engine {
     pub(crate) pause: Mutex<Pauses>,
     pub(crate) journal: Journal,
     pub(crate) replication: Replication,
+    pub(crate) migration_links: Links,
     pub(crate) scripting: Scripting,
     pub(crate) persistence: Persistence,
     pub(crate) stats: Stats,
@@ -78,7 +81,8 @@ impl Engine {
         };
         let conditions = Conditions::default();
         conditions.set(Condition::Notifying, settings.notify_keyspace_events.is_on());
-        Arc::new(Self {
+        Arc::new_cyclic(|this| Self {
+            this: this.clone(),
             interests: Interests::new(&keyspace),
             keyspace,
             routing: settings.cluster_enabled.then(ArcSwap::default),
@@ -98,6 +102,7 @@ impl Engine {
             clients: Registry::default(),
             journal: Journal::default(),
             replication: Replication::default(),
+            migration_links: Links::default(),
             persistence: Persistence::default(),
             clock: Clock::default(),
             settings: ArcSwap::from_pointee(settings),
@@ -122,6 +127,11 @@ impl Engine {
     pub fn confirm(&self, position: Position) {
         self.journal.safety.confirmed.set(position);
         self.journal.safety.announce();
+    }
+
+    /// The engine, for another thread to hold.
+    pub(crate) fn shared(&self) -> Arc<Self> {
+        self.this.upgrade().expect("an engine is only ever reached through its `Arc`")
     }
 
     pub(crate) fn now(&self) -> Millis {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use crate::settings::Settings;
-use crate::{ChannelKind, Extent};
+use crate::{ChannelKind, Extent, Stream};
 
 /// The engine's surroundings. Each default suits a program that only embeds it.
 pub trait Host: Send + Sync {
@@ -66,6 +66,16 @@ pub trait Host: Send + Sync {
     /// A client of this node of a cluster has published a message, which the other nodes are to
     /// [deliver](crate::Engine::deliver) in this order. Locks are held, so it must only be queued.
     fn published(&self, _kind: ChannelKind, _channel: &[u8], _payload: &[u8]) {}
+
+    /// Connects to another server, for `MIGRATE`. It may block for as long as `timeout`.
+    fn connect(
+        &self,
+        _host: &str,
+        _port: u16,
+        _timeout: Duration,
+    ) -> std::io::Result<Box<dyn Stream>> {
+        Err(std::io::ErrorKind::Unsupported.into())
+    }
 
     /// A client sent `SHUTDOWN`. Says whether the host will stop.
     fn shut_down(&self) -> bool {

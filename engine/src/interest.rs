@@ -1,4 +1,4 @@
-//! Who watches a key, and who waits for it.
+//! Who watches a key, who waits for it, and who is moving it to another server.
 //!
 //! An interest is added under the lock of the key's shard, so a writer, which holds that lock,
 //! misses none. The maps have locks of their own, under which no other is taken, so a client that
@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use store_core::{DbIndex, Key, Keyspace};
 
 use crate::client::{ClientHandle, Need, Waiter};
+use crate::migration::Mark;
 use crate::prefix_index::remove_and_shrink;
 
 /// All that hangs on one name, in any database.
@@ -24,6 +25,7 @@ pub struct Interest {
     pub waiters: BTreeMap<(DbIndex, Need, u64), Arc<Waiter>>,
     /// How many of those would move an element to another key.
     pub movers: usize,
+    pub transit: Option<Arc<Mark>>,
 }
 
 type Names = AHashMap<Box<[u8]>, Interest>;
@@ -35,6 +37,8 @@ pub struct Interests {
     tickets: AtomicU64,
     /// The sum of [`Interest::movers`].
     pub movers: AtomicUsize,
+    /// How many migrations have keys in transit.
+    pub transits: AtomicUsize,
 }
 
 impl Interests {
@@ -44,6 +48,7 @@ impl Interests {
             is_used: (0..keyspace.lock_count()).map(|_| AtomicBool::new(false)).collect(),
             tickets: AtomicU64::new(0),
             movers: AtomicUsize::new(0),
+            transits: AtomicUsize::new(0),
         }
     }
 
@@ -82,7 +87,8 @@ impl Interests {
         let mut names = self.shards[shard].lock();
         let interest = names.get_mut(key.name())?;
         let result = visit(interest);
-        if interest.watchers.is_empty() && interest.waiters.is_empty() {
+        if interest.watchers.is_empty() && interest.waiters.is_empty() && interest.transit.is_none()
+        {
             remove_and_shrink(&mut names, key.name());
             self.is_used[shard].store(!names.is_empty(), Ordering::Relaxed);
         }

@@ -39,6 +39,7 @@ impl Engine {
         self.stats.sample_rates(self.host.now(), &self.start);
         self.stats.note_memory(self.host.used_memory(), self.host.now());
         let (now, settings) = (self.now(), self.settings());
+        self.migration_links.close_idle(now);
         self.tidy_tracking(&settings);
         for client in self.clients.all() {
             let unsent_bytes = client.unsent_bytes();

@@ -7,6 +7,7 @@ pub mod config;
 mod connection;
 mod listener;
 mod logging;
+mod outbound;
 mod process;
 pub mod replication;
 mod server;

@@ -186,6 +186,15 @@ impl Host for Process {
         tokio::task::block_in_place(|| std::thread::sleep(Duration::from_millis(1)));
     }
 
+    fn connect(
+        &self,
+        host: &str,
+        port: u16,
+        timeout: Duration,
+    ) -> std::io::Result<Box<dyn engine::Stream>> {
+        Ok(Box::new(crate::outbound::Outbound::connect(host, port, timeout)?))
+    }
+
     fn shut_down(&self) -> bool {
         self.shutdown.notify_one();
         true

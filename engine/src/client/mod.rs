@@ -24,6 +24,7 @@ pub(crate) use transaction::Watched;
 pub(crate) use waiter::{Need, Terms, Waiter};
 
 use crate::Engine;
+use crate::exec::Errand;
 use crate::journal::{Dependency, Position};
 use crate::persistence::Save;
 use crate::pubsub::Subscriptions;
@@ -78,6 +79,8 @@ pub(crate) struct Client {
     pub hold: Option<Hold>,
     /// What its postponed `SAVE` has started.
     pub awaited_save: Option<Arc<Save>>,
+    /// What another thread is doing for its postponed command.
+    pub errand: Option<Errand>,
     pub depends: Dependency,
     /// Where its last effect of any kind is.
     pub last_append: Position,
@@ -103,6 +106,7 @@ impl Client {
             prefixes: Prefixes::new(),
             hold: None,
             awaited_save: None,
+            errand: None,
             depends: Dependency::default(),
             last_append: Position::default(),
             attachment: None,

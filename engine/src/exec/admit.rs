@@ -43,6 +43,10 @@ impl Cx<'_> {
             self.client.forget_lost_channels();
             self.permit_for_listener(command)?;
         }
+        // Ahead of routing: a key that has gone from here must not be written on the target yet.
+        if !self.client.transaction.is_open {
+            self.wait_out_transit(&command.spec, batch.parts(call).1)?;
+        }
         if self.routing.is_some() {
             self.permit_by_routing(batch, call, &command.spec)?;
         }
@@ -135,6 +139,7 @@ impl Cx<'_> {
             Some(command) if command.full_name == "exec" => self.abort_transaction(&error),
             _ => error,
         };
+        self.client.errand = None;
         self.client.activity.tracking.has_exception &= self.client.transaction.is_open;
         self.client.transaction.is_spoiled = self.client.transaction.is_open;
         self.engine.stats.count_error(&error, command.map(|command| command.id), false);

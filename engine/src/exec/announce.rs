@@ -80,8 +80,13 @@ impl Cx<'_> {
         self.engine.interests.for_each(|name, interest| {
             let watched = interest.watchers.keys().map(|&(db, _)| db);
             let awaited = interest.waiters.keys().map(|&(db, ..)| db);
+            let moving = interest.transit.iter().map(|mark| mark.db);
             names.extend(
-                watched.chain(awaited).filter(|&db| chosen(db)).map(|db| (db, name.into())),
+                watched
+                    .chain(awaited)
+                    .chain(moving)
+                    .filter(|&db| chosen(db))
+                    .map(|db| (db, name.into())),
             );
         });
         names.dedup();
@@ -174,6 +179,7 @@ impl Cx<'_> {
     fn tell_the_interested(&mut self, db: DbIndex, key: Key<'_>, event: Event) {
         let ready = &mut self.ready;
         self.engine.interests.visit(&self.engine.keyspace, key, |interest| {
+            interest.transit.iter().for_each(|mark| mark.note_change(db, key));
             // `EXEC` sees for itself that a key has expired. One that `SWAPDB` brought here already
             // due was never there for the watcher.
             if event.changes_value() && event != Event::Expired {

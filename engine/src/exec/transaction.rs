@@ -56,7 +56,11 @@ impl Cx<'_> {
         queue.lengths.iter().for_each(|&length| batch.push(words.by_ref().take(length)));
         batch.keys.extend(watched.iter().map(|key| self.engine.keyspace.key(&key.name)));
         self.note_input_size(queue.size());
-        let locked = self.lock_for_queue(&batch);
+        let locked = self.lock_for_queue(&batch).and_then(|()| {
+            batch.calls.iter().try_for_each(|call| {
+                self.wait_out_transit(&call.command.expect(ADMITTED).spec, batch.parts(call).1)
+            })
+        });
         let redirection = locked.as_ref().ok().and_then(|()| self.redirection_of_queue(&batch));
         let outcome = match redirection {
             None => locked.and_then(|()| self.run_queue(&mut batch, &watched, out)),

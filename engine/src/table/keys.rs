@@ -57,6 +57,11 @@ pub(crate) enum Extent {
     Counted,
     /// They follow `keyword`: one key, or the first of `parts` equal parts of what is left.
     After { keyword: &'static str, parts: Option<NonZeroUsize> },
+    /// One key, unless the command finds that it has a list instead.
+    OrListed(FromWords<bool>),
+    /// That list, which follows `keyword` and runs to the end. Only the command can tell the keyword
+    /// from a value that is spelled alike.
+    Listed { keyword: &'static str, find: FromWords<Range<usize>> },
     /// Only the command can tell.
     Unknown(FromWords<Range<usize>>),
 }
@@ -95,6 +100,20 @@ impl KeySpec {
         usage: KeyUse,
     ) -> Self {
         Self::new(start, Extent::After { keyword, parts: NonZeroUsize::new(parts) }, usage)
+    }
+
+    /// One key, if `is_used` says that the command has no [list](Self::listed) in its place.
+    pub const fn at_or_listed(index: usize, is_used: FromWords<bool>, usage: KeyUse) -> Self {
+        Self::new(index, Extent::OrListed(is_used), usage)
+    }
+
+    /// The last words, after `keyword`, as `find` gives them.
+    pub const fn listed(
+        keyword: &'static str,
+        find: FromWords<Range<usize>>,
+        usage: KeyUse,
+    ) -> Self {
+        Self::new(0, Extent::Listed { keyword, find }, usage)
     }
 
     /// Keys whose place cannot be told to clients. `find` gives those that are among the words.
@@ -146,7 +165,8 @@ impl KeySpec {
                 let count = |first| parts.map_or(1, |parts| (words.len() - first) / parts);
                 Some(first.map_or(0..0, |first| first..first + count(first)))
             }
-            Extent::Unknown(find) => Some(find(words)),
+            Extent::OrListed(is_used) => Some(self.start..self.start + usize::from(is_used(words))),
+            Extent::Unknown(find) | Extent::Listed { find, .. } => Some(find(words)),
         }
     }
 }
@@ -174,6 +194,7 @@ impl KeyRange {
                     range.last = if last < 0 { last } else { first + last };
                     range.step = step;
                 }
+                Extent::OrListed(_) => range = Self { first, last: first, step, ..range },
                 _ => range.is_partial = true,
             }
         }

@@ -14,7 +14,6 @@ const KNOWN: &[(&str, &[&str])] = &[
             r"\[.*\brepl\b.*\]$",
             "^unit/expire: .*(not propagate the read|Lazy-expire should not be wrapped)",
             "^unit/type/list: .*, (but the )?key already expired",
-            "MIGRATE command is marked",
             "^unit/scripting: (CLUSTER RESET can not|not enough good replicas)",
         ],
     ),

@@ -2,12 +2,16 @@
 
 use persist::rdb::{self, Payload};
 use resp_proto::parse_int;
+use store_core::Entry;
 
 use crate::EffectWord;
 use crate::commands::deadline::Lifetime;
 use crate::commands::prelude::*;
 
 pub const COMMANDS: &[Spec] = &[DUMP, RESTORE, RESTORE_ASKING];
+
+/// A payload of this size can take a millisecond to decode, which other clients do not wait for.
+const DECODE_ASIDE_BYTES: usize = 128 * 1024;
 
 const BUSY_KEY: CmdError = CmdError::new("BUSYKEY Target key name already exists.");
 const BAD_TTL: CmdError = CmdError::new("ERR Invalid TTL value, must be >= 0");
@@ -54,6 +58,7 @@ const RESTORE_ASKING: Spec =
         .flags(&[Flag::Asking]);
 
 fn restore(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    let decoded = cx.take_errand();
     let (key, ttl, payload) = (args.key()?, args.bytes()?, args.bytes()?);
     let options = Options::read(args.clone())?;
     if !options.may_replace && cx.slot(key).exists() {
@@ -67,15 +72,30 @@ fn restore(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<()
     };
     let deadline = if let Lifetime::Until(deadline) = lifetime { Some(deadline) } else { None };
     let stamp = rdb::Usage::stamp(options.usage, cx.settings().tracking(), cx.now());
-    let entry = Payload::open(payload)
-        .or(Err(BAD_ENDING))?
-        .entry(key.name(), deadline, stamp, cx.settings().load_limits())
-        .inspect_err(|error| tracing::debug!("RESTORE refused a payload {error}"))
-        .or(Err(BAD_VALUE))?;
+    let limits = cx.settings().load_limits();
+    let decode = move |name: &[u8], payload: &[u8]| -> Result<Entry, CmdError> {
+        let entry =
+            Payload::open(payload).or(Err(BAD_ENDING))?.entry(name, deadline, stamp, limits);
+        entry
+            .inspect_err(|error| tracing::debug!("RESTORE refused a payload {error}"))
+            .or(Err(BAD_VALUE))
+    };
+    let entry = match decoded {
+        None if payload.len() >= DECODE_ASIDE_BYTES && cx.can_send_errand() => {
+            let (name, payload) = (key.name().to_vec(), payload.to_vec());
+            return Err(cx.send_errand(move || decode(&name, &payload)));
+        }
+        decoded => decoded.unwrap_or_else(|| decode(key.name(), payload))?,
+    };
 
     if lifetime != Lifetime::Over {
         cx.engine.note_rdb_version(rdb::Version::needed_by(&entry));
-        cx.slot(key).restore(entry);
+        let mut slot = cx.slot(key);
+        slot.restore(entry);
+        // It may have been decoded a while ago.
+        if slot.deadline() != deadline {
+            slot.set_deadline(deadline);
+        }
         cx.changed(key, Event::Restore);
         if let Some(deadline) = deadline.filter(|_| !options.is_absolute) {
             let rest = args.rest().iter().map(|&word| EffectWord::from(word));

@@ -5,6 +5,7 @@ mod delete;
 mod dump;
 mod expire;
 mod inspect;
+mod migrate;
 mod rename;
 mod scan_options;
 mod search;
@@ -21,6 +22,7 @@ pub const FILES: &[(Group, &[Spec])] = &[
     (Group::Generic, dump::COMMANDS),
     (Group::Generic, expire::COMMANDS),
     (Group::Generic, inspect::COMMANDS),
+    (Group::Generic, migrate::COMMANDS),
     (Group::Generic, rename::COMMANDS),
     (Group::Generic, search::COMMANDS),
     (Group::Generic, wait::COMMANDS),

@@ -74,6 +74,7 @@ pub const EXEMPT: &[(&str, &str)] = &[
     ("memory|doctor", "its text is our own"),
     ("memory|malloc-stats", "its text is our own"),
     ("memory|stats", "it has only the fields that apply here"),
+    ("migrate", "it needs a second server, so the cluster tests cover it"),
     ("monitor", "it has no single reply"),
     ("module|list", "the peer has a module built in"),
     ("multi", "any other line may be sent between MULTI and EXEC"),

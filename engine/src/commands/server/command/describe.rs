@@ -42,18 +42,21 @@ pub fn write_names(names: &[impl AsRef<[u8]>], out: &mut ReplyBuf) {
 
 fn describe_keys(keys: &KeySpec, out: &mut ReplyBuf) {
     let (start, step) = (keys.start as i64, keys.step as i64);
-    let variable = keys.usage_by.map(|_| "variable_flags");
+    let incomplete = matches!(keys.extent, Extent::Listed { .. }).then_some("incomplete");
+    let caveat = keys.usage_by.map(|_| "variable_flags").or(incomplete);
     out.map(3);
     out.bulk("flags");
-    write_names(&keys.usage.0.iter().copied().chain(variable).collect::<Vec<_>>(), out);
+    write_names(&keys.usage.0.iter().copied().chain(caveat).collect::<Vec<_>>(), out);
 
     out.bulk("begin_search");
     match keys.extent {
-        Extent::Through(_) | Extent::Counted => write_method("index", &[("index", start)], out),
-        Extent::After { keyword, .. } => {
+        Extent::Through(_) | Extent::Counted | Extent::OrListed(_) => {
+            write_method("index", &[("index", start)], out)
+        }
+        Extent::After { keyword, .. } | Extent::Listed { keyword, .. } => {
             open_method("keyword", 2, out);
             ["keyword", keyword, "startfrom"].iter().for_each(|word| out.bulk(word));
-            out.int(start);
+            out.int(if incomplete.is_some() { -2 } else { start });
         }
         Extent::Unknown(_) => write_method("unknown", &[], out),
     }
@@ -63,7 +66,8 @@ fn describe_keys(keys: &KeySpec, out: &mut ReplyBuf) {
     let (method, numbers): (_, &[_]) = match keys.extent {
         Extent::Through(last) => ("range", &range(last as i64, 0)),
         Extent::Counted => ("keynum", &[("keynumidx", 0), ("firstkey", 1), ("keystep", step)]),
-        Extent::After { parts: None, .. } => ("range", &range(0, 0)),
+        Extent::After { parts: None, .. } | Extent::OrListed(_) => ("range", &range(0, 0)),
+        Extent::Listed { .. } => ("range", &range(-1, 0)),
         Extent::After { parts: Some(parts), .. } => ("range", &range(-1, parts.get() as i64)),
         Extent::Unknown(_) => ("unknown", &[]),
     };

@@ -86,7 +86,8 @@ pub fn stats(cx: &mut Cx<'_>, report: &mut Report) {
     for (name, kind) in names.into_iter().zip(Kind::ALL) {
         report.field(name, cx.with_hub(|hub, _| hub.count(kind)));
     }
-    report.zeros(&["latest_fork_usec", "total_forks", "migrate_cached_sockets"]);
+    report.zeros(&["latest_fork_usec", "total_forks"]);
+    report.field("migrate_cached_sockets", cx.engine.migration_links.len());
     report.field("active_defrag_hits", counts[Count::DefragHits]);
     report.field("active_defrag_misses", counts[Count::DefragMisses]);
     report.field("active_defrag_key_hits", counts[Count::DefragKeyHits]);
