@@ -8,14 +8,33 @@ use std::sync::atomic::{AtomicIsize, Ordering};
 const REPORT_AT_BYTES: usize = 32 * 1024;
 
 static REPORTED: AtomicIsize = AtomicIsize::new(0);
-thread_local!(static UNREPORTED: Cell<isize> = const { Cell::new(0) });
+/// Added to the count of a thread that has no [`LastReport`] ahead of it, so that it reports at once.
+const UNLISTED: isize = 1 << (isize::BITS - 2);
+
+thread_local! {
+    static UNREPORTED: Cell<isize> = const { Cell::new(UNLISTED) };
+    static LAST_REPORT: LastReport = const { LastReport };
+}
+
+/// Without it, each thread that ends would leave the count a little wrong for good.
+struct LastReport;
+
+impl Drop for LastReport {
+    fn drop(&mut self) {
+        report(UNREPORTED.get());
+    }
+}
 
 /// An allocator that counts what it passes on to another.
 pub struct Counting<A>(pub A);
 
 /// The bytes allocated through [`Counting`], to within 32 KB for each other thread.
 pub fn allocated_bytes() -> usize {
-    (REPORTED.load(Ordering::Relaxed) + UNREPORTED.get()).max(0).cast_unsigned()
+    (REPORTED.load(Ordering::Relaxed) + in_bytes(UNREPORTED.get())).max(0).cast_unsigned()
+}
+
+fn in_bytes(unreported: isize) -> isize {
+    if unreported > UNLISTED / 2 { unreported - UNLISTED } else { unreported }
 }
 
 #[inline]
@@ -24,9 +43,15 @@ fn count(bytes: isize) {
     if unreported.unsigned_abs() < REPORT_AT_BYTES {
         UNREPORTED.set(unreported);
     } else {
-        REPORTED.fetch_add(unreported, Ordering::Relaxed);
-        UNREPORTED.set(0);
+        report(unreported);
     }
+}
+
+#[cold]
+fn report(unreported: isize) {
+    REPORTED.fetch_add(in_bytes(unreported), Ordering::Relaxed);
+    // The standard library keeps its list of destructors out of the global allocator.
+    UNREPORTED.set(LAST_REPORT.try_with(|_| 0).unwrap_or(UNLISTED));
 }
 
 #[inline]
@@ -61,5 +86,19 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Counting<A> {
         count(-layout.size().cast_signed());
         // SAFETY: the caller's promises are passed on.
         unsafe { self.0.dealloc(block, layout) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thread_that_ends_reports_what_it_had_kept_to_itself() {
+        let before = REPORTED.load(Ordering::Relaxed);
+        for _ in 0..100 {
+            std::thread::spawn(|| [10_000; 2].into_iter().for_each(count)).join().unwrap();
+        }
+        assert_eq!(REPORTED.load(Ordering::Relaxed) - before, 2_000_000);
     }
 }
