@@ -106,7 +106,8 @@ impl Waiting {
             match session.serve(&input).next {
                 Next::Wait(next) => wait = next,
                 _ => {
-                    return String::from_utf8_lossy(&session.replies().drain()).replace("\r\n", " ");
+                    return String::from_utf8_lossy(&session.replies().drain())
+                        .replace("\r\n", " ");
                 }
             }
         }

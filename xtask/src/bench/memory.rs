@@ -11,7 +11,7 @@ use super::workloads::{COLLECTION_MEMORY_HIGHEST, COLLECTION_MEMORY_MEAN, FOOTPR
 use super::{Options, load};
 
 /// Time for background work to finish a resize and to free what the fill left behind.
-const SETTLE_TIME: Duration = Duration::from_secs(1);
+pub const SETTLE_TIME: Duration = Duration::from_secs(1);
 
 pub fn measure(rig: &Rig, options: &Options) -> Result<Vec<Table>> {
     let mut table = Table::new(

@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: our server beside Redis and Valkey, one core each, as Markdown tables.
 
 mod audience;
+mod cluster;
 mod eviction;
 mod expiry;
 mod failover;
@@ -30,7 +31,7 @@ pub use table::Table;
 #[derive(clap::Args)]
 pub struct Options {
     /// A regular expression for the rows or groups to run: '^GET depth 16', unpipelined, memory,
-    /// expiry, eviction, snapshot, failover
+    /// expiry, eviction, snapshot, failover, cluster
     #[arg(default_value = "", hide_default_value = true)]
     filter: Filter,
     /// How many times each server runs each row; the median counts
@@ -61,6 +62,7 @@ pub fn run(options: &Options) -> Result<()> {
         eviction::measure,
         persistence::measure,
         failover::measure,
+        cluster::measure,
     ] {
         for table in section(&rig, options)?.iter().filter(|table| !table.is_empty()) {
             println!("{table}");

@@ -76,7 +76,6 @@ impl Row {
         if let Some(feeder) = workload.feeder {
             requests = requests.fed_by(&render(&Template::parse(feeder)?, depth)?);
         }
-        let connections = if depth >= 64 { 20 } else { 50 };
         let mut samples: Vec<Vec<Sample>> = stage.rig.names().map(|_| Vec::new()).collect();
         for round in 0..options.rounds.get() {
             let servers = stage.prepare(workload)?;
@@ -84,7 +83,8 @@ impl Row {
             for turn in (0..servers.len()).map(|turn| (turn + round) % servers.len()) {
                 // The servers share a core, which none may take outside its turn.
                 servers.iter().try_for_each(Server::await_rewrite)?;
-                let mut load = Load::connect(&servers[turn], connections, workload.must_hit)?;
+                let mut load =
+                    Load::connect(&servers[turn], connections(depth), workload.must_hit)?;
                 if workload.subscribers > 0 {
                     load.audience =
                         Audience::gather(&servers[turn], workload.subscribers, workload.template)?;
@@ -92,10 +92,7 @@ impl Row {
                 samples[turn].push(if workload.once {
                     load.run(&mut requests.batches(), Duration::MAX)?
                 } else {
-                    let mut ring = requests.batches().cycle();
-                    // Untimed: the server accepts, sizes its buffers and takes back the caches.
-                    load.run(&mut ring, options.seconds / 5)?;
-                    load.run(&mut ring, options.seconds)?
+                    time(&mut load, &requests, options.seconds)?
                 });
             }
         }
@@ -113,6 +110,18 @@ impl Row {
     fn shown_ratio(&self) -> String {
         self.ratio().map_or("no peer".into(), |ratio| format!("{ratio:.2}x"))
     }
+}
+
+pub fn connections(depth: usize) -> usize {
+    if depth >= 64 { 20 } else { 50 }
+}
+
+/// Sends `requests` over and over, for that long.
+pub fn time(load: &mut Load, requests: &Requests, span: Duration) -> Result<Sample> {
+    let mut ring = requests.batches().cycle();
+    // Untimed: the server accepts, sizes its buffers and takes back the caches.
+    load.run(&mut ring, span / 5)?;
+    load.run(&mut ring, span)
 }
 
 fn by_rate(a: &Sample, b: &Sample) -> std::cmp::Ordering {
