@@ -1,9 +1,9 @@
 //! What cluster mode costs: our server with all 16,384 slots, beside the same server standing alone.
 
 use std::thread;
-use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
+use testbed::{Server, Setup, eventually};
 
 use super::host::{self, Rig};
 use super::load::{self, Load};
@@ -12,7 +12,6 @@ use super::requests::Requests;
 use super::table::{Table, geometric_mean, verdict};
 use super::template::Template;
 use super::{Options, speed};
-use crate::servers::{Client, Server};
 
 const GROUP: &str = "cluster mode";
 const FILL: &str = "SET key:{1M} {32B}";
@@ -92,17 +91,10 @@ fn footprints(rig: &Rig, options: &Options) -> Result<Table> {
 
 /// A standalone server, and a cluster of one node.
 fn start(rig: &Rig) -> Result<[Server; 2]> {
-    let ours = &rig.programs()[0];
-    let bus_port = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port().to_string();
-    let args = ["--cluster-enabled", "yes", "--cluster-port", &bus_port];
-    let servers = rig.on_server_core(|| {
-        Ok([Server::start(ours)?, Server::start_in(tempfile::tempdir()?, ours, &args)?])
-    })?;
-    let (mut client, started) = (servers[1].connect()?, Instant::now());
-    client.call(&["CLUSTER", "ADDSLOTSRANGE", "0", "16383"])?;
-    while client.call(&["EXISTS", "key"])?.bytes != b":0\r\n" {
-        ensure!(started.elapsed() < Client::TIMEOUT, "the cluster is down:\n{}", servers[1].log());
-        thread::sleep(Duration::from_millis(10));
-    }
+    let setup = Setup::new(&rig.programs()[0]).with("save ''\nappendonly no");
+    let servers =
+        rig.on_server_core(|| Ok([Server::node(&setup)?, Server::cluster_node(&setup)?]))?;
+    servers[1].run("CLUSTER ADDSLOTSRANGE 0 16383")?;
+    eventually("the cluster to be up", || servers[1].run("EXISTS key"))?;
     Ok(servers)
 }

@@ -117,7 +117,7 @@ pub fn connections(depth: usize) -> usize {
 }
 
 /// Sends `requests` over and over, for that long.
-pub fn time(load: &mut Load, requests: &Requests, span: Duration) -> Result<Sample> {
+pub fn time<'a>(load: &mut Load<'a>, requests: &'a Requests, span: Duration) -> Result<Sample> {
     let mut ring = requests.batches().cycle();
     // Untimed: the server accepts, sizes its buffers and takes back the caches.
     load.run(&mut ring, span / 5)?;
