@@ -218,6 +218,44 @@ fn deep_nesting_is_an_error_on_a_small_stack() {
     std::thread::Builder::new().stack_size(2 << 20).spawn(check).unwrap().join().unwrap();
 }
 
+/// Runs `body` beside `many(n)`, which gives `n` hundred values: more than `unpack` can.
+fn eval_with_many(body: &str) -> String {
+    let hundred = "1, ".repeat(100);
+    eval(&format!(
+        "local function more(n, ...) if n > 0 then return more(n - 1, {hundred} ...) end return ... end
+        local function many(n) return more(n) end {body}"
+    ))
+}
+
+#[test]
+fn a_protected_call_passes_on_any_number_of_results() {
+    for call in ["pcall(f)", "xpcall(f, error)"] {
+        for hundreds in [1, 80, 120] {
+            let body = format!(
+                "local function f() return many({hundreds}) end return select('#', {call})"
+            );
+            assert_eq!(eval_with_many(&body), format!(":{}", hundreds * 100 + 1), "{call}");
+        }
+    }
+    assert_eq!(eval("return {xpcall(function(...) return #{...} end, error, 1)}"), "*2 :1 :0");
+    assert_eq!(eval("return {xpcall(function() error('a', 0) end, string.upper)}"), "*2 _ $1 A");
+    assert!(eval("xpcall(error)").contains("bad argument #2 to 'xpcall' (value expected)"));
+}
+
+#[test]
+fn no_function_is_upset_by_more_arguments_than_a_frame_should_hold() {
+    let body = "local calls, nested = 0, {} for _ = 1, 40 do nested = {nested} end
+        local firsts = {1, cjson.encode(nested), cmsgpack.pack(nested), ('b'):rep(50), nested,
+            function() return many(82) end, coroutine.create(function() return many(82) end)}
+        local function try(f, ...) for _, first in ipairs(firsts) do
+            calls = calls + 1 pcall(f, first, ...) end end
+        for _, library in ipairs({_G, bit, cjson, cmsgpack, coroutine, math, redis, string, struct, table}) do
+            for _, f in pairs(library) do
+                if type(f) == 'function' and f ~= load then try(f, many(82)) end end end
+        return calls > 700";
+    assert_eq!(eval_with_many(body), ":1");
+}
+
 #[test]
 fn memory_is_limited_and_comes_back() {
     let mut scripts = Scripts::new(1 << 20);

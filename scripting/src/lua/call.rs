@@ -103,7 +103,8 @@ impl Stack<'_> {
     }
 
     /// Pops `arguments` values and the function below them, calls it, and pushes so many `results`,
-    /// or all of them for `None`. On failure it pushes the error instead.
+    /// or all of them for `None`, after which the stack may be full. On failure it pushes the error
+    /// instead.
     #[inline]
     pub fn call(&mut self, arguments: i32, results: Option<u8>) -> Result<(), LuaError> {
         self.call_with_handler(arguments, results, 0)

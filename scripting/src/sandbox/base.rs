@@ -8,8 +8,8 @@ use crate::error::until_nul;
 use crate::lua::{LuaError, Stack, Value};
 
 pub fn open(stack: &mut Stack<'_>, globals: i32) -> Result<(), LuaError> {
-    stack
-        .set_functions(globals, &[("pcall", pcall), ("loadstring", loadstring), ("load", load)])?;
+    stack.set_functions(globals, &[("pcall", pcall), ("xpcall", xpcall)])?;
+    stack.set_functions(globals, &[("loadstring", loadstring), ("load", load)])?;
     stack.raw_get_field(globals, "tonumber");
     stack.guard_function(read_plain_integer);
     stack.raw_set_field(globals, "tonumber")?;
@@ -36,18 +36,39 @@ fn pcall(stack: &mut Stack<'_>) -> Result<usize, LuaError> {
     if stack.top() == 0 {
         return Err(LuaError::argument(1, "value expected"));
     }
-    let is_well = stack.call(stack.top() - 1, None).is_ok();
-    if !is_well && stack.value(1) == Value::Table {
-        stack.raw_get_field(1, "err");
-        if let Value::String(_) | Value::Number(_) = stack.value(2) {
-            stack.replace(1)
+    if !call_with_verdict(stack, 0) && stack.value(2) == Value::Table {
+        stack.raw_get_field(2, "err");
+        if let Value::String(_) | Value::Number(_) = stack.value(3) {
+            stack.replace(2)
         } else {
             stack.pop(1)
         }
     }
-    stack.push_bool(is_well);
-    stack.insert(1);
     Ok(stack.top() as usize)
+}
+
+fn xpcall(stack: &mut Stack<'_>) -> Result<usize, LuaError> {
+    if stack.top() < 2 {
+        return Err(LuaError::argument(2, "value expected"));
+    }
+    stack.set_top(2);
+    stack.insert(1);
+    call_with_verdict(stack, 1);
+    Ok(stack.top() as usize - 1)
+}
+
+/// Calls the function just above `handler`, which may be 0, and leaves whether that went well below
+/// its results. The verdict goes there first, since the results may leave no room for it.
+fn call_with_verdict(stack: &mut Stack<'_>, handler: i32) -> bool {
+    let verdict = handler + 1;
+    stack.push_bool(true);
+    stack.insert(verdict);
+    let is_well = stack.call_with_handler(stack.top() - verdict - 1, None, handler).is_ok();
+    if !is_well {
+        stack.push_bool(false);
+        stack.replace(verdict);
+    }
+    is_well
 }
 
 fn loadstring(stack: &mut Stack<'_>) -> Result<usize, LuaError> {

@@ -17,7 +17,7 @@ use crate::{ScriptError, functions, libraries};
 /// Those of Lua's own globals that scripts get, as they are or guarded.
 const KEPT_GLOBALS: &str = "_VERSION assert collectgarbage coroutine error gcinfo getmetatable \
     ipairs math next pairs rawequal rawget rawset select setmetatable string table tonumber \
-    tostring type unpack xpcall";
+    tostring type unpack";
 
 const LISTS: [&str; 2] = ["KEYS", "ARGV"];
 
