@@ -141,7 +141,7 @@ impl Condition {
 pub struct Present {
     pub time: Millis,
     /// A deadline that has passed is kept, as later commands of the journal found the key there.
-    is_replay: bool,
+    pub is_replay: bool,
 }
 
 impl Cx<'_> {

@@ -136,7 +136,7 @@ fn expire(
     let (key, now) = (args.key()?, cx.present());
     // Clients see this order: WRONGTYPE outranks every bad argument.
     let mut hash = hash_to_write(cx, key, args.rest())?;
-    let deadline = read_deadline(&mut args, form, now.time)?;
+    let deadline = read_deadline(&mut args, form, now)?;
     let (mut condition, mut has_several) = (None, false);
     let names = fields_among_options(args, Clause::Expire, |args| {
         let Some(new) = args.one_of(Condition::WORDS) else { return Ok(false) };

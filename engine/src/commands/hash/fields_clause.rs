@@ -2,7 +2,7 @@
 //! ways, each with its own errors.
 
 use crate::commands::collection::at_least;
-use crate::commands::deadline::{TimeForm, invalid_time};
+use crate::commands::deadline::{Present, TimeForm, invalid_time};
 use crate::commands::prelude::*;
 
 /// The latest deadline that Redis can store for a field.
@@ -27,10 +27,16 @@ type Words<'a> = &'a [&'a [u8]];
 
 /// Reads a time, and gives the deadline that it states, which may have passed.
 #[inline]
-pub fn read_deadline(args: &mut Args<'_>, form: TimeForm, now: Millis) -> Result<Millis, CmdError> {
+pub fn read_deadline(
+    args: &mut Args<'_>,
+    form: TimeForm,
+    now: Present,
+) -> Result<Millis, CmdError> {
     let number @ 0.. = args.int()? else { return Err(NEGATIVE_TIME) };
-    let deadline = form.deadline(number, now, args)?;
-    if deadline <= LAST_DEADLINE { Ok(deadline) } else { Err(invalid_time(args)) }
+    let deadline = form.deadline(number, now.time, args)?;
+    // Valkey accepts later deadlines, and so journals them.
+    let is_accepted = deadline <= LAST_DEADLINE || now.is_replay;
+    if is_accepted { Ok(deadline.min(LAST_DEADLINE)) } else { Err(invalid_time(args)) }
 }
 
 /// Reads a clause that must be all that is left.

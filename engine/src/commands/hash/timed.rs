@@ -41,7 +41,7 @@ impl LifetimeOption {
         self.given = Some(match form {
             None => untimed,
             Some(_) if args.is_empty() => return Err(MISSING_TIME),
-            Some(form) => Lifetime::until(read_deadline(args, form, self.now.time)?, self.now),
+            Some(form) => Lifetime::until(read_deadline(args, form, self.now)?, self.now),
         });
         Ok(true)
     }

@@ -76,8 +76,10 @@ fn xadd(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
         return Ok(());
     };
     if let Some(Message { producer, token }) = &message
-        && let Some(first_try) = stream.producers.find(producer, token, now)
-        && !is_replay
+        && new_id == NewId::Auto
+        // Redis journals a repeat too, and only then leaves its `*`. The token may be gone by now.
+        && let Some(first_try) =
+            stream.producers.find(producer, token, now).or(is_replay.then_some(StreamId::MIN))
     {
         stream.producers.count_repeat();
         reply_id(out, first_try);

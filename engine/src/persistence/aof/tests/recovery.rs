@@ -43,6 +43,26 @@ fn nothing_expires_until_all_has_been_replayed() {
 }
 
 #[test]
+fn a_write_is_replayed_even_if_it_is_for_administrators() {
+    let disk = SimulatedDisk::new();
+    let mut server = Server::start(&disk, "");
+    assert_eq!([server.ask("PFADD k a"), server.ask("PFDEBUG TODENSE k")], ["1", "1"]);
+    assert_eq!(Server::start(&disk.after_kill(), "").ask("PFDEBUG ENCODING k"), "dense");
+}
+
+#[test]
+fn the_quirks_of_other_servers_journals_are_replayed_as_they_meant() {
+    let disk = holding(resp(
+        "XADD x IDMP p i 5-0 f v; XADD x IDMP p i * f v; XADD x IDMPAUTO q * f v; \
+         HSETEX h PXAT 9000000000000000000 FIELDS 1 f v; HSET h g v; \
+         HPEXPIREAT h 9000000000000000000 FIELDS 1 g",
+    ));
+    let mut server = Server::start(&disk, "");
+    assert_eq!(server.ask("XLEN x"), "1");
+    assert_eq!(server.ask("HPEXPIRETIME h FIELDS 2 f g"), "70368744177663 70368744177663");
+}
+
+#[test]
 fn nothing_in_the_base_expires_before_the_commands_that_follow_it() {
     let disk = SimulatedDisk::new();
     let mut server = Server::start(&disk, "");
