@@ -306,3 +306,15 @@ fn under_lrm_only_a_change_resets_the_idle_time() {
         ",
     );
 }
+
+#[test]
+fn the_invalidation_of_an_evicted_key_precedes_the_next_reply() {
+    Cache::new("volatile-random", 2).check(
+        "a> HELLO 3            | %7 ...
+         a> CLIENT TRACKING ON | +OK
+         a> SET v 1 EX 100     | +OK
+         a> GET v              | $1 1
+         b> MSET x 1 y 1       | +OK
+         a> EXISTS x           | >2 $10 invalidate *1 $1 v :1",
+    );
+}

@@ -30,8 +30,13 @@ impl Cx<'_> {
             }
             let needs_all = self.client.transaction.needs_all;
             let scope = if needs_all { Scope::All } else { batch.calls[done].scope };
-            if self.settings.maxmemory > 0 && !self.make_room(scope) {
-                continue;
+            if self.settings.maxmemory > 0 {
+                let may_start = self.make_room(scope);
+                // The client hears of what was evicted before it reads any reply that came later.
+                self.client.collect_mail(out);
+                if !may_start {
+                    continue;
+                }
             }
             done += self.inside_gate(scope, |cx| cx.run(batch, done, out)).unwrap_or(0);
         }
