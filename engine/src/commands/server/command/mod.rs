@@ -148,9 +148,10 @@ fn keys_of<'w>(
     if !spec.accepts(words.len()) {
         return Err(CmdError::new("ERR Invalid number of arguments specified for command"));
     }
-    let malformed = || match spec.has(Flag::NoMandatoryKeys) {
-        true => Ok(Vec::new()),
-        false => Err(CmdError::new("ERR Invalid arguments specified for command")),
+    let malformed = || match loosely_counted_keys(spec, words) {
+        Some(keys) => Ok(keys.into_iter().map(|key| (key, KeyUse(&[]))).collect()),
+        None if spec.has(Flag::NoMandatoryKeys) => Ok(Vec::new()),
+        None => Err(CmdError::new("ERR Invalid arguments specified for command")),
     };
     let mut keys = Vec::new();
     for key_spec in spec.key_specs() {
@@ -162,4 +163,20 @@ fn keys_of<'w>(
         keys.extend(positions.map(|position| (words[position], usage)));
     }
     if keys.is_empty() { malformed() } else { Ok(keys) }
+}
+
+/// Where a count of keys is no proper integer, Redis tries C's `atoi`. It then gives those keys
+/// before any other, and without flags.
+fn loosely_counted_keys<'w>(spec: &Spec, words: &[&'w [u8]]) -> Option<Vec<&'w [u8]>> {
+    let (counted, others): (Vec<&KeySpec>, _) = spec
+        .key_specs()
+        .iter()
+        .partition(|it| matches!(it.extent, Extent::Counted) && it.step == 1);
+    let (count, rest) = words.get(counted.first()?.start..)?.split_first()?;
+    let text = count.trim_ascii_start();
+    let text = text.strip_prefix(b"+").unwrap_or(text);
+    let digits = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let count = str::from_utf8(&text[..digits]).ok()?.parse::<i64>().ok()? as i32;
+    let counted = rest.get(..usize::try_from(count).ok().filter(|&count| count > 0)?)?;
+    Some(counted.iter().copied().chain(others.iter().map(|it| words[it.start])).collect())
 }

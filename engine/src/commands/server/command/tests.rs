@@ -71,6 +71,20 @@ fn getkeys_checks_in_the_order_that_redis_does() {
 }
 
 #[test]
+fn getkeys_reads_a_malformed_count_as_loosely_as_redis_does() {
+    check(
+        r"
+        a> COMMAND GETKEYSANDFLAGS ZINTER 01 MIN      | *1 *2 $3 MIN *0
+        a> COMMAND GETKEYS ZUNIONSTORE d 2x a b c     | *3 $1 a $1 b $1 d
+        a> COMMAND GETKEYS EVAL x +1 a                | *1 $1 a
+        a> COMMAND GETKEYS ZINTERCARD 4294967297 a    | *1 $1 a
+        a> COMMAND GETKEYS ZINTER 03 a                | -ERR Invalid arguments specified for command
+        a> COMMAND GETKEYS MSETEX 01 a b              | -ERR Invalid arguments specified for command
+        ",
+    );
+}
+
+#[test]
 fn options_decide_the_key_flags_of_set_and_delex() {
     check(
         r"
