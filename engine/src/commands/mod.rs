@@ -21,6 +21,8 @@ mod sort;
 mod sorted_set;
 mod stream;
 mod string;
+#[cfg(test)]
+mod tests;
 mod timeout;
 mod transaction;
 
