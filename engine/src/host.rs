@@ -56,6 +56,12 @@ pub trait Host: Send + Sync {
         false
     }
 
+    /// Listens where `port` and `bind` say, in place of where it did. After a failure it may listen
+    /// nowhere, and is asked again with the old settings.
+    fn listen(&self, _settings: &Settings) -> bool {
+        true
+    }
+
     /// `CONFIG SET` has put these settings in force.
     fn settings_changed(&self, _settings: &Settings) {}
 

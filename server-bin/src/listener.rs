@@ -1,19 +1,22 @@
 //! Listening sockets, and the first moments of each connection.
 
+use std::future::poll_fn;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::task::{Poll, Waker};
 use std::time::Duration;
 use std::{fs, io};
 
 use anyhow::{Context, ensure};
 use engine::settings::Settings;
 use engine::{Engine, Peer};
+use parking_lot::Mutex;
 use rustix::io::Errno;
 use socket2::{Domain, SockAddr, SockRef, Socket, TcpKeepalive, Type};
-use tokio::net::{TcpListener, UnixListener};
+use tokio::net::{TcpListener, TcpStream, UnixListener};
 
 use crate::connection;
 use crate::process::OwnedFile;
@@ -22,32 +25,73 @@ use crate::process::OwnedFile;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 pub enum Listener {
-    Tcp(TcpListener),
+    Tcp(Arc<TcpSockets>),
     Unix(UnixListener, PathBuf),
 }
 
-/// Opens every socket that the settings ask for. Gives the file of the Unix socket too.
-pub fn bind_all(settings: &Settings) -> anyhow::Result<(Vec<Listener>, Option<OwnedFile>)> {
-    let (mut listeners, mut socket_file) = (Vec::new(), None);
-    for address in settings.bind.iter().filter(|_| settings.port != 0) {
-        let (host, port) = (address.host(), settings.port);
-        match bind_tcp(host, port, settings.tcp_backlog) {
-            Ok(listener) => listeners.push(listener),
-            Err(error) if is_unavailable(&error, address.is_optional()) => {
-                tracing::info!("not listening on {host:?}: {error}");
-            }
-            Err(error) => {
-                return Err(error).context(format!("cannot listen on {host:?}, port {port}"));
+/// The listening sockets of `port` and `bind`, which `CONFIG SET` can replace.
+#[derive(Default)]
+pub struct TcpSockets {
+    open: Mutex<Vec<TcpListener>>,
+    acceptor: Mutex<Option<Waker>>,
+}
+
+impl TcpSockets {
+    /// Closes the present sockets first, since the new ones may need the same port.
+    pub fn replace(&self, settings: &Settings) -> anyhow::Result<()> {
+        self.open.lock().clear();
+        let mut opened = Vec::new();
+        for address in settings.bind.iter().filter(|_| settings.port != 0) {
+            let (host, port) = (address.host(), settings.port);
+            match bind_tcp(host, port, settings.tcp_backlog) {
+                Ok(listener) => opened.push(listener),
+                Err(error) if is_unavailable(&error, address.is_optional()) => {
+                    tracing::info!("not listening on {host:?}: {error}");
+                }
+                Err(error) => {
+                    return Err(error).context(format!("cannot listen on {host:?}, port {port}"));
+                }
             }
         }
+        *self.open.lock() = opened;
+        self.acceptor.lock().take().into_iter().for_each(Waker::wake);
+        Ok(())
     }
+
+    async fn accept(&self) -> io::Result<(TcpStream, SocketAddr)> {
+        poll_fn(|task| {
+            *self.acceptor.lock() = Some(task.waker().clone());
+            let mut open = self.open.lock();
+            for index in 0..open.len() {
+                if let Poll::Ready(accepted) = open[index].poll_accept(task) {
+                    // A busy address must not starve the others.
+                    open.rotate_left(index + 1);
+                    return Poll::Ready(accepted);
+                }
+            }
+            Poll::Pending
+        })
+        .await
+    }
+}
+
+/// Opens every socket that the settings ask for. Gives the file of the Unix socket too.
+pub fn bind_all(
+    settings: &Settings,
+    tcp: &Arc<TcpSockets>,
+) -> anyhow::Result<(Vec<Listener>, Option<OwnedFile>)> {
+    tcp.replace(settings)?;
+    let (mut listeners, mut socket_file) = (vec![Listener::Tcp(tcp.clone())], None);
     if let Some(path) = &settings.unixsocket {
         let (listener, file) =
             bind_unix(path, settings).with_context(|| format!("cannot listen on {path:?}"))?;
         listeners.push(Listener::Unix(listener, path.clone()));
         socket_file = Some(file);
     }
-    ensure!(!listeners.is_empty(), "there is nowhere to listen: check port, bind and unixsocket");
+    ensure!(
+        socket_file.is_some() || !tcp.open.lock().is_empty(),
+        "there is nowhere to listen: check port, bind and unixsocket"
+    );
     Ok((listeners, socket_file))
 }
 
@@ -59,7 +103,7 @@ fn is_unavailable(error: &io::Error, is_optional: bool) -> bool {
     }
 }
 
-fn bind_tcp(host: &str, port: u16, backlog: i32) -> io::Result<Listener> {
+fn bind_tcp(host: &str, port: u16, backlog: i32) -> io::Result<TcpListener> {
     // As in Redis, a host name stands for its IPv4 address.
     let address = (host, port).to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6);
     let address = address.ok_or(io::ErrorKind::NotFound)?;
@@ -72,7 +116,7 @@ fn bind_tcp(host: &str, port: u16, backlog: i32) -> io::Result<Listener> {
     socket.bind(&address.into())?;
     socket.listen(backlog)?;
     tracing::info!("listening on {address}");
-    TcpListener::from_std(socket.into()).map(Listener::Tcp)
+    TcpListener::from_std(socket.into())
 }
 
 fn bind_unix(path: &Path, settings: &Settings) -> io::Result<(UnixListener, OwnedFile)> {

@@ -48,7 +48,8 @@ pub fn run(config: Config) -> anyhow::Result<()> {
         .enable_all()
         .build()
         .context("cannot start the worker threads")?;
-    let host = Arc::new(Process { config_file: file, log, shutdown: Notify::new() });
+    let host =
+        Arc::new(Process { config_file: file, log, tcp: Arc::default(), shutdown: Notify::new() });
     let served = runtime.block_on(serve(settings, host));
     // A long command does not hold up the exit.
     runtime.shutdown_background();
@@ -60,7 +61,7 @@ async fn serve(settings: Settings, host: Arc<Process>) -> anyhow::Result<()> {
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     // Closing the terminal does not stop Redis either.
     let _hang_up = signal(SignalKind::hangup())?;
-    let (listeners, _socket_file) = listener::bind_all(&settings)?;
+    let (listeners, _socket_file) = listener::bind_all(&settings, &host.tcp)?;
     let _pid_file = settings.pidfile.as_deref().and_then(process::write_pid_file);
 
     let mut commands = CommandTable::built_in();
@@ -145,6 +146,7 @@ async fn tick(engine: Arc<Engine>) {
 struct Process {
     config_file: Option<ConfigFile>,
     log: Log,
+    tcp: Arc<listener::TcpSockets>,
     shutdown: Notify,
 }
 
@@ -175,6 +177,10 @@ impl Host for Process {
 
     fn has_hung_up(&self, fd: i32) -> bool {
         connection::has_hung_up(fd)
+    }
+
+    fn listen(&self, settings: &Settings) -> bool {
+        self.tcp.replace(settings).inspect_err(|error| tracing::warn!("{error:#}")).is_ok()
     }
 
     fn settings_changed(&self, settings: &Settings) {

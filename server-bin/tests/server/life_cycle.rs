@@ -4,9 +4,10 @@ use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 
+use resp_proto::Frame;
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::harness::{Client, Server, encode, error, status};
+use crate::harness::{Client, Server, encode, error, eventually, status};
 
 #[test]
 fn a_config_file_is_obeyed_and_idle_settings_are_named_once() {
@@ -60,6 +61,36 @@ fn listens_on_a_unix_socket_and_on_ipv6_where_there_is_any() {
         let socket = TcpStream::connect(("::1", server.port)).unwrap();
         assert_eq!(Client::over(socket).call("PING"), status("PONG"));
     }
+}
+
+#[test]
+fn config_set_moves_the_listeners_or_else_changes_nothing() {
+    let mut server = Server::start(&[]);
+    let (mut client, first_port) = (server.connect(), server.port);
+    let occupant = TcpListener::bind("127.0.0.1:0").unwrap();
+    let taken = occupant.local_addr().unwrap().port();
+    for (change, complaint) in [
+        (format!("port {taken}"), "'port') - Unable to listen on this port. Check server logs."),
+        (
+            format!("bind 127.0.0.1 port {taken}"),
+            "'bind') - Failed to bind to specified addresses.",
+        ),
+    ] {
+        let reply = client.call(&format!("CONFIG SET maxmemory 1gb {change}"));
+        assert!(matches!(&reply, Frame::Error(text) if text.ends_with(complaint.as_bytes())));
+        let mut newcomer = server.connect();
+        assert_eq!((newcomer.info("tcp_port"), newcomer.info("maxmemory")), (first_port.into(), 0));
+    }
+
+    assert_eq!(client.call("CONFIG SET bind 127.0.0.1"), status("OK"));
+    assert_eq!(server.connect().call("PING"), status("PONG"));
+    // Another test can take a port between its choice and its use.
+    eventually("a free port", || {
+        server.port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        client.call(&format!("CONFIG SET port {}", server.port)) == status("OK")
+    });
+    assert_eq!(server.connect().info("tcp_port"), server.port.into());
+    eventually("the old port", || TcpListener::bind(("127.0.0.1", first_port)).is_ok());
 }
 
 #[test]

@@ -27,7 +27,6 @@ const KNOWN: &[(&str, &[&str])] = &[
         ],
     ),
     ("Expects DEBUG OBJECT to show a key that is due", &["Script delete the expired key"]),
-    ("Changes the port while the server runs", &["CONFIG SET rollback on apply error"]),
     ("Expects a glob with many stars to match nothing", &["very long nested loops"]),
     (
         "Expects expiring a large key to hold up the server",
@@ -35,7 +34,11 @@ const KNOWN: &[(&str, &[&str])] = &[
     ),
     (
         "Relies on the order of unanswered commands on two connections",
-        &["WATCH while still blocked", "UNSUBSCRIBE without arguments"],
+        &[
+            "WATCH while still blocked",
+            "UNSUBSCRIBE without arguments",
+            "MONITOR log blocked command only once",
+        ],
     ),
     ("Asks for over ten million random members", &["HRANDFIELD with huge count"]),
     ("Expects data to take as much memory as in Redis", &["can reclaim memory in background"]),

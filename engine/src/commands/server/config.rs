@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::commands::prelude::*;
 use crate::glob;
-use crate::settings::{Setting, Visibility};
+use crate::settings::{Setting, Settings, Visibility};
 
 pub const COMMANDS: &[Spec] = &[CONFIG];
 
@@ -92,19 +92,37 @@ fn set(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdErr
         let reason = "The operating system is not able to handle the specified number of clients";
         return Err(failure(b"maxclients", &format!("{reason}, try with {capacity}")));
     }
-    let aof = &cx.engine.persistence.aof;
-    if settings.appendonly != cx.settings().appendonly {
-        aof.switch(cx.engine, settings.appendonly).map_err(|why| failure(b"appendonly", &why))?;
-    }
+    apply(cx, &settings)?;
     for setting in targets {
         if setting.is_without_effect() && !cx.settings().remembers(setting) {
             tracing::info!("CONFIG SET changed '{}', which has no effect here", setting.name);
         }
     }
     cx.replace_settings(settings);
-    aof.settings_changed(cx.engine);
+    cx.engine.persistence.aof.settings_changed(cx.engine);
     out.ok();
     Ok(())
+}
+
+/// Makes those changes that can fail: all of them, or none.
+fn apply(cx: &Cx<'_>, new: &Settings) -> Result<(), CmdError> {
+    let (engine, old) = (cx.engine, cx.settings());
+    let moves = (new.port, &new.bind) != (old.port, &old.bind);
+    let outcome = if moves && !engine.host.listen(new) {
+        Err(match new.bind == old.bind {
+            true => failure(b"port", "Unable to listen on this port. Check server logs."),
+            false => failure(b"bind", "Failed to bind to specified addresses."),
+        })
+    } else if new.appendonly != old.appendonly {
+        let switched = engine.persistence.aof.switch(engine, new.appendonly);
+        switched.map_err(|why| failure(b"appendonly", &why))
+    } else {
+        Ok(())
+    };
+    if moves && outcome.is_err() {
+        engine.host.listen(old);
+    }
+    outcome
 }
 
 /// The setting of this name, if this client may change it.

@@ -48,9 +48,9 @@ fn available_cores() -> String {
 
 fields! {
     /// The TCP port to listen on; 0 turns TCP off.
-    port: u16 = port("port", "6379").immutable();
+    port: u16 = port("port", "6379");
     /// Where to listen. `*` and `::*` mean every IPv4 and IPv6 address; one that starts with `-` may be missing.
-    bind: Vec<BindAddress> = list("bind", "up to 16 addresses", "* -::*").immutable();
+    bind: Vec<BindAddress> = list("bind", "up to 16 addresses", "* -::*");
     /// A Unix socket to listen on.
     unixsocket: Option<PathBuf> = word("unixsocket", "path", "").immutable();
     /// The permissions of the Unix socket; 0 leaves them to the umask.
