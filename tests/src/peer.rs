@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use crate::{Program, target_dir};
 
 pub struct Peer {
-    name: &'static str,
+    pub name: &'static str,
     /// The name of both its executable and its conda-forge package.
     pub(crate) program: &'static str,
     pub version: &'static str,

@@ -276,12 +276,16 @@ impl Server {
 
     /// Waits until no rewrite of the AOF is running or due.
     pub fn await_rewrite(&self) -> Result<()> {
+        self.await_persistence(&["aof_rewrite_in_progress:0", "aof_rewrite_scheduled:0"])
+    }
+
+    /// Waits until `INFO persistence` has all of `lines`.
+    pub fn await_persistence(&self, lines: &[&str]) -> Result<()> {
         let mut client = self.connect()?;
         loop {
             let info = client.text("INFO persistence")?;
             ensure!(!info.contains("aof_last_bgrewrite_status:err"), "{}", self.log());
-            if !info.contains("aof_rewrite_in_progress:1") && !info.contains("rewrite_scheduled:1")
-            {
+            if lines.iter().all(|wanted| info.lines().any(|line| line == *wanted)) {
                 return Ok(());
             }
             thread::sleep(Duration::from_millis(10));

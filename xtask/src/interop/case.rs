@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
+use testbed::{Client, Reply};
 
 use super::grammar::{EXEMPT, FAMILIES, Line};
 use super::pattern::Pattern;
@@ -37,6 +38,16 @@ impl Step {
         let fixed_words = command.len();
         let command = command.iter().map(|&word| word.into()).collect();
         Self { command, rule, fixed_words, is_queued: false }
+    }
+
+    /// Sends it. The bytes of a queued step's reply start with those to `MULTI` and the queueing.
+    pub fn ask(&self, client: &mut Client) -> Result<Reply> {
+        if !self.is_queued {
+            return self.rule.ask(client, &self.command);
+        }
+        let (opened, queued) = (client.call(&["MULTI"])?, client.call(&self.command)?);
+        let run = client.call(&["EXEC"])?;
+        Ok(Reply { bytes: [opened.bytes, queued.bytes, run.bytes].concat(), frame: run.frame })
     }
 }
 

@@ -1,7 +1,6 @@
 //! `cargo xtask interop`: sends our server and Redis the same seeded random commands, and reports
 //! each way in which their replies or their data differ as a short transcript.
 
-mod aof;
 mod case;
 mod files;
 mod grammar;
@@ -22,6 +21,9 @@ use case::{Generator, Names, Step};
 use pair::Pair;
 use report::Report;
 use rule::Rule;
+
+/// Each AOF is made and replayed four times, so there are fewer of them.
+const CASES_PER_AOF: u64 = 10;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -86,12 +88,12 @@ pub fn run(options: &Options) -> Result<()> {
 
     let mut wrong_replays = 0;
     if filter.selects("aof", "aof") {
-        let (ours, seeds) = (ours.get("dev")?, seeds.take(cases.div_ceil(5) as usize));
+        let (ours, count) = (ours.get("dev")?, cases.div_ceil(CASES_PER_AOF));
+        let seeds = seeds.take(count as usize);
         for peer in [Peer::REDIS.get()?, Peer::VALKEY.get()?] {
-            wrong_replays += aof::check(&peer, &ours, &redis_names, seeds.clone())?;
-            wrong_replays += aof::check(&ours, &peer, &redis_names, seeds.clone())?;
+            wrong_replays += files::replay(&ours, &peer, &redis_names, seeds.clone())?;
         }
-        compared.push(format!("the AOFs of {} cases, to and from each peer", cases.div_ceil(5)));
+        compared.push(format!("the AOFs of {count} cases, to and from each peer"));
     }
 
     if !generator.skipped.is_empty() {

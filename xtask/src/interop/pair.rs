@@ -11,7 +11,7 @@ use super::case::{Names, Step};
 use super::grammar::{CLEAN_UP, READERS};
 use super::rule::Rule;
 
-const DATABASES: usize = 16;
+pub const DATABASES: usize = 16;
 /// How the account of a lost connection or an unreadable reply begins.
 pub const NO_REPLY: &str = "(no reply)";
 
@@ -46,7 +46,10 @@ impl Pair {
 
     /// The commands of our server, and those of Redis.
     pub fn command_names(&mut self) -> Result<(Names, Names)> {
-        Ok((command_names(&mut self.ours.control)?, command_names(&mut self.redis.control)?))
+        Ok((
+            command_names(&mut self.ours.control, &[])?,
+            command_names(&mut self.redis.control, &[])?,
+        ))
     }
 
     /// A new connection to our server and one to Redis, with both as they were at the start.
@@ -125,8 +128,8 @@ fn compare_messages(watchers: [&mut Client; 2], step: &Step) -> Result<(), Box<M
     Err(Box::new(Mismatch { step: step.clone(), position: None, ours, redis, hung: false }))
 }
 
-pub fn command_names(client: &mut Client) -> Result<Names> {
-    let list = client.call(&["COMMAND", "LIST"])?;
+pub fn command_names(client: &mut Client, filter: &[&str]) -> Result<Names> {
+    let list = client.call(&[&["COMMAND", "LIST"], filter].concat())?;
     let names = children(&list.frame).into_iter().filter_map(|name| name.as_bytes());
     let names: Names = names.map(|name| String::from_utf8_lossy(name).to_lowercase()).collect();
     ensure!(!names.is_empty(), "COMMAND LIST replied {}", list.bytes.escape_ascii());
@@ -143,15 +146,7 @@ impl Exchange<'_> {
     /// Gives Redis's reply if ours agrees with it.
     fn compare(&mut self, step: Step) -> Result<Reply, Box<Mismatch>> {
         let (rule, asked) = (step.rule, Instant::now());
-        let ask = |client: &mut Client| {
-            if !step.is_queued {
-                return rule.ask(client, &step.command);
-            }
-            let (opened, queued) = (client.call(&["MULTI"])?, client.call(&step.command)?);
-            let run = client.call(&["EXEC"])?;
-            Ok(Reply { bytes: [opened.bytes, queued.bytes, run.bytes].concat(), frame: run.frame })
-        };
-        match (ask(self.ours), ask(self.redis)) {
+        match (step.ask(self.ours), step.ask(self.redis)) {
             (Ok(ours), Ok(redis)) if rule.agree(&ours, &redis, self.started.elapsed()) => Ok(redis),
             (ours, redis) => {
                 let view = |reply: Result<Reply>| match reply {

@@ -1,15 +1,16 @@
 //! Moves the same data between our server and each peer, in every format that servers exchange,
 //! and checks that what arrives equals what was sent.
 
+mod replay;
 mod samples;
 mod view;
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
-use std::time::{Duration, Instant};
-use std::{fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
+pub use replay::replay;
 use resp_proto::Frame;
 use samples::{LIBRARY, Needs, Sample};
 use testbed::{Client, Peer, Program, Server};
@@ -75,6 +76,8 @@ impl Route<'_> {
         let yes_if = |holds| if holds { "yes" } else { "no" };
         let preamble = yes_if(format != Format::PlainAof);
         let args = ["--appendonly", yes_if(is_aof), "--aof-use-rdb-preamble", preamble];
+        // Under `everysec` a peer may answer before it writes, and its files are copied as it runs.
+        let args = [&args[..], &["--appendfsync", "no"]].concat();
         let source = Server::start_in(tempfile::tempdir()?, self.from, &args)?;
         let mut from = connect_once_loaded(&source)?;
         from.ask(&["FUNCTION", "LOAD", LIBRARY])?;
@@ -85,7 +88,7 @@ impl Route<'_> {
             }
             if is_aof && db == "0" {
                 from.ask(&["BGREWRITEAOF"])?;
-                await_info(&mut from, &["aof_rewrite_in_progress:0", "aof_rewrite_scheduled:0"])?;
+                source.await_rewrite()?;
             }
         }
 
@@ -120,7 +123,7 @@ impl Route<'_> {
                 if format == Format::Payloads {
                     move_key(&mut from, &mut to, key).with_context(|| key.clone())?;
                 }
-                let difference = view.difference(&mut from, &mut to, key)?;
+                let difference = view.difference(&mut from, &mut to, key.as_bytes())?;
                 differences
                     .extend(difference.map(|it| format!("\n  {key} in database {db}: {it}")));
             }
@@ -160,21 +163,8 @@ fn bulk(reply: Frame) -> Result<Vec<u8>> {
 }
 
 fn connect_once_loaded(server: &Server) -> Result<Client> {
-    let mut client = server.connect()?;
-    await_info(&mut client, &["loading:0"])?;
-    Ok(client)
-}
-
-fn await_info(client: &mut Client, lines: &[&str]) -> Result<()> {
-    let started = Instant::now();
-    loop {
-        let info = String::from_utf8(bulk(client.ask(&["INFO", "persistence"])?)?)?;
-        if lines.iter().all(|wanted| info.lines().any(|line| line == *wanted)) {
-            return Ok(());
-        }
-        ensure!(started.elapsed() < Client::TIMEOUT, "INFO never showed {lines:?}");
-        thread::sleep(Duration::from_millis(10));
-    }
+    server.await_persistence(&["loading:0"])?;
+    server.connect()
 }
 
 /// A server may be deleting superseded files meanwhile.

@@ -12,6 +12,7 @@ use super::samples::Needs;
 const STREAM_FIELDS: &str = "length last-generated-id max-deleted-entry-id entries-added \
     recorded-first-entry-id entries groups name last-delivered-id entries-read lag pel-count \
     pending consumers";
+const LAST_FIELD_DEADLINE: i64 = (1 << 46) - 1;
 /// No more of a fact than this is shown.
 const SHOWN_BYTES: usize = 200;
 
@@ -30,7 +31,7 @@ impl View {
         &self,
         from: &mut Client,
         to: &mut Client,
-        key: &str,
+        key: &[u8],
     ) -> Result<Option<String>> {
         let (sent, received) = (self.facts(from, key)?, self.facts(to, key)?);
         let at = sent.iter().zip(&received).take_while(|(a, b)| a == b).count();
@@ -41,29 +42,33 @@ impl View {
         Ok((sent != received).then(|| format!("{} became {}", shown(&sent), shown(&received))))
     }
 
-    fn facts(&self, client: &mut Client, key: &str) -> Result<Vec<Fact>> {
-        let kind = String::from_utf8(bulk(client.ask(&["TYPE", key])?)?)?;
-        let mut facts = vec![kind.clone().into(), fact([&client.ask(&["PEXPIRETIME", key])?])];
+    fn facts(&self, client: &mut Client, key: &[u8]) -> Result<Vec<Fact>> {
+        let mut read = |before: &str, after: &str| {
+            let (before, after) = (before.split(' '), after.split_whitespace());
+            let words = before.map(str::as_bytes).chain([key]).chain(after.map(str::as_bytes));
+            client.ask(&words.collect::<Vec<_>>())
+        };
+        let kind = String::from_utf8(bulk(read("TYPE", "")?)?)?;
+        let mut facts = vec![kind.clone().into(), fact([&read("PEXPIRETIME", "")?])];
         let mut is_ordered = true;
         if kind != "none" {
-            let encoding = String::from_utf8(bulk(client.ask(&["OBJECT", "ENCODING", key])?)?)?;
+            let encoding = String::from_utf8(bulk(read("OBJECT ENCODING", "")?)?)?;
             let is_alike = self.shared == Needs::Newest && !self.was_replayed;
             is_ordered = is_alike && encoding != "hashtable";
             facts.extend(is_alike.then_some(encoding.into()));
         }
-        let (command, width, is_ordered): (&[&str], _, _) = match &kind[..] {
-            "list" => (&["LRANGE", key, "0", "-1"], 1, true),
-            "set" => (&["SMEMBERS", key], 1, is_ordered),
-            "hash" => (&["HGETALL", key], 2, is_ordered),
-            "zset" => (&["ZRANGE", key, "0", "-1", "WITHSCORES"], 2, true),
+        let (reply, width, is_ordered) = match &kind[..] {
+            "list" => (read("LRANGE", "0 -1")?, 1, true),
+            "set" => (read("SMEMBERS", "")?, 1, is_ordered),
+            "hash" => (read("HGETALL", "")?, 2, is_ordered),
+            "zset" => (read("ZRANGE", "0 -1 WITHSCORES")?, 2, true),
             "stream" => {
-                let info = client.ask(&["XINFO", "STREAM", key, "FULL", "COUNT", "0"])?;
+                let info = read("XINFO STREAM", "FULL COUNT 0")?;
                 self.add_stream_facts(&info, &mut facts);
                 return Ok(facts);
             }
-            _ => (&["MGET", key], 1, true),
+            _ => (read("MGET", "")?, 1, true),
         };
-        let reply = client.ask(command)?;
         let elements = children(&reply);
         let mut items: Vec<_> =
             elements.chunks(width).map(|item| fact(item.iter().copied())).collect();
@@ -76,10 +81,14 @@ impl View {
                 .collect();
         } else if kind == "hash" && self.shared >= Needs::FieldDeadlines {
             let count = items.len().to_string();
-            let mut command = ["HPEXPIRETIME", key, "FIELDS", &count].map(str::as_bytes).to_vec();
+            let mut command = vec![b"HPEXPIRETIME", key, b"FIELDS", count.as_bytes()];
             command.extend(elements.iter().step_by(2).filter_map(|name| name.as_bytes()));
             for (item, deadline) in items.iter_mut().zip(children(&client.ask(&command)?)) {
-                item.extend(fact([deadline]));
+                // Valkey's deadlines can be later than Redis's format holds.
+                item.extend(match *deadline {
+                    Frame::Int(ms) => fact([&Frame::Int(ms.min(LAST_FIELD_DEADLINE))]),
+                    _ => fact([deadline]),
+                });
             }
         }
         if !is_ordered {

@@ -29,8 +29,6 @@ pub const LINES: &[Line] = &[
     line("CLIENT KILL ID 999999999 SKIPME (YES | NO)"),
     line("CLIENT NO-EVICT (ON | OFF)"),
     line("CLIENT NO-TOUCH (ON | OFF)"),
-    line("CLIENT PAUSE 0 [WRITE | ALL]"),
-    line("CLIENT PAUSE -1"),
     line("CLIENT UNPAUSE"),
     line("CLIENT UNBLOCK 999999999 [TIMEOUT | ERROR]"),
     // No key has these prefixes and no read is tracked, so that no push looks like a second reply.
