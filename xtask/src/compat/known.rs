@@ -41,7 +41,11 @@ const KNOWN: &[(&str, &[&str])] = &[
         ],
     ),
     ("Asks for over ten million random members", &["HRANDFIELD with huge count"]),
-    ("Expects data to take as much memory as in Redis", &["can reclaim memory in background"]),
+    ("Needs `maxmemory-clients`", &["client eviction: true"]),
+    (
+        "Expects data or replies to take as much memory as in Redis",
+        &["can reclaim memory in background", "eviction due to output buffers"],
+    ),
     (
         "Looks at Redis's allocator, event loop or thresholds",
         &[
