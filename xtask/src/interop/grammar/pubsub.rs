@@ -13,6 +13,7 @@ pub const LINES: &[Line] = &[
     line("PUNSUBSCRIBE (o* | t[vw]o)"),
     line("PUBLISH <key> <value>"),
     line("SPUBLISH <key> <value>"),
+    line("PUBSUB <junk>"),
     line("PUBSUB CHANNELS [<glob> | o*]").by(Unordered),
     line("PUBSUB SHARDCHANNELS [<glob> | o*]").by(Unordered),
     line("PUBSUB NUMSUB {one | two | <key>}"),

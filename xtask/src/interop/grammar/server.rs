@@ -7,6 +7,7 @@ pub const LINES: &[Line] = &[
     line("REPLCONF {listening-port <int> | ip-address here | capa eof | rdb-only <int> | odd x}"),
     line("SLOWLOG GET [<int>]"),
     line("SLOWLOG LEN"),
+    line("SLOWLOG <junk>"),
     line("SLOWLOG RESET"),
     line("SLOWLOG HELP").by(Shape),
     line("CONFIG <junk>"),
