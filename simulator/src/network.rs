@@ -239,7 +239,8 @@ impl<M> Network<M> {
 
     pub fn stall_one(&mut self, node: NodeId, until: Millis) {
         if let Some(socket) = self.rng.choice(&self.machines[node].sockets) {
-            self.ends[socket.0].stalled_until = until;
+            let end = &mut self.ends[socket.0];
+            end.stalled_until = end.stalled_until.max(until);
         }
     }
 

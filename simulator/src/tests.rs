@@ -76,6 +76,7 @@ fn a_paused_node_accepts_connections_and_sees_them_when_it_resumes() {
 fn a_stall_delays_and_a_reset_loses() {
     let (mut sim, near, far) = connected_pair();
     sim.inject(Fault::Stall(1, 300));
+    sim.inject(Fault::Stall(1, 100));
     sim.send(near, 1, 1);
     assert_eq!(run_for(&mut sim, 299), []);
     assert_eq!(run_for(&mut sim, 1), [(1, Received(far, 1))]);
