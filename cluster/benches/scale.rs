@@ -1,0 +1,46 @@
+//! How long simulated clusters take to form and to fail over, and how much they send when idle:
+//! `cargo run --release -p cluster --example scale -- 100 1000`.
+
+#[path = "../tests/simulation/world.rs"]
+#[expect(dead_code, reason = "the tests use the rest")]
+mod world;
+
+use simulator::Fault;
+use world::World;
+
+/// Redis's default.
+const NODE_TIMEOUT: u64 = 15_000;
+
+fn main() -> Result<(), std::num::ParseIntError> {
+    println!(
+        "| Nodes | Forming | New master, after the timeout | All agree, after the timeout | Sent by a node |"
+    );
+    println!("|--:|--:|--:|--:|--:|");
+    for nodes in std::env::args().skip(1) {
+        measure(nodes.parse()?);
+    }
+    Ok(())
+}
+
+fn measure(nodes: usize) {
+    let (mut world, masters) = (World::new(0, nodes, NODE_TIMEOUT, ()), nodes / 2);
+    world.machines.iter_mut().for_each(|machine| machine.skips_saves = true);
+    world.create(masters);
+    world.wait_for("agreement", 4 * NODE_TIMEOUT, World::agrees_on_slots);
+    let forming = world.sim.now();
+
+    // Pings start out in step, and need a round to spread.
+    world.run_for(NODE_TIMEOUT);
+    let before = world.sim.sent_by_all().bytes;
+    world.run_for(NODE_TIMEOUT);
+    let rate = (world.sim.sent_by_all().bytes - before) / nodes as u64 / NODE_TIMEOUT;
+
+    let heir = world.id(masters);
+    world.sim.inject(Fault::Kill(0));
+    world.run_for(NODE_TIMEOUT);
+    let serving = world.wait_for("a new master", NODE_TIMEOUT, |world| {
+        world.cluster(masters).is_up() && world.cluster(masters).slots().owner(0) == Some(heir)
+    });
+    let agreed = serving + world.wait_for("agreement", NODE_TIMEOUT, World::agrees_on_slots);
+    println!("| {nodes} | {forming} ms | {serving} ms | {agreed} ms | {rate} kB/s |");
+}

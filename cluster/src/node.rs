@@ -1,0 +1,190 @@
+//! What is known of one node.
+
+use std::fmt;
+use std::net::IpAddr;
+
+use arrayvec::ArrayString;
+
+use crate::{EndpointType, Epoch, LinkId, Millis, NodeId};
+
+/// An IP address, or a name that is short enough to be announced in place of one. It may be empty.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Host(ArrayString<45>);
+
+impl Host {
+    /// Refuses what is too long, or could not be read back from `nodes.conf`.
+    pub fn parse(text: &[u8]) -> Option<Self> {
+        ArrayString::from(plain_word(text)?).ok().map(Self)
+    }
+
+    /// The host as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl From<IpAddr> for Host {
+    fn from(ip: IpAddr) -> Self {
+        Self::parse(ip.to_canonical().to_string().as_bytes()).expect("an IP address fits")
+    }
+}
+
+impl fmt::Display for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// `text`, if it has nothing that separates fields in `CLUSTER NODES` and `nodes.conf`.
+pub(crate) fn plain_word(text: &[u8]) -> Option<&str> {
+    let is_plain =
+        |&byte: &u8| byte.is_ascii_graphic() && !matches!(byte, b',' | b'=' | b'"' | b'\'' | b'\\');
+    text.iter().all(is_plain).then(|| str::from_utf8(text).ok())?
+}
+
+/// Where a node listens.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Address {
+    /// Empty while it is unknown.
+    pub host: Host,
+    /// For clients and replicas.
+    pub port: u16,
+    /// For clients that use TLS, or 0.
+    pub tls_port: u16,
+    /// For other nodes.
+    pub bus_port: u16,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Master,
+    /// Gossip tells that a node is a replica, but not whose. The master may be a stranger yet.
+    Replica(Option<NodeId>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Condition {
+    Working,
+    /// `PFAIL`: it has not answered this node.
+    Suspected,
+    /// `FAIL`: since this time, a majority of the voters is known to suspect it.
+    Failed(Millis),
+}
+
+/// An address that has not answered yet. Its node has a made-up id until it does.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Handshake {
+    pub since: Millis,
+    /// The other side does not know this node, and is to be told to accept it.
+    pub is_meeting: bool,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Node {
+    pub id: NodeId,
+    pub shard: NodeId,
+    pub address: Address,
+    pub hostname: Box<str>,
+    pub human_name: Box<str>,
+    pub role: Role,
+    /// The epoch of its latest claim as a master.
+    pub epoch: Epoch,
+    /// How far it is in its shard's replication stream.
+    pub offset: u64,
+    pub no_failover: bool,
+    pub reads_extensions: bool,
+    pub reads_light_messages: bool,
+    pub handshake: Option<Handshake>,
+    /// It has just joined, and its next ping is answered with gossip about every node.
+    pub is_newcomer: bool,
+
+    /// The link that this node made to it, for pings and their answers.
+    pub link: Option<LinkId>,
+    pub inbound_link: Option<LinkId>,
+    /// It can tell that what comes over `link` is from this node.
+    pub knows_our_link: bool,
+    /// When it was pinged or its link was lost, if it has not answered since.
+    pub awaited_since: Option<Millis>,
+    /// When it last answered a ping, ours or (by gossip) another's.
+    pub answered_at: Millis,
+    /// When any message last came from it.
+    pub heard_at: Millis,
+    pub condition: Condition,
+    /// The voters that suspect it, and when each last said so.
+    pub reports: Vec<(NodeId, Millis)>,
+    /// It was promoted and has had no replica since, so a spare one may move to it.
+    pub wants_replica: bool,
+}
+
+impl Node {
+    pub fn new(id: NodeId, address: Address) -> Self {
+        Self {
+            id,
+            // A shard of its own, until it says which.
+            shard: id,
+            address,
+            hostname: Box::default(),
+            human_name: Box::default(),
+            role: Role::Master,
+            epoch: 0,
+            offset: 0,
+            no_failover: false,
+            reads_extensions: false,
+            reads_light_messages: false,
+            handshake: None,
+            is_newcomer: false,
+            link: None,
+            inbound_link: None,
+            knows_our_link: false,
+            awaited_since: None,
+            answered_at: 0,
+            heard_at: 0,
+            condition: Condition::Working,
+            reports: Vec::new(),
+            wants_replica: false,
+        }
+    }
+
+    pub fn is_master(&self) -> bool {
+        self.role == Role::Master
+    }
+
+    pub fn master(&self) -> Option<NodeId> {
+        match self.role {
+            Role::Master => None,
+            Role::Replica(master) => master,
+        }
+    }
+
+    pub fn is_working(&self) -> bool {
+        self.condition == Condition::Working
+    }
+
+    pub fn has_failed(&self) -> bool {
+        matches!(self.condition, Condition::Failed(_))
+    }
+
+    /// The host that clients are sent to.
+    pub fn endpoint(&self, kind: EndpointType) -> &str {
+        match kind {
+            EndpointType::Ip => self.address.host.as_str(),
+            EndpointType::Hostname if self.hostname.is_empty() => "?",
+            EndpointType::Hostname => &self.hostname,
+            EndpointType::Unknown => "",
+        }
+    }
+}
+
+/// For the log.
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.human_name {
+            "" => write!(f, "{} ({}:{})", self.id, self.address.host, self.address.port),
+            name => write!(f, "{} ({name})", self.id),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! A node as a line of text.
+
+use std::fmt::{self, Write};
+
+use super::IMPORTED_SLOTS;
+use crate::node::{Condition, Node};
+use crate::{Address, Cluster};
+
+impl Cluster {
+    /// What [`Action::Save`](crate::Action::Save) writes, and [`Self::load`] reads.
+    pub fn nodes_conf(&self) -> String {
+        let mut text = String::new();
+        for node in self.members() {
+            _ = writeln!(text, "{}", Line { cluster: self, node, is_for_file: true });
+        }
+        let (current, voted) = (self.current_epoch, self.failover.last_vote_epoch);
+        _ = write!(text, "vars currentEpoch {current} lastVoteEpoch {voted}");
+        if !self.moves.imported.is_empty() {
+            _ = write!(
+                text,
+                " {IMPORTED_SLOTS} {}",
+                self.moves.imported.to_string().replace(' ', ",")
+            );
+        }
+        text + "\n"
+    }
+
+    /// A line of `CLUSTER NODES`, without its end.
+    pub(crate) fn describe(&self, node: &Node) -> String {
+        Line { cluster: self, node, is_for_file: false }.to_string()
+    }
+}
+
+struct Line<'a> {
+    cluster: &'a Cluster,
+    node: &'a Node,
+    is_for_file: bool,
+}
+
+impl fmt::Display for Line<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { cluster, node, is_for_file } = *self;
+        let Address { host, port, tls_port, bus_port } = node.address;
+        let is_me = node.id == cluster.id();
+        write!(f, "{} {host}:{port}@{bus_port}", node.id)?;
+        if is_for_file || !node.hostname.is_empty() {
+            write!(f, ",{}", node.hostname)?;
+        }
+        if is_for_file {
+            write!(f, ",tls-port={tls_port}")?;
+            if !node.human_name.is_empty() {
+                write!(f, ",nodename={}", node.human_name)?;
+            }
+            write!(f, ",shard-id={}", node.shard)?;
+        }
+        let flags = [
+            ("myself", is_me),
+            ("master", node.is_master() && node.handshake.is_none()),
+            ("slave", !node.is_master()),
+            ("fail?", node.condition == Condition::Suspected),
+            ("fail", node.has_failed()),
+            ("handshake", node.handshake.is_some()),
+            ("noaddr", host.is_empty() && !is_me),
+            ("nofailover", node.no_failover),
+        ];
+        for (index, (name, _)) in flags.iter().filter(|(_, is_set)| *is_set).enumerate() {
+            write!(f, "{}{name}", if index == 0 { ' ' } else { ',' })?;
+        }
+        let master = cluster.master_of(node).map_or("-", |master| master.id.as_str());
+        let (pinged, epoch) = (node.awaited_since.unwrap_or(0), cluster.leader_of(node).epoch);
+        let link =
+            if is_me || cluster.open_link(node).is_some() { "connected" } else { "disconnected" };
+        write!(f, " {master} {pinged} {} {epoch} {link}", node.answered_at)?;
+
+        // Read back, a slot that its owner has given up would seem to be claimed in its epoch.
+        let slots =
+            if is_for_file { &cluster.claimed_by(node.id) } else { cluster.slots.of(node.id) };
+        if !slots.is_empty() {
+            write!(f, " {slots}")?;
+        }
+        if is_me {
+            let leaving = cluster.moves.migrating.iter().map(|(slot, id)| (slot, "->-", id));
+            let arriving = cluster.moves.importing.iter().map(|(slot, id)| (slot, "-<-", id));
+            let mut moves: Vec<_> = leaving.chain(arriving).collect();
+            moves.sort_unstable();
+            moves.iter().try_for_each(|(slot, arrow, id)| write!(f, " [{slot}{arrow}{id}]"))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,105 @@
+//! What passes between the cluster and the server that holds the data.
+
+use std::ops::RangeInclusive;
+
+use crate::{Address, Cluster, Millis, NodeId, Slot};
+
+/// What the rest of the server must go by.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Standing {
+    /// Clients may be served.
+    pub is_up: bool,
+    /// The server to replicate. Its host is empty while that is unknown.
+    pub master: Option<Address>,
+    /// No write may run, since a replica is taking over.
+    pub holds_writes: bool,
+    /// The slots that have an owner, in order.
+    pub routes: Vec<(RangeInclusive<Slot>, Route)>,
+    /// This node's slots whose keys are leaving, each with the `host:port` that they go to.
+    pub migrating: Vec<(Slot, String)>,
+    /// Other nodes' slots whose keys are arriving.
+    pub importing: Vec<Slot>,
+}
+
+/// Who serves a slot. Other nodes are given as `host:port`, the way that redirections name them.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Route {
+    /// This node.
+    Mine,
+    /// This node's master.
+    Master(String),
+    /// Another shard.
+    Other(String),
+}
+
+/// How far the server is with replication.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Progress {
+    /// How much of the replication stream it has made or applied.
+    pub offset: u64,
+    /// The [`Standing::master`] whose stream it is following, while that link is up.
+    pub following: Option<Address>,
+    /// It has only part of its data, since it is loading a file or a master's snapshot.
+    pub is_loading: bool,
+    /// It has adopted [`Standing::holds_writes`], so `offset` will not grow.
+    pub holds_writes: bool,
+}
+
+impl Cluster {
+    /// What the rest of the server must go by. [`Action::Adopt`](crate::Action::Adopt) says when
+    /// it may have changed.
+    pub fn standing(&self) -> Standing {
+        let route = |owner| match owner {
+            _ if owner == self.id() => Route::Mine,
+            _ if Some(owner) == self.master() => Route::Master(self.endpoint(owner)),
+            _ => Route::Other(self.endpoint(owner)),
+        };
+        let (ranges, moves) = (self.slots.ranges().into_iter(), &self.moves);
+        Standing {
+            is_up: self.is_up(),
+            master: self.source_of_data(),
+            holds_writes: self.is_handing_over(),
+            routes: ranges.map(|(range, owner)| (range, route(owner))).collect(),
+            migrating: moves
+                .migrating
+                .iter()
+                .map(|(&slot, &to)| (slot, self.endpoint(to)))
+                .collect(),
+            importing: moves.importing.keys().copied().collect(),
+        }
+    }
+
+    /// Tells how far the server is. Call it before each tick, and after adopting a standing.
+    pub fn observe(&mut self, progress: Progress, now: Millis) {
+        self.advance(now);
+        let has_just_paused = progress.holds_writes && !self.progress.holds_writes;
+        if progress.is_loading {
+            self.failover.in_step_at = None;
+        } else if progress.following.is_some() && progress.following == self.source_of_data() {
+            self.failover.in_step_at = Some(now);
+        }
+        self.progress = progress;
+        if has_just_paused {
+            self.tend_handover();
+        }
+    }
+
+    /// The offset that others rank this node by. One from another shard's stream would mislead.
+    pub(crate) fn offset(&self) -> u64 {
+        let has_data = self.me().is_master() || self.failover.in_step_at.is_some();
+        if has_data { self.progress.offset } else { 0 }
+    }
+
+    fn source_of_data(&self) -> Option<Address> {
+        match self.master() {
+            Some(master) => Some(self.member(master).map(|node| node.address).unwrap_or_default()),
+            // Being a replica with no link keeps the real replicas from copying an empty server.
+            None => self.failover.yielding.as_ref().map(|_| Address::default()),
+        }
+    }
+
+    fn endpoint(&self, id: NodeId) -> String {
+        let node = &self.nodes[&id];
+        format!("{}:{}", node.endpoint(self.config.endpoint_type), node.address.port)
+    }
+}

@@ -1,0 +1,84 @@
+//! Slots that change masters by command.
+
+use simulator::Fault;
+
+use crate::checks::Ledger;
+use crate::world::World;
+use crate::{TIMEOUT, ready};
+
+impl World<Ledger> {
+    fn set_slot(&mut self, node: usize, action: &str, other: usize) {
+        self.command(node, &format!("SETSLOT 0 {action} {}", self.id(other))).unwrap();
+    }
+
+    fn open_move(&mut self, from: usize, to: usize) {
+        self.set_slot(to, "IMPORTING", from);
+        self.set_slot(from, "MIGRATING", to);
+    }
+}
+
+#[test]
+fn the_end_of_a_move_reaches_every_node_at_once() {
+    let mut world = ready(0, 3, 6);
+    world.open_move(0, 1);
+    world.run_for(100);
+    assert_eq!(world.machines[0].standing.migrating, [(0, "127.0.0.1:7001".into())]);
+    assert_eq!(world.machines[1].standing.importing, [0]);
+    world.set_slot(1, "NODE", 1);
+    world.run_for(5);
+    assert!(world.alive().all(|cluster| cluster.slots().owner(0) == Some(world.id(1))));
+    assert_eq!(world.machines[0].dropped.to_string(), "0");
+    assert!(!world.machines[0].file.contains('[') && !world.machines[1].file.contains('['));
+}
+
+#[test]
+fn a_target_keeps_its_keys_when_the_source_reaches_a_later_epoch_before_it_hears() {
+    let mut world = ready(1, 3, 6);
+    world.open_move(0, 1);
+    world.sim.inject(Fault::OneWayPartition(vec![1], vec![0, 2, 3, 4, 5]));
+    world.set_slot(1, "NODE", 1);
+    world.sim.inject(Fault::PowerOff(1));
+    while world.command(0, "BUMPEPOCH").is_ok() && world.cluster(0).config_epoch() < 20 {
+        world.command(2, "BUMPEPOCH").unwrap();
+        world.run_for(10);
+    }
+    world.sim.inject(Fault::Heal);
+    world.sim.inject(Fault::Restart(1));
+    world.run_for(500);
+    assert_eq!(world.cluster(1).slots().owner(0), Some(world.id(0)));
+    assert!(world.machines[1].dropped.is_empty() && world.machines[1].standing.importing == [0]);
+    world.set_slot(0, "NODE", 1);
+    world.converge(TIMEOUT);
+    assert_eq!(world.cluster(2).slots().owner(0), Some(world.id(1)));
+}
+
+#[test]
+fn an_open_move_follows_a_failover_at_its_other_end() {
+    for (replica, watcher, arrow) in [(3, 1, "-<-"), (4, 0, "->-")] {
+        let mut world = ready(2, 3, 6);
+        world.open_move(0, 1);
+        world.command(replica, "FAILOVER").unwrap();
+        world.run_for(TIMEOUT);
+        let expected = format!("[0{arrow}{}]", world.id(replica));
+        assert!(world.command(watcher, "NODES").unwrap().contains(&expected));
+    }
+}
+
+#[test]
+fn a_shard_that_gives_away_its_last_slot_follows_it_unless_told_not_to() {
+    for may_move in [true, false] {
+        let mut world = ready(3, 3, 6);
+        for node in [0, 3] {
+            world.configure(node, |config| config.allows_replica_migration = may_move);
+        }
+        for node in 0..2 {
+            world.command(node, "DELSLOTSRANGE 1 5460").unwrap();
+        }
+        world.command(1, "ADDSLOTSRANGE 1 5460").unwrap();
+        world.converge(TIMEOUT);
+        world.open_move(0, 2);
+        world.set_slot(2, "NODE", 2);
+        world.converge(TIMEOUT);
+        assert_eq!((world.follows(0, 2), world.follows(3, 2)), (may_move, may_move));
+    }
+}
