@@ -2,7 +2,6 @@
 //! `cargo run --release -p cluster --example scale -- 100 1000`.
 
 #[path = "../tests/simulation/world.rs"]
-#[expect(dead_code, reason = "the tests use the rest")]
 mod world;
 
 use simulator::Fault;

@@ -46,9 +46,10 @@ pub enum EndpointType {
 }
 
 impl Config {
-    /// Redis's defaults, for a node whose clients connect to `port`.
+    /// Redis's defaults, for a node whose clients connect to `port`. The bus port is 0 if there is
+    /// no room for it above that.
     pub fn on_port(port: u16) -> Self {
-        let bus_port = port.saturating_add(BUS_PORT_OFFSET);
+        let bus_port = port.checked_add(BUS_PORT_OFFSET).unwrap_or(0);
         Self {
             address: Address { host: Host::default(), port, tls_port: 0, bus_port },
             hostname: String::new(),

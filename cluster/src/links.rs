@@ -53,7 +53,7 @@ impl Cluster {
         self.add_link(None, Direction::Inbound { remote, local })
     }
 
-    /// An [`Action::Connect`] has succeeded.
+    /// An [`Action::Connect`] has succeeded. For an accepted link this does nothing.
     pub fn link_opened(&mut self, id: LinkId, now: Millis) {
         self.advance(now);
         if let Some(Link {

@@ -9,7 +9,7 @@ use crate::bus::{Message, Publication};
 use crate::failover::Failover;
 use crate::health::Health;
 use crate::links::Links;
-use crate::node::{Node, Role};
+use crate::node::{Node, Role, plain_word};
 use crate::ownership::Moves;
 use crate::{Address, Config, Epoch, LinkId, Millis, NodeId, Progress, SlotMap, SlotSet};
 
@@ -125,7 +125,8 @@ impl Cluster {
         let keeps_host = config.address.host.is_empty() && !was_announced;
         let host = if keeps_host { me.address.host } else { config.address.host };
         me.address = Address { host, ..config.address };
-        (me.hostname, me.human_name) = ((*config.hostname).into(), (*config.human_name).into());
+        let plain = |name: &str| plain_word(name.as_bytes()).unwrap_or_default().into();
+        (me.hostname, me.human_name) = (plain(&config.hostname), plain(&config.human_name));
         me.no_failover = config.no_failover;
         self.config = config.bounded();
         self.note_own_change();

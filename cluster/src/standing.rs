@@ -39,8 +39,6 @@ pub struct Progress {
     pub offset: u64,
     /// The [`Standing::master`] whose stream it is following, while that link is up.
     pub following: Option<Address>,
-    /// It has only part of its data, since it is loading a file or a master's snapshot.
-    pub is_loading: bool,
     /// It has adopted [`Standing::holds_writes`], so `offset` will not grow.
     pub holds_writes: bool,
 }
@@ -73,9 +71,7 @@ impl Cluster {
     pub fn observe(&mut self, progress: Progress, now: Millis) {
         self.advance(now);
         let has_just_paused = progress.holds_writes && !self.progress.holds_writes;
-        if progress.is_loading {
-            self.failover.in_step_at = None;
-        } else if progress.following.is_some() && progress.following == self.source_of_data() {
+        if progress.following.is_some() && progress.following == self.source_of_data() {
             self.failover.in_step_at = Some(now);
         }
         self.progress = progress;

@@ -83,6 +83,11 @@ pub trait Host: Send + Sync {
         Err(std::io::ErrorKind::Unsupported.into())
     }
 
+    /// In a cluster, what speaks to the other nodes.
+    fn cluster_node(&self) -> Option<&dyn crate::ClusterNode> {
+        None
+    }
+
     /// A client sent `SHUTDOWN`. Says whether the host will stop.
     fn shut_down(&self) -> bool {
         false

@@ -24,6 +24,7 @@
 
 mod client;
 mod clock;
+mod cluster_node;
 mod commands;
 mod conditions;
 mod defrag;
@@ -60,6 +61,8 @@ mod upkeep;
 mod words;
 
 pub use client::{Next, Peer, Progress, Refusal, Session, Wait};
+pub use cluster_node::ClusterNode;
+pub use commands::help::HELP;
 pub use engine::Engine;
 pub use error::CmdError;
 pub use exec::{Admitted, Args, Cx, Delay, Divergence, Event, MasterSession};

@@ -3,6 +3,7 @@
 
 pub mod allocator;
 pub mod check;
+mod cluster;
 pub mod config;
 mod connection;
 mod listener;

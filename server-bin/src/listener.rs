@@ -22,14 +22,14 @@ use crate::connection;
 use crate::process::OwnedFile;
 
 /// The wait after a failed accept, which most likely ran out of descriptors.
-const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+pub const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 pub enum Listener {
     Tcp(Arc<TcpSockets>),
     Unix(UnixListener, PathBuf),
 }
 
-/// The listening sockets of `port` and `bind`, which `CONFIG SET` can replace.
+/// The listening sockets of one port at the addresses of `bind`, which `CONFIG SET` can replace.
 #[derive(Default)]
 pub struct TcpSockets {
     open: Mutex<Vec<TcpListener>>,
@@ -38,11 +38,11 @@ pub struct TcpSockets {
 
 impl TcpSockets {
     /// Closes the present sockets first, since the new ones may need the same port.
-    pub fn replace(&self, settings: &Settings) -> anyhow::Result<()> {
+    pub fn replace(&self, settings: &Settings, port: u16) -> anyhow::Result<()> {
         self.open.lock().clear();
         let mut opened = Vec::new();
-        for address in settings.bind.iter().filter(|_| settings.port != 0) {
-            let (host, port) = (address.host(), settings.port);
+        for address in settings.bind.iter().filter(|_| port != 0) {
+            let host = address.host();
             match bind_tcp(host, port, settings.tcp_backlog) {
                 Ok(listener) => opened.push(listener),
                 Err(error) if is_unavailable(&error, address.is_optional()) => {
@@ -58,7 +58,7 @@ impl TcpSockets {
         Ok(())
     }
 
-    async fn accept(&self) -> io::Result<(TcpStream, SocketAddr)> {
+    pub async fn accept(&self) -> io::Result<(TcpStream, SocketAddr)> {
         poll_fn(|task| {
             *self.acceptor.lock() = Some(task.waker().clone());
             let mut open = self.open.lock();
@@ -80,7 +80,7 @@ pub fn bind_all(
     settings: &Settings,
     tcp: &Arc<TcpSockets>,
 ) -> anyhow::Result<(Vec<Listener>, Option<OwnedFile>)> {
-    tcp.replace(settings)?;
+    tcp.replace(settings, settings.port)?;
     let (mut listeners, mut socket_file) = (vec![Listener::Tcp(tcp.clone())], None);
     if let Some(path) = &settings.unixsocket {
         let (listener, file) =

@@ -1,12 +1,12 @@
 //! The life of the server: start-up, the tasks that run beside the connections, and the way out.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Context;
 use engine::settings::Settings;
-use engine::{CommandTable, Engine, Group, Host};
+use engine::{ChannelKind, ClusterNode, CommandTable, Engine, Group, Host};
 use persist::disk::RealDisk;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
@@ -16,7 +16,7 @@ use tokio::time::sleep;
 use crate::config::{Config, ConfigFile};
 use crate::logging::Log;
 use crate::replication::{self, Replication};
-use crate::{VERSION, allocator, connection, listener, process};
+use crate::{VERSION, allocator, cluster, connection, listener, process};
 
 /// How often due keys are looked for. Looking takes no lock unless there are some.
 const EXPIRY_PERIOD: Duration = Duration::from_millis(10);
@@ -48,26 +48,37 @@ pub fn run(config: Config) -> anyhow::Result<()> {
         .enable_all()
         .build()
         .context("cannot start the worker threads")?;
-    let host =
-        Arc::new(Process { config_file: file, log, tcp: Arc::default(), shutdown: Notify::new() });
+    let host = Arc::new(Process {
+        config_file: file,
+        log,
+        tcp: Arc::default(),
+        shutdown: Notify::new(),
+        cluster: OnceLock::new(),
+    });
     let served = runtime.block_on(serve(settings, host));
     // A long command does not hold up the exit.
     runtime.shutdown_background();
     served
 }
 
-async fn serve(settings: Settings, host: Arc<Process>) -> anyhow::Result<()> {
+async fn serve(mut settings: Settings, host: Arc<Process>) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     // Closing the terminal does not stop Redis either.
     let _hang_up = signal(SignalKind::hangup())?;
     let (listeners, _socket_file) = listener::bind_all(&settings, &host.tcp)?;
+    let joining =
+        settings.cluster_enabled.then(|| cluster::Prepared::new(&mut settings)).transpose()?;
     let _pid_file = settings.pidfile.as_deref().and_then(process::write_pid_file);
 
     let mut commands = CommandTable::built_in();
     commands.add(Group::Server, replication::COMMANDS);
+    commands.add(Group::Cluster, cluster::COMMANDS);
     let engine = Engine::with_host(settings, commands, host.clone());
-    Replication::attach(&engine);
+    let replication = Replication::attach(&engine);
+    if let Some(joining) = joining {
+        host.cluster.get_or_init(|| joining.start(&engine, replication));
+    }
     let recovery = engine.attach_disk(Arc::new(RealDisk))?;
     allocator::tend_in_background(&engine).context("cannot start a thread")?;
     for listener in listeners {
@@ -148,6 +159,7 @@ struct Process {
     log: Log,
     tcp: Arc<listener::TcpSockets>,
     shutdown: Notify,
+    cluster: OnceLock<Arc<cluster::Node>>,
 }
 
 impl Host for Process {
@@ -168,7 +180,10 @@ impl Host for Process {
     }
 
     fn rewrite_config(&self, settings: &Settings) -> Option<std::io::Result<()>> {
-        Some(self.config_file.as_ref()?.rewrite(settings, |_| {}))
+        // In a cluster, whose replica this is belongs in `nodes.conf`.
+        let mut settings = settings.clone();
+        settings.replicaof.take_if(|_| settings.cluster_enabled);
+        Some(self.config_file.as_ref()?.rewrite(&settings, |_| {}))
     }
 
     fn client_capacity(&self) -> usize {
@@ -180,7 +195,11 @@ impl Host for Process {
     }
 
     fn listen(&self, settings: &Settings) -> bool {
-        self.tcp.replace(settings).inspect_err(|error| tracing::warn!("{error:#}")).is_ok()
+        self.tcp
+            .replace(settings, settings.port)
+            .and_then(|()| self.cluster.get().map_or(Ok(()), |node| node.listen(settings)))
+            .inspect_err(|error| tracing::warn!("{error:#}"))
+            .is_ok()
     }
 
     fn settings_changed(&self, settings: &Settings) {
@@ -199,6 +218,14 @@ impl Host for Process {
         timeout: Duration,
     ) -> std::io::Result<Box<dyn engine::Stream>> {
         Ok(Box::new(crate::outbound::Outbound::connect(host, port, timeout)?))
+    }
+
+    fn cluster_node(&self) -> Option<&dyn ClusterNode> {
+        Some(&**self.cluster.get()?)
+    }
+
+    fn published(&self, kind: ChannelKind, channel: &[u8], payload: &[u8]) {
+        self.cluster.get().inspect(|node| node.publish(kind, channel, payload));
     }
 
     fn shut_down(&self) -> bool {

@@ -77,8 +77,7 @@ impl Cluster {
             (b"replicas" | b"slaves", [master]) => self.write_replicas(master, out)?,
             (b"count-failure-reports", [id]) => out.count(self.count_reports(self.named(id)?)),
             (b"keyslot", [key]) => out.int(key_slot(key).into()),
-            (b"countkeysinslot", [slot]) => keys::count(slot, server, out)?,
-            (b"getkeysinslot", [slot, limit]) => keys::list(slot, limit, server, out)?,
+            (b"countkeysinslot" | b"getkeysinslot", _) => Self::key_command(&words, server, out)?,
             (b"slot-stats", [_, _, ..]) => self.write_slot_statistics(name, args, server, out)?,
             (b"bumpepoch", []) => {
                 let outcome = if self.bump_epoch() { "BUMPED" } else { "STILL" };
@@ -91,6 +90,16 @@ impl Cluster {
         }
         self.settle();
         Ok(())
+    }
+
+    /// Runs `COUNTKEYSINSLOT` or `GETKEYSINSLOT`, which need no node, so that it need not be locked.
+    pub fn key_command(words: &[&[u8]], server: &dyn Server, out: &mut ReplyBuf) -> Outcome {
+        let (name, args) = words.split_first().ok_or(Refusal::Syntax)?;
+        match (&name.to_ascii_lowercase()[..], args) {
+            (b"countkeysinslot", [slot]) => keys::count(slot, server, out),
+            (b"getkeysinslot", [slot, limit]) => keys::list(slot, limit, server, out),
+            _ => Err(Refusal::Usage(shown(name))),
+        }
     }
 
     /// The subcommands that answer `OK`.

@@ -57,8 +57,9 @@ impl Cluster {
         let mine = self.slots.of(self.id()).clone();
         self.assign(slots, owner);
         self.moves.imported = &self.moves.imported - slots;
-        self.pending.save = true;
-        self.pending.announce |= mine != *self.slots.of(self.id());
+        if mine != *self.slots.of(self.id()) {
+            self.note_own_change();
+        }
     }
 
     pub(super) fn set_slot(

@@ -213,7 +213,7 @@ impl<W: Watcher> World<W> {
         });
         let offset = self.machines[source.unwrap_or(node)].offset;
         self.machines[node].offset = offset;
-        Progress { offset, following: source.and(master), is_loading: false, holds_writes }
+        Progress { offset, following: source.and(master), holds_writes }
     }
 
     fn carry_out(&mut self, node: usize) {

@@ -298,7 +298,7 @@ impl Registry {
         if clients.by_id.len() >= settings.maxclients {
             return Err(Refusal::TooManyClients);
         }
-        if settings.protected_mode && settings.requirepass.is_none() && !peer.is_local {
+        if settings.is_protected() && !peer.is_local {
             return Err(Refusal::ProtectedMode);
         }
         Ok(clients.add(peer, now))

@@ -9,7 +9,7 @@ mod deadline;
 mod filter;
 mod geo;
 mod hash;
-mod help;
+pub(crate) mod help;
 mod hyperloglog;
 mod keyspace;
 mod list;

@@ -26,7 +26,7 @@ impl Cx<'_> {
 
     /// Whether the rules of a cluster apply. They do not to what a journal or a master sends.
     #[inline]
-    pub(crate) fn is_routed(&self) -> bool {
+    pub fn is_routed(&self) -> bool {
         self.routing.is_some()
     }
 

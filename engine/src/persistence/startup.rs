@@ -140,6 +140,9 @@ impl Recovery {
         if let Some(replicator) = engine.replicator() {
             engine.alone(|cx| replicator.resume(cx, &fields));
         }
+        if let Some(node) = engine.host.cluster_node() {
+            engine.alone(|cx| node.data_loaded(cx));
+        }
         engine.forget_changes();
         engine.conditions.set(Condition::Loading, false);
         Ok(())

@@ -30,7 +30,7 @@ macro_rules! integer_fields {
         }
     )*};
 }
-integer_fields!(u16, i32, i64, u32, usize);
+integer_fields!(u64, u16, i32, i64, u32, usize);
 
 impl Field for bool {
     fn assign(&mut self, value: &[u8]) -> Result<(), SettingError> {
@@ -115,6 +115,16 @@ macro_rules! choice_field {
             }
         }
     };
+}
+
+choice_field! {
+    /// How redirections name a node of the cluster.
+    PreferredEndpoint {
+        #[default]
+        Ip = "ip",
+        Hostname = "hostname",
+        Unknown = "unknown-endpoint",
+    }
 }
 
 choice_field! {

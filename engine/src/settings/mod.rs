@@ -38,7 +38,7 @@ pub use declaration::{Setting, Visibility};
 pub use event_classes::EventClasses;
 pub use fields::{
     AppendFsync, BindAddress, ErrorRate, EvictionPolicy, FileMode, LogLevel, MasterAddress,
-    OutputLimit, OutputLimits, Permission, Secret,
+    OutputLimit, OutputLimits, Permission, PreferredEndpoint, Secret,
 };
 pub use reference::reference_page;
 pub use saving::{SaveRule, SaveRules, ShutdownFlags};
@@ -67,6 +67,11 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// Whether protected mode keeps other machines out.
+    pub fn is_protected(&self) -> bool {
+        self.protected_mode && self.requirepass.is_none()
+    }
+
     /// The value as `CONFIG GET` shows it.
     pub fn get(&self, setting: &Setting) -> Vec<u8> {
         match (&setting.support, self.remembered.get(setting.name)) {

@@ -11,6 +11,8 @@ use super::{Applicant, Replication};
 /// They belong to [`engine::Group::Server`].
 pub const COMMANDS: &[Spec] = &[REPLICAOF, SLAVEOF, SYNC, PSYNC, REPLCONF, ROLE, FAILOVER];
 
+const NO_FAILOVER_IN_CLUSTER: &str =
+    "ERR FAILOVER not allowed in cluster mode. Use CLUSTER FAILOVER command instead.";
 const MASTER_SYNTAX: &str = "(host port:int | NO ONE)";
 
 const fn for_admins(spec: Spec, arity: i32) -> Spec {
@@ -33,6 +35,11 @@ fn refused(refusal: Refusal) -> CmdError {
     refusal.to_string().into()
 }
 
+/// There, the cluster decides on roles.
+fn refuse_in_cluster(cx: &Cx<'_>, error: &'static str) -> Result<(), CmdError> {
+    if cx.settings().cluster_enabled { Err(CmdError::new(error)) } else { Ok(()) }
+}
+
 const REPLICAOF: Spec = choosing_master(Spec::new("replicaof", replicaof)).doc(
     "5.0.0",
     MASTER_SYNTAX,
@@ -46,6 +53,7 @@ const SLAVEOF: Spec = choosing_master(Spec::new("slaveof", replicaof)).doc(
 );
 
 fn replicaof(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    refuse_in_cluster(cx, "ERR REPLICAOF not allowed in cluster mode.")?;
     let host = args.bytes()?;
     if host.eq_ignore_ascii_case(b"no") && args.flag("ONE") {
         driver(cx).promote(cx).map_err(refused)?;
@@ -78,6 +86,7 @@ fn psync(cx: &mut Cx<'_>, mut args: Args<'_>, _: &mut ReplyBuf) -> Result<(), Cm
     let (id, offset) = (args.bytes()?, args.bytes()?);
     let request = Request::psync(id, offset).map_err(refused)?;
     if args.flag("FAILOVER") {
+        refuse_in_cluster(cx, NO_FAILOVER_IN_CLUSTER)?;
         driver(cx).change(cx, |node, _| node.take_over(id)).map_err(refused)?;
     }
     start_feed(cx, request)
@@ -128,6 +137,7 @@ const FAILOVER: Spec =
     );
 
 fn failover(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    refuse_in_cluster(cx, NO_FAILOVER_IN_CLUSTER)?;
     let outcome = if args.len() == 1 && args.flag("ABORT") {
         driver(cx).change(cx, |node, _| node.abort_failover())
     } else {

@@ -100,6 +100,7 @@ fn set(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdErr
     }
     cx.replace_settings(settings);
     cx.engine.persistence.aof.settings_changed(cx.engine);
+    cx.engine.host.cluster_node().inspect(|node| node.configure(cx));
     out.ok();
     Ok(())
 }
@@ -159,6 +160,7 @@ const RESETSTAT: Spec = Spec::new("resetstat", resetstat)
 
 fn resetstat(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     cx.engine.stats.reset(cx.engine.keyspace.reclaimer());
+    cx.engine.host.cluster_node().inspect(|node| node.reset_statistics());
     out.ok();
     Ok(())
 }

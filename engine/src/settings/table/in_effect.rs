@@ -7,7 +7,8 @@ use super::*;
 use crate::settings::declaration::Support;
 use crate::settings::{
     AppendFsync, BindAddress, ErrorRate, EventClasses, EvictionPolicy, FileMode, LogLevel,
-    MasterAddress, OutputLimits, Permission, SaveRules, Secret, ShutdownFlags, forms,
+    MasterAddress, OutputLimits, Permission, PreferredEndpoint, SaveRules, Secret, ShutdownFlags,
+    forms,
 };
 
 /// Declares `Settings` and `SETTINGS` from the same rows.
@@ -97,6 +98,42 @@ fields! {
     threads: usize = int("threads", 1, MAX_THREADS as i64, "one per available core").computed(available_cores).immutable();
     /// Runs as a node of a cluster, which has one database.
     cluster_enabled: bool = switch("cluster-enabled", "no").immutable();
+    /// Where a node keeps its view of the cluster.
+    cluster_config_file: PathBuf = word("cluster-config-file", "path", "nodes.conf").immutable();
+    /// The port of the cluster bus; 0 for the client port plus 10000.
+    cluster_port: u16 = port("cluster-port", "0").immutable();
+    /// Milliseconds of silence after which a node is suspected.
+    cluster_node_timeout: u64 = int("cluster-node-timeout", 0, LONG_MAX, "15000");
+    /// Milliseconds between pings on the bus, for tests.
+    cluster_ping_interval: u64 = int("cluster-ping-interval", 0, LONG_MAX, "0").hidden();
+    /// How much unsent output a bus link may have; 0 for 256 MB.
+    cluster_link_sendbuf_limit: usize = unsigned_size("cluster-link-sendbuf-limit", "0");
+    /// Stops serving while any slot has no master.
+    cluster_require_full_coverage: bool = switch("cluster-require-full-coverage", "yes");
+    /// Answers reads while the cluster is down.
+    cluster_allow_reads_when_down: bool = switch("cluster-allow-reads-when-down", "no");
+    /// Serves shard channels while the cluster is down.
+    cluster_allow_pubsubshard_when_down: bool = switch("cluster-allow-pubsubshard-when-down", "yes");
+    /// Lets a replica move to a master that has none.
+    cluster_allow_replica_migration: bool = switch("cluster-allow-replica-migration", "yes");
+    /// How many replicas must stay behind when one moves.
+    cluster_migration_barrier: usize = int("cluster-migration-barrier", 0, INT_MAX, "1");
+    /// Keeps this replica from taking over by itself.
+    cluster_replica_no_failover: bool = switch("cluster-replica-no-failover", "no").alias("cluster-slave-no-failover");
+    /// Node timeouts after which a cut-off replica may not take over.
+    cluster_replica_validity_factor: u64 = int("cluster-replica-validity-factor", 0, INT_MAX, "10").alias("cluster-slave-validity-factor");
+    /// The address that a node gives out.
+    cluster_announce_ip: String = word("cluster-announce-ip", "address", "").refine(forms::announced_ip);
+    /// The host name that a node gives out.
+    cluster_announce_hostname: String = word("cluster-announce-hostname", "host name", "").refine(forms::hostname);
+    /// What to call this node in logs.
+    cluster_announce_human_nodename: String = word("cluster-announce-human-nodename", "name", "").refine(forms::node_name);
+    /// The client port that a node gives out.
+    cluster_announce_port: u16 = port("cluster-announce-port", "0");
+    /// The bus port that a node gives out.
+    cluster_announce_bus_port: u16 = port("cluster-announce-bus-port", "0");
+    /// How redirections name a node.
+    cluster_preferred_endpoint_type: PreferredEndpoint = choice("cluster-preferred-endpoint-type", PreferredEndpoint::WORDS, "ip");
     /// How many databases `SELECT` can choose from.
     databases: usize = int("databases", 1, INT_MAX, "16").immutable();
     /// Memory use above which keys are evicted, or commands that add data are refused; 0 for no limit.

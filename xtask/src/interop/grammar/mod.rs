@@ -70,6 +70,7 @@ pub const EXEMPT: &[(&str, &str)] = &[
     ("cf.*", "Redis has cuckoo filters in a module, which the peer lacks"),
     ("client|pause", "a spoiled line would pause for longer than a reply may take"),
     ("client|reply", "it withholds replies, so the raw cases cover it"),
+    ("cluster*", "it needs a cluster, so the cluster tests cover it"),
     ("exec", "any other line may be sent between MULTI and EXEC"),
     ("failover", "it needs a second server, so the replication tests cover it"),
     ("memory|doctor", "its text is our own"),

@@ -35,7 +35,10 @@ pub fn clients(cx: &mut Cx<'_>, report: &mut Report) {
         by_groups += count_databases(waiters.filter(|it| it.1 == Need::Group).map(|it| it.0));
     });
     report.field("connected_clients", clients.len() - replicas);
-    report.field("cluster_connections", 0);
+    report.field(
+        "cluster_connections",
+        cx.engine.host.cluster_node().map_or(0, |it| it.connections()),
+    );
     report.field("maxclients", cx.settings().maxclients);
     report.field("client_recent_max_input_buffer", most_unread);
     report.field("client_recent_max_output_buffer", most_unsent);

@@ -1,0 +1,34 @@
+//! What the engine tells the code that speaks to the other nodes of its cluster.
+
+use std::any::Any;
+
+use crate::conditions::Condition;
+use crate::{Cx, Engine};
+
+/// The host's side of cluster mode. It answers with [`Cx::set_routing`].
+pub trait ClusterNode: Any + Send + Sync {
+    /// The data has been loaded at start-up. No client or replica has been served from it yet.
+    fn data_loaded(&self, cx: &mut Cx<'_>);
+    /// `CONFIG SET` has put new settings in force.
+    fn configure(&self, cx: &mut Cx<'_>);
+    /// `CONFIG RESETSTAT` was given.
+    fn reset_statistics(&self);
+    /// How many sockets the bus has open.
+    fn connections(&self) -> usize;
+}
+
+impl Engine {
+    /// Whether a command would get an answer now, if only `BUSY` or `LOADING`.
+    pub fn is_answering(&self) -> bool {
+        self.conditions.has(Condition::Busy)
+            || self.conditions.has(Condition::Loading)
+            || self.gate.try_shared().is_ok()
+    }
+}
+
+impl<'a> Cx<'a> {
+    /// The host's [`ClusterNode`], if it is a `C`.
+    pub fn cluster_node<C: ClusterNode>(&self) -> Option<&'a C> {
+        (self.engine.host.cluster_node()? as &dyn Any).downcast_ref()
+    }
+}

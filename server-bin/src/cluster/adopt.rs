@@ -1,0 +1,134 @@
+//! Makes the engine and replication go by the cluster's decisions, and tells it how far they are.
+
+use std::collections::HashMap;
+use std::mem::take;
+use std::sync::Arc;
+
+use cluster::{Progress, Route as Owner, SlotSet, Standing};
+use engine::settings::{MasterAddress, Settings};
+use engine::{ClusterNode, Cx, Route, Routing};
+use tokio::task::spawn_blocking;
+
+use super::{Node, settings};
+
+/// What the server goes by. Its lock is taken last, and only to read or replace it.
+#[derive(Default)]
+pub struct Adopted {
+    standing: Standing,
+    is_loaded: bool,
+}
+
+/// Adopts what the bus has changed. A command adopts its own changes before it answers.
+pub async fn follow_changes(node: Arc<Node>) {
+    loop {
+        node.standing_changed.notified().await;
+        let is_current = node.update_state(|state, _| {
+            let Adopted { standing, is_loaded } = &*node.adopted.lock();
+            (state.to_drop.is_empty() || !is_loaded) && state.cluster.standing() == *standing
+        });
+        if !is_current {
+            let node = node.clone();
+            _ = spawn_blocking(move || node.engine.alone(|cx| node.adopt(cx))).await;
+        }
+    }
+}
+
+impl Node {
+    /// Needs [`engine::Scope::All`].
+    pub(super) fn adopt(&self, cx: &mut Cx<'_>) {
+        let (standing, to_drop) = self.update_state(|state, _| {
+            let is_loaded = self.adopted.lock().is_loaded;
+            let to_drop = if is_loaded { take(&mut state.to_drop) } else { SlotSet::new() };
+            (state.cluster.standing(), &to_drop - state.cluster.slots().of(state.cluster.id()))
+        });
+        // First, so that blocked clients are redirected rather than dropped with the role.
+        cx.set_routing(routing(&standing, cx.settings()));
+        let changed = match standing.master.map(settings::master_address) {
+            Some(MasterAddress { host, port }) => {
+                self.replication.follow(cx, replication::Address { host, port }).map(drop)
+            }
+            None => self.replication.promote(cx),
+        };
+        changed.expect("only FAILOVER prevents it, and a cluster refuses that");
+        self.replication.hold_writes(cx, standing.holds_writes);
+        if standing.master.is_none() {
+            let dropped: usize = to_drop.iter().map(|slot| cx.delete_keys_in_slot(slot)).sum();
+            if dropped > 0 {
+                tracing::warn!("{dropped} keys are deleted, as their slots are not this node's");
+            }
+        }
+        self.adopted.lock().standing = standing;
+        self.update(|cluster, now| cluster.observe(self.progress(), now));
+        // A change that was undone meanwhile may have been taken for no change.
+        self.standing_changed.notify_one();
+    }
+
+    pub(super) fn progress(&self) -> Progress {
+        // In this order, since an offset that is read after the writes have stopped is the last.
+        let Standing { master, holds_writes, .. } = self.adopted.lock().standing;
+        let replication::Standing { offset, is_link_up, .. } = self.replication.standing();
+        Progress { offset, following: master.filter(|_| is_link_up), holds_writes }
+    }
+}
+
+impl ClusterNode for Node {
+    fn data_loaded(&self, cx: &mut Cx<'_>) {
+        self.adopted.lock().is_loaded = true;
+        self.adopt(cx);
+        let with_keys: SlotSet = cx.slots_with_keys().into_iter().collect();
+        self.update(|cluster, now| match with_keys.is_empty() {
+            true => cluster.start_empty(now),
+            false => cluster.account_for_keys(&with_keys, now),
+        });
+        self.adopt(cx);
+    }
+
+    fn configure(&self, cx: &mut Cx<'_>) {
+        self.update(|cluster, now| {
+            cluster.configure(settings::config(cx.settings(), self.port.number), now)
+        });
+        self.adopt(cx);
+    }
+
+    fn reset_statistics(&self) {
+        self.update(|cluster, _| cluster.reset_statistics());
+    }
+
+    fn connections(&self) -> usize {
+        self.state.lock().links.len()
+    }
+}
+
+fn routing<'a>(standing: &'a Standing, settings: &Settings) -> Routing {
+    let mut routing = Routing {
+        is_down: !standing.is_up,
+        allows_reads_when_down: settings.cluster_allow_reads_when_down,
+        allows_shard_channels_when_down: settings.cluster_allow_pubsubshard_when_down,
+        ..Routing::default()
+    };
+    let (Routing { slots, addresses, .. }, mut places) = (&mut routing, HashMap::new());
+    let mut place = |address: &'a str| {
+        *places.entry(address).or_insert_with(|| {
+            addresses.push(address.to_owned());
+            addresses.len() as u16 - 1
+        })
+    };
+    for (range, owner) in &standing.routes {
+        slots[usize::from(*range.start())..=usize::from(*range.end())].fill(match owner {
+            Owner::Mine => Route::Mine,
+            Owner::Master(address) => Route::MyMasters(place(address)),
+            Owner::Other(address) => Route::At(place(address)),
+        });
+    }
+    for (slot, target) in &standing.migrating {
+        if let route @ Route::Mine = &mut slots[usize::from(*slot)] {
+            *route = Route::MigratingTo(place(target));
+        }
+    }
+    for &slot in &standing.importing {
+        if let Route::At(source) = slots[usize::from(slot)] {
+            slots[usize::from(slot)] = Route::Importing(source);
+        }
+    }
+    routing
+}
