@@ -1,4 +1,5 @@
 //! Tests that need several real processes, or the peers. `cargo xtask test [FILTER]` runs them.
 
+mod cluster;
 mod config_rewrite;
 mod topologies;

@@ -1,0 +1,62 @@
+//! Our nodes on the cluster bus: among themselves, and with Redis and Valkey.
+
+mod failover;
+mod node;
+mod replacing;
+
+use anyhow::Result;
+use testbed::{Client, ClusterNode, Program, Server, Setup, Topology, eventually, reply, wait_until};
+
+/// In slot 3300, so the first of three masters has it.
+const KEY: &str = "b";
+
+fn ours() -> Result<Setup> {
+    Ok(Setup::new(&Program::ours()?).with("threads 2"))
+}
+
+fn id(node: &Server) -> Result<String> {
+    node.text("CLUSTER MYID")
+}
+
+/// The error that a command gets.
+fn refusal(node: &Server, line: &str) -> String {
+    format!("{:#}", node.run(line).expect_err(line))
+}
+
+fn cluster_info(node: &Server, field: &str) -> Result<String> {
+    Ok(reply::info_fields(&node.run("CLUSTER INFO")?).remove(field).unwrap_or_default())
+}
+
+/// Waits until a node has slots and takes writes, and the others know.
+fn await_promotion(cluster: &Topology, node: usize) -> Result<()> {
+    wait_until("a promotion", || {
+        let lines = ClusterNode::list(&mut cluster.nodes[node].connect()?)?;
+        let has_slots = lines.iter().any(|it| it.has_flag("myself") && !it.slots.is_empty());
+        Ok(has_slots && cluster.master_of(node)?.is_none())
+    })?;
+    cluster.await_agreement()
+}
+
+fn await_following(cluster: &Topology, node: usize, master: usize) -> Result<()> {
+    wait_until("a change of master", || Ok(cluster.master_of(node)? == Some(master)))?;
+    cluster.await_equal_data()
+}
+
+/// Publishes on each running node until every other has passed a message of its on.
+fn ensure_messages_cross(cluster: &Topology) -> Result<()> {
+    let running = || cluster.nodes.iter().filter(|node| node.is_running());
+    for listener in running() {
+        let mut subscriber: Client = listener.connect()?;
+        subscriber.run("SUBSCRIBE news")?;
+        for publisher in running() {
+            let text = format!("from-{}", publisher.port());
+            eventually("a message", || {
+                publisher.run(&format!("PUBLISH news {text}"))?;
+                let heard = subscriber.take_messages()?;
+                anyhow::ensure!(heard.iter().any(|message| reply::text(message).ends_with(&text)));
+                Ok(())
+            })?;
+        }
+    }
+    Ok(())
+}
