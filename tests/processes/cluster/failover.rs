@@ -25,7 +25,9 @@ fn a_killed_master_is_replaced_and_a_restarted_cluster_remembers_that() -> Resul
     await_promotion(&cluster, 3)?;
     assert_eq!(cluster.nodes[3].text(&format!("INCR {KEY}"))?, "2");
     let moved = format!("MOVED 3300 {}", cluster.nodes[3].address());
-    wait_until("a redirection", || Ok(refusal(&cluster.nodes[1], &format!("GET {KEY}")).contains(&moved)))?;
+    wait_until("a redirection", || {
+        Ok(refusal(&cluster.nodes[1], &format!("GET {KEY}")).contains(&moved))
+    })?;
     cluster.nodes[0].restart()?;
     await_following(&cluster, 0, 3)?;
 

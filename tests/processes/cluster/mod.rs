@@ -5,7 +5,9 @@ mod node;
 mod replacing;
 
 use anyhow::Result;
-use testbed::{Client, ClusterNode, Program, Server, Setup, Topology, eventually, reply, wait_until};
+use testbed::{
+    Client, ClusterNode, Program, Server, Setup, Topology, eventually, reply, wait_until,
+};
 
 /// In slot 3300, so the first of three masters has it.
 const KEY: &str = "b";

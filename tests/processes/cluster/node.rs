@@ -92,7 +92,10 @@ fn settings_change_how_nodes_are_named_and_what_is_served() -> Result<()> {
     first.run("CONFIG SET cluster-require-full-coverage no")?;
     first.run(&get)?;
     assert!(refusal(first, "REPLICAOF NO ONE").contains("not allowed in cluster mode"));
-    assert!(fails_to_start(&ours()?.with(format!("replicaof 127.0.0.1 {}", first.port()))).contains("CLUSTER REPLICATE"));
+    assert!(
+        fails_to_start(&ours()?.with(format!("replicaof 127.0.0.1 {}", first.port())))
+            .contains("CLUSTER REPLICATE")
+    );
     assert!(refusal(&Server::node(&ours()?)?, "CLUSTER INFO").contains("cluster support disabled"));
     Ok(())
 }
@@ -114,7 +117,8 @@ fn keys_outside_a_nodes_slots_survive_its_restart() -> Result<()> {
 
 #[test]
 fn the_subcommands_are_described_as_redis_describes_them() -> Result<()> {
-    let nodes = [Server::cluster_node(&ours()?)?, Server::cluster_node(&Setup::new(&Peer::REDIS.get()?))?];
+    let nodes =
+        [Server::cluster_node(&ours()?)?, Server::cluster_node(&Setup::new(&Peer::REDIS.get()?))?];
     let names = nodes[0].text("COMMAND LIST FILTERBY PATTERN cluster|*")?;
     assert_eq!(names.split(' ').count(), 29);
     for name in names.split(' ') {

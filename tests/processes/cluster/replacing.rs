@@ -53,7 +53,9 @@ fn replace(peer: Peer) -> Result<()> {
     let third = add_node(&mut cluster, &ours, None)?;
     let (from, to) = (id(&cluster.nodes[2])?, id(&cluster.nodes[third])?);
     let (entry, slots) = (cluster.nodes[third].address(), 16384 - FIRST_OF_LAST_SLOTS);
-    tool(&format!("reshard {entry} --cluster-from {from} --cluster-to {to} --cluster-slots {slots}"))?;
+    tool(&format!(
+        "reshard {entry} --cluster-from {from} --cluster-to {to} --cluster-slots {slots}"
+    ))?;
     cluster.await_agreement()?;
 
     for old in 0..3 {
@@ -73,7 +75,8 @@ fn replace(peer: Peer) -> Result<()> {
 /// Runs `redis-cli --cluster`.
 fn tool(arguments: &str) -> Result<()> {
     let mut command = Command::new(Peer::REDIS.prefix()?.join("bin/redis-cli"));
-    let output = command.arg("--cluster").args(arguments.split(' ')).arg("--cluster-yes").output()?;
+    let output =
+        command.arg("--cluster").args(arguments.split(' ')).arg("--cluster-yes").output()?;
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     ensure!(output.status.success(), "{arguments} failed:\n{printed}");
     Ok(())
@@ -83,7 +86,8 @@ fn add_node(cluster: &mut Topology, setup: &Setup, master: Option<usize>) -> Res
     let node = Server::cluster_node(&setup.clone().with("cluster-node-timeout 3000"))?;
     let mut arguments = format!("add-node {} {}", node.address(), cluster.nodes[2].address());
     if let Some(master) = master {
-        arguments += &format!(" --cluster-slave --cluster-master-id {}", id(&cluster.nodes[master])?);
+        arguments +=
+            &format!(" --cluster-slave --cluster-master-id {}", id(&cluster.nodes[master])?);
     }
     tool(&arguments)?;
     cluster.nodes.push(node);
@@ -120,7 +124,11 @@ fn fill(cluster: &Topology) -> Result<()> {
     let tags = || (0..).map(|number| format!("t{number}"));
     for tag in tags().take(40).chain(tags().filter(in_last_slots).take(10)) {
         let mut client = cluster.nodes[cluster.owner_of(&tag)?].connect()?;
-        wait_until("a write", || client.run(&format!("SET {{{tag}}}s {tag} EX 9000")).map(|_| true))?;
+        wait_until("a write", || client.run(&format!("SET {{{tag}}}s {tag}")).map(|_| true))?;
+        // `MIGRATE` sends the time that is left, which moves a deadline a little.
+        if !in_last_slots(&tag) {
+            client.run(&format!("EXPIRE {{{tag}}}s 9000"))?;
+        }
         client.run(&format!("HSET {{{tag}}}h a 1 b {tag}"))?;
         client.run(&format!("RPUSH {{{tag}}}l x y {tag}"))?;
         client.run(&format!("ZADD {{{tag}}}z 1.5 {tag}"))?;
