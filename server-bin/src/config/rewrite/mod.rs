@@ -51,6 +51,7 @@ impl ConfigFile {
         settings: &Settings,
         add_own_lines: impl FnOnce(&mut Lines),
     ) -> io::Result<()> {
+        check_master(settings)?;
         let _alone = self.rewriting.lock().unwrap_or_else(PoisonError::into_inner);
         // Renaming over a symbolic link would part the server from the file that people edit.
         let (path, old, text) = match self.path.canonicalize() {
@@ -135,6 +136,16 @@ fn read(path: &Path) -> io::Result<(Metadata, Vec<u8>)> {
     File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut text)?;
     check_loadable(&text)?;
     Ok((metadata, text))
+}
+
+/// `REPLICAOF` takes any bytes for a host, but the next start would not.
+fn check_master(settings: &Settings) -> io::Result<()> {
+    match &settings.replicaof {
+        Some(master) if master.host.is_empty() || master.host.contains(char::is_whitespace) => {
+            Err(io::Error::other("the master's host is not one word"))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn check_loadable(text: &[u8]) -> io::Result<()> {

@@ -93,6 +93,11 @@ fn only_a_replica_has_a_replicaof_line() {
     let mut site = Site::new("slaveof no one\ndir .\n", "");
     assert_eq!(site.set("replicaof", "::1 7000").rewritten(), "replicaof ::1 7000\ndir ~\n");
     assert_eq!(site.set("replicaof", "no one").rewritten(), "dir ~\n");
+    for host in ["", "a b", "a\nb"] {
+        site.set("replicaof", "a 1").config.settings.replicaof.as_mut().unwrap().host = host.into();
+        let error = site.file().rewrite(&site.config.settings, |_| {}).unwrap_err();
+        assert_eq!(error.to_string(), "the master's host is not one word");
+    }
 }
 
 #[test]
