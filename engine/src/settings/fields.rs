@@ -298,7 +298,13 @@ impl Field for Vec<BindAddress> {
         if words.len() > BindAddress::MAX_COUNT {
             return Err("Too many bind addresses specified.".into());
         }
-        *self = words.iter().map(|word| BindAddress(word.escape_ascii().to_string())).collect();
+        // Backslashes stay as they are, so that what is shown reads back the same.
+        let printable = |&byte: &u8| match byte {
+            b'!'..=b'~' => char::from(byte).to_string(),
+            _ => byte.escape_ascii().to_string(),
+        };
+        let words = words.iter().filter(|word| !word.is_empty());
+        *self = words.map(|word| BindAddress(word.iter().map(printable).collect())).collect();
         Ok(())
     }
 
