@@ -34,7 +34,6 @@ mod eviction;
 mod exec;
 #[cfg(test)]
 mod generated_docs;
-mod glob;
 mod host;
 mod interest;
 mod journal;
@@ -69,6 +68,7 @@ pub use exec::{Admitted, Args, Cx, Delay, Divergence, Event, MasterSession};
 pub use host::{Allocator, Host, InProcess};
 pub use journal::{Destinations, EffectWord, JournalSink, Position};
 pub use migration::Stream;
+use resp_proto::glob;
 pub use role::{Replicator, Role, StreamMemory, SyncCount};
 pub use routing::{ChannelKind, Route, Routing};
 pub use scripting::{Policy, ScriptError};

@@ -32,6 +32,7 @@ pub mod codec;
 mod double;
 mod frame;
 mod frame_parser;
+pub mod glob;
 mod inline;
 mod integer;
 mod reply;
