@@ -17,7 +17,7 @@ use crate::journal::Journal;
 use crate::migration::Links;
 use crate::pause::Pauses;
 use crate::persistence::Persistence;
-use crate::pubsub::Hub;
+use crate::pubsub::{Hub, Kind};
 use crate::role::Replication;
 use crate::scripts::Scripting;
 use crate::settings::Settings;
@@ -132,6 +132,11 @@ impl Engine {
     /// The engine, for another thread to hold.
     pub(crate) fn shared(&self) -> Arc<Self> {
         self.this.upgrade().expect("an engine is only ever reached through its `Arc`")
+    }
+
+    /// Sends a message of the host's own to the subscribers of `channel`.
+    pub fn publish(&self, channel: &[u8], message: &[u8]) {
+        self.hub.lock().publish((self, &self.settings()), Kind::Channel, channel, message);
     }
 
     pub(crate) fn now(&self) -> Millis {

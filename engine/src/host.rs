@@ -45,6 +45,16 @@ pub trait Host: Send + Sync {
         None
     }
 
+    /// Whether the program is a Sentinel, which `INFO` and `HELLO` then say.
+    fn is_sentinel(&self) -> bool {
+        false
+    }
+
+    /// The fields of a Sentinel's own section of `INFO`.
+    fn sentinel_info(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
     /// The most clients that the system could hold, which `maxclients` may not exceed.
     fn client_capacity(&self) -> usize {
         usize::MAX

@@ -11,6 +11,7 @@ mod logging;
 mod outbound;
 mod process;
 pub mod replication;
+mod sentinel;
 mod server;
 
 pub use server::run;

@@ -25,7 +25,7 @@ const TICK_PERIOD: Duration = Duration::from_secs(1);
 /// Serves until `SHUTDOWN`, SIGTERM or SIGINT. It takes over the process: its working directory,
 /// its log and those signals. The allocator must be [`allocator::Counting`].
 pub fn run(config: Config) -> anyhow::Result<()> {
-    let Config { mut settings, file, without_effect } = config;
+    let Config { mut settings, file, sentinel, without_effect } = config;
     process::enter_directory(&settings)?;
     let log = Log::start(&settings)?;
     tracing::info!(
@@ -49,19 +49,19 @@ pub fn run(config: Config) -> anyhow::Result<()> {
         .build()
         .context("cannot start the worker threads")?;
     let host = Arc::new(Process {
-        config_file: file,
+        config_file: file.map(Arc::new),
         log,
         tcp: Arc::default(),
         shutdown: Notify::new(),
         cluster: OnceLock::new(),
     });
-    let served = runtime.block_on(serve(settings, host));
+    let served = runtime.block_on(serve(settings, sentinel, host));
     // A long command does not hold up the exit.
     runtime.shutdown_background();
     served
 }
 
-async fn serve(mut settings: Settings, host: Arc<Process>) -> anyhow::Result<()> {
+async fn serve(mut settings: Settings, sentinel: Option<sentinel::Config>, host: Arc<Process>) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     // Closing the terminal does not stop Redis either.
@@ -70,6 +70,22 @@ async fn serve(mut settings: Settings, host: Arc<Process>) -> anyhow::Result<()>
     let joining =
         settings.cluster_enabled.then(|| cluster::Prepared::new(&mut settings)).transpose()?;
     let _pid_file = settings.pidfile.as_deref().and_then(process::write_pid_file);
+
+    if let Some((config, file)) = sentinel.zip(host.config_file.clone()) {
+        let engine =
+            crate::sentinel::start(config, settings, file, host.log.clone(), host.clone())?;
+        listeners.into_iter().for_each(|listener| _ = tokio::spawn(listener.serve(engine.clone())));
+        tokio::spawn(tick(engine));
+        tracing::info!("Ready to accept connections");
+        // All that it has promised is saved already.
+        let cause = tokio::select! {
+            _ = terminate.recv() => "SIGTERM",
+            _ = interrupt.recv() => "SIGINT",
+            () = host.shutdown.notified() => "SHUTDOWN",
+        };
+        tracing::info!("stopping on {cause}");
+        return Ok(());
+    }
 
     let mut commands = CommandTable::built_in();
     commands.add(Group::Server, replication::COMMANDS);
@@ -155,7 +171,7 @@ async fn tick(engine: Arc<Engine>) {
 
 /// What the engine sees of this process.
 struct Process {
-    config_file: Option<ConfigFile>,
+    config_file: Option<Arc<ConfigFile>>,
     log: Log,
     tcp: Arc<listener::TcpSockets>,
     shutdown: Notify,
@@ -176,7 +192,7 @@ impl Host for Process {
     }
 
     fn config_file(&self) -> Option<&Path> {
-        self.config_file.as_ref().map(ConfigFile::path)
+        self.config_file.as_deref().map(ConfigFile::path)
     }
 
     fn rewrite_config(&self, settings: &Settings) -> Option<std::io::Result<()>> {
@@ -184,6 +200,14 @@ impl Host for Process {
         let mut settings = settings.clone();
         settings.replicaof.take_if(|_| settings.cluster_enabled);
         Some(self.config_file.as_ref()?.rewrite(&settings, |_| {}))
+    }
+
+    fn is_sentinel(&self) -> bool {
+        crate::sentinel::is_running()
+    }
+
+    fn sentinel_info(&self) -> Vec<(String, String)> {
+        crate::sentinel::info()
     }
 
     fn client_capacity(&self) -> usize {

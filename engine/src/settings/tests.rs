@@ -150,7 +150,6 @@ fn what_is_not_built_is_refused_with_a_reason_and_a_remedy() {
         ("user", "default off"),
         ("rename-command", "FLUSHALL "),
         ("tls-port", "6380"),
-        ("sentinel", ""),
         ("maxmemory-clients", "10%"),
         ("daemonize", "yes"),
         ("supervised", "systemd"),

@@ -49,6 +49,16 @@ impl CommandTable {
         table
     }
 
+    /// Those built-in commands that have one of these names.
+    pub fn built_in_among(names: &[&str]) -> Self {
+        let mut table = Self::default();
+        for (group, specs) in crate::commands::all() {
+            let named = specs.iter().filter(|spec| names.contains(&spec.name));
+            named.for_each(|&spec| table.add(group, &[spec]));
+        }
+        table
+    }
+
     /// Adds commands.
     ///
     /// # Panics

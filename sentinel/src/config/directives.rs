@@ -42,8 +42,8 @@ impl Config {
 
     /// What a directive is about: its name, and perhaps a master's. A rewrite puts each where the
     /// file has others on the same subject, so that it stays beside its comment.
-    pub fn subject(words: &[impl AsRef<[u8]>]) -> (String, &[u8]) {
-        let name = words.first().map(|name| lowercase(name.as_ref())).unwrap_or_default();
+    pub fn subject(words: &[impl AsRef<[u8]>]) -> (&[u8], &[u8]) {
+        let name = words.first().map(AsRef::as_ref).unwrap_or_default();
         (name, if words.len() > 2 { words[1].as_ref() } else { b"" })
     }
 

@@ -46,7 +46,7 @@ pub(super) fn parse(args: impl IntoIterator<Item = OsString>) -> Result<CommandL
 }
 
 /// What follows a bare name is its value even if it looks like a flag, as a password may. Only
-/// `--save` can stand alone, and then means `--save ""`.
+/// `--sentinel` and `--save` can stand alone, and the second then means `--save ""`.
 fn awaits_value(words: &[Vec<u8>]) -> bool {
-    matches!(words, [name] if !name.eq_ignore_ascii_case(b"save"))
+    matches!(words, [name] if ![&b"save"[..], b"sentinel"].contains(&&*name.to_ascii_lowercase()))
 }

@@ -63,6 +63,14 @@ pub(super) enum Problem {
     IncludeLoop(PathBuf),
     #[error("include: bad pattern: {0}")]
     Pattern(#[from] glob::PatternError),
+    #[error("sentinel: {0}")]
+    Sentinel(#[from] sentinel::ConfigError),
+    #[error("sentinel: the script does not exist, or is not executable")]
+    NotExecutable,
+    #[error("sentinel: this line is for a Sentinel; start the server with --sentinel")]
+    NotSentinel,
+    #[error("a Sentinel keeps its state in a config file: server-bin sentinel.conf --sentinel")]
+    NoStateFile,
     #[error("the config has more than {0} {1}")]
     Limit(usize, &'static str),
 }
@@ -79,7 +87,7 @@ impl Problem {
         let name: String = name.map(|byte| char::from(byte.to_ascii_lowercase())).collect();
 
         let likeness = |known| strsim::normalized_damerau_levenshtein(&name, known);
-        let known = Setting::all().flat_map(Setting::names);
+        let known = Setting::all().flat_map(Setting::names).chain([super::sentinel::SENTINEL]);
         let nearest = known.fold(super::loader::INCLUDE, |best, known| {
             if likeness(known) > likeness(best) { known } else { best }
         });

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use engine::settings::{Setting, Settings, Visibility};
 
 use super::lines::{split_lines, words_of};
+use super::sentinel;
 use super::{Config, ConfigError, ConfigFile, Origin, Problem};
 
 pub(super) const INCLUDE: &str = "include";
@@ -24,6 +25,7 @@ pub(super) struct Loader {
     settings: Settings,
     /// Each setting that was given, and where it was last given.
     given: Vec<(&'static Setting, Origin)>,
+    sentinel: Vec<sentinel::Directive>,
     /// The device and inode of each file that is being read, outermost first.
     open_files: Vec<(u64, u64)>,
     files_read: usize,
@@ -34,7 +36,8 @@ impl Loader {
     pub(super) fn new(working_dir: &Path) -> Self {
         let mut settings = Settings::default();
         settings.dir = working_dir.to_owned();
-        Self { settings, given: Vec::new(), open_files: Vec::new(), files_read: 0, bytes_read: 0 }
+        let (given, sentinel, open_files) = Default::default();
+        Self { settings, given, sentinel, open_files, files_read: 0, bytes_read: 0 }
     }
 
     /// Applies a file; `origin` is what named it.
@@ -88,6 +91,10 @@ impl Loader {
         let [name, values @ ..] = words else { return Ok(()) };
         if name.eq_ignore_ascii_case(INCLUDE.as_bytes()) {
             return self.include(one_value(INCLUDE, values).map_err(|p| origin.error(p))?, origin);
+        }
+        if sentinel::is_sentinel(name) {
+            self.sentinel.push((values.to_vec(), origin.clone()));
+            return Ok(());
         }
         let Some(setting) = Setting::find(name) else {
             // A lone word in a file may be a password that slipped onto a line of its own.
@@ -156,9 +163,16 @@ impl Loader {
         let dir = &self.settings.dir;
         self.settings.dir = real_directory(dir)
             .map_err(|error| dir_origin.error(Problem::Dir(dir.clone(), error)))?;
+        let sentinel = sentinel::read(self.sentinel, file.as_ref(), &self.settings.dir)?;
+        for [name, value] in sentinel::DEFAULTS.iter().filter(|_| sentinel.is_some()) {
+            if self.given.iter().all(|(given, _)| given.name != *name) {
+                let setting = Setting::find(name.as_bytes()).expect("it is a setting");
+                self.settings.set(setting, value.as_bytes()).expect("it is valid");
+            }
+        }
         let given = self.given.iter().map(|(setting, _)| setting);
         let without_effect = given.filter(|s| s.is_without_effect()).map(|s| s.name).collect();
-        Ok(Config { settings: self.settings, file, without_effect })
+        Ok(Config { settings: self.settings, file, sentinel, without_effect })
     }
 }
 

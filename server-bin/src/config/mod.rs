@@ -9,6 +9,7 @@ mod error;
 mod lines;
 mod loader;
 mod rewrite;
+mod sentinel;
 #[cfg(test)]
 mod tests;
 
@@ -16,6 +17,7 @@ use std::ffi::OsString;
 use std::io::{self, Read};
 use std::path::Path;
 
+pub(crate) use self::sentinel::is_executable;
 use command_line::CommandLine;
 use engine::settings::Settings;
 pub use error::ConfigError;
@@ -28,6 +30,7 @@ const HELP: &str = "\
 Cinnabar, an in-memory data server for Redis clients
 
 Usage: server-bin [CONFIG-FILE] [-] [--NAME VALUE...]...
+       server-bin SENTINEL-CONFIG-FILE --sentinel
        server-bin check FILE [--repair COPY]
 
   CONFIG-FILE      A file of settings, in the format of redis.conf
@@ -69,6 +72,8 @@ pub struct Config {
     pub settings: Settings,
     /// The config file, if one was named.
     pub file: Option<ConfigFile>,
+    /// What the `sentinel` lines say, if the server is to be a Sentinel. It then has a `file`.
+    pub sentinel: Option<::sentinel::Config>,
     /// The settings that were given and have no effect here, each once, in the order given.
     pub without_effect: Vec<&'static str>,
 }

@@ -98,13 +98,16 @@ fn hello(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), 
     }
     cx.switch_protocol(protocol, out);
 
-    out.map(7);
+    let has_role = !cx.engine.host.is_sentinel();
+    out.map(6 + usize::from(has_role));
     ["server", "redis", "version", REDIS_VERSION, "proto"].iter().for_each(|word| out.bulk(word));
     out.int(protocol as i64);
     out.bulk("id");
     out.int(cx.client.handle.id);
     let role = if cx.engine.is_replica() { "replica" } else { "master" };
-    ["mode", cx.mode(), "role", role, "modules"].iter().for_each(|word| out.bulk(word));
+    ["mode", cx.mode()].iter().for_each(|word| out.bulk(word));
+    ["role", role].iter().filter(|_| has_role).for_each(|word| out.bulk(word));
+    out.bulk("modules");
     out.array(0);
     Ok(())
 }

@@ -30,8 +30,6 @@ table! {
     /// Marks the server's sockets for firewall and routing rules.
     int("socket-mark-id", 0, UINT_MAX, "0").immutable().only(&["0"], "this server cannot mark its sockets");
 
-    /// Runs as a Sentinel, and configures it.
-    list("sentinel", "anything", "").file_only().only(&[], "this server has no Sentinel mode yet");
     /// Loads a module.
     list("loadmodule", "a path and arguments", "").file_only().only(&[], "this server cannot load modules");
 

@@ -13,6 +13,7 @@ use engine::settings::{Setting, Settings, Visibility};
 use persist::disk::{RealDisk, Replacement, temporary_path};
 
 use super::loader::{INCLUDE, Loader, MAX_BYTES};
+use super::sentinel::is_sentinel;
 use super::{Lines, Origin};
 
 /// The config file that the server was started with.
@@ -59,8 +60,9 @@ impl ConfigFile {
             Err(error) if error.kind() == ErrorKind::NotFound => (self.path.clone(), None, vec![]),
             Err(error) => return Err(error),
         };
-        let mut lines =
-            Lines::parse(&text, |name| is_include(name) || Setting::find(name).is_some());
+        let mut lines = Lines::parse(&text, |name| {
+            is_include(name) || is_sentinel(name) || Setting::find(name).is_some()
+        });
         state_settings(&mut lines, settings);
         if lines.has(|words| is_include(&words[0])) {
             self.outrank_includes(&mut lines, settings);

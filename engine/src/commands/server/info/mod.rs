@@ -53,6 +53,16 @@ const SECTIONS: &[Section] = &[
     section("Keysizes", nothing),
 ];
 
+const SENTINEL_SECTIONS: &[Section] = &[
+    section("Server", process::server),
+    section("Clients", activity::clients),
+    section("Stats", activity::stats),
+    section("CPU", process::cpu),
+    section("Sentinel", |cx, report| {
+        cx.engine.host.sentinel_info().iter().for_each(|(name, value)| report.field(name, value));
+    }),
+];
+
 const INFO: Spec = Spec::new("info", info)
     .flags(&[Flag::Loading, Flag::Stale])
     .scope(Scope::Walk)
@@ -64,7 +74,7 @@ fn info(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdEr
     let asks = |name: &str| args.rest().iter().any(|it| it.eq_ignore_ascii_case(name.as_bytes()));
     let (all, default) = (asks("all") || asks("everything"), args.is_empty() || asks("default"));
     let mut report = Report::default();
-    for section in SECTIONS {
+    for section in if cx.engine.host.is_sentinel() { SENTINEL_SECTIONS } else { SECTIONS } {
         if all || (default && section.is_default) || asks(section.title) {
             report.open_section(section.title);
             (section.write)(cx, &mut report);

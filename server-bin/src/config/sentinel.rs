@@ -1,0 +1,95 @@
+//! The `sentinel` lines of a config: they are read after all the others, and written back whenever
+//! the Sentinel has learnt something.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use bytes::Bytes;
+use engine::settings::Settings;
+use rustix::fs::{Access, access};
+use sentinel::Config;
+
+use super::{ConfigError, ConfigFile, Origin, Problem};
+
+pub(super) const SENTINEL: &str = "sentinel";
+
+/// Where a Sentinel's defaults differ from a data node's. The first two are Redis's.
+pub(super) const DEFAULTS: [[&str; 2]; 3] =
+    [["port", "26379"], ["protected-mode", "no"], ["appendonly", "no"]];
+
+/// The words after `sentinel`, and where they were written.
+pub(super) type Directive = (Vec<Vec<u8>>, Origin);
+
+pub(super) fn is_sentinel(name: &[u8]) -> bool {
+    name.eq_ignore_ascii_case(SENTINEL.as_bytes())
+}
+
+/// Gives `None` for a data node. A bare `sentinel`, such as the flag, asks for a Sentinel.
+pub(super) fn read(
+    mut directives: Vec<Directive>,
+    file: Option<&ConfigFile>,
+    dir: &Path,
+) -> Result<Option<Config>, ConfigError> {
+    let Some((_, first)) = directives.first() else { return Ok(None) };
+    if !directives.iter().any(|(words, _)| words.is_empty()) {
+        return Err(first.error(Problem::NotSentinel));
+    }
+    let path = file.ok_or_else(|| first.error(Problem::NoStateFile))?.path();
+    // The file holds the newest state, so it outranks the flags and included files that it began from.
+    let is_state = |origin: &Origin| matches!(origin, Origin::Line { file, .. } if file == path);
+    let in_file = directives.iter().filter(|(_, origin)| is_state(origin));
+    let stated = BTreeSet::from_iter(in_file.map(|(words, _)| subject(words)));
+    directives.retain(|(words, origin)| {
+        !words.is_empty() && (is_state(origin) || !stated.contains(&subject(words)))
+    });
+    directives.sort_by_key(|(words, _)| Config::rank(words));
+
+    let mut config = Config::default();
+    for (words, origin) in &directives {
+        config.apply(words).map_err(|error| origin.error(error))?;
+        let mut scripts =
+            config.scripts().filter(|&script| Some(script) == words.last().map(|it| &it[..]));
+        if scripts.any(|script| !is_executable(&dir.join(OsStr::from_bytes(script)))) {
+            return Err(origin.error(Problem::NotExecutable));
+        }
+    }
+    Ok(Some(config))
+}
+
+pub(crate) fn is_executable(path: &Path) -> bool {
+    path.is_file() && access(path, Access::EXEC_OK).is_ok()
+}
+
+impl ConfigFile {
+    /// Like [`Self::rewrite`], with a Sentinel's state.
+    pub fn save_sentinel(&self, settings: &Settings, config: &Config) -> io::Result<()> {
+        let (mut subjects, mut lines_of) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        for words in config.directives() {
+            let lines = lines_of.entry(subject(&words)).or_insert_with(|| {
+                subjects.push(subject(&words));
+                Vec::new()
+            });
+            lines.push([&[Bytes::from(SENTINEL)], &words[..]].concat());
+        }
+        let is_ours = |words: &[Vec<u8>]| words.len() > 1 && is_sentinel(&words[0]);
+        self.rewrite(settings, |lines| {
+            lines.remove(|words| is_ours(words) && !lines_of.contains_key(&subject(&words[1..])));
+            for wanted @ (name, master) in &subjects {
+                let selects = |words: &[Vec<u8>]| {
+                    is_ours(words)
+                        && Config::subject(&words[1..]).1 == master
+                        && words[1].eq_ignore_ascii_case(name)
+                };
+                lines.replace(selects, &lines_of[wanted]);
+            }
+        })
+    }
+}
+
+fn subject(words: &[impl AsRef<[u8]>]) -> (Vec<u8>, Vec<u8>) {
+    let (name, master) = Config::subject(words);
+    (name.to_ascii_lowercase(), master.to_vec())
+}

@@ -1,0 +1,76 @@
+//! One connection to a node or to another Sentinel.
+
+use std::io;
+use std::net::SocketAddr;
+
+use bytes::{Bytes, BytesMut};
+use resp_proto::{FrameParser, write_command};
+use sentinel::{Input, LinkId};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use super::driver::Reporter;
+
+/// The longest reply, to `INFO`, is some kilobytes.
+const MAX_REPLY_BYTES: usize = 4 << 20;
+
+/// Ends when the connection breaks, or the sender of `commands` is dropped.
+pub async fn run(
+    id: LinkId,
+    address: SocketAddr,
+    mut commands: UnboundedReceiver<Vec<Bytes>>,
+    reporter: Reporter,
+) {
+    let connected = tokio::select! {
+        connected = TcpStream::connect(address) => connected,
+        // Nothing is sent on a link before it is open.
+        _ = commands.recv() => return,
+    };
+    if let Err(error) = async { exchange(id, connected?, commands, &reporter).await }.await {
+        tracing::trace!("the link to {address} has failed: {error}");
+        reporter.report(Input::Closed(id)).await;
+    }
+}
+
+async fn exchange(
+    id: LinkId,
+    mut stream: TcpStream,
+    mut commands: UnboundedReceiver<Vec<Bytes>>,
+    reporter: &Reporter,
+) -> io::Result<()> {
+    let near = stream.local_addr()?;
+    // Retrying a free port of this machine ends, once in a while, with a socket that meets itself
+    // and would keep the node from listening there again.
+    if near == stream.peer_addr()? {
+        socket2::SockRef::from(&stream).set_linger(Some(std::time::Duration::ZERO))?;
+        return Err(io::ErrorKind::ConnectionRefused.into());
+    }
+    stream.set_nodelay(true)?;
+    reporter.report(Input::Connected(id, near.ip())).await;
+    let (mut reader, mut writer) = stream.split();
+    let (mut input, mut output) = (BytesMut::new(), BytesMut::new());
+    let (mut parser, mut reply_bytes) = (FrameParser::default(), 0);
+    loop {
+        input.reserve(4096);
+        tokio::select! {
+            biased; // The commands that are ready go in one write.
+            words = commands.recv() => match words {
+                Some(words) => write_command(&mut output, &words),
+                // A node that takes no more is not waited for.
+                None => return writer.try_write(&output).map(drop),
+            },
+            written = writer.write_buf(&mut output), if !output.is_empty() => { written?; }
+            read = reader.read_buf(&mut input) => {
+                reply_bytes += Some(read?).filter(|&bytes| bytes > 0).ok_or(io::ErrorKind::UnexpectedEof)?;
+                while let Some(frame) = parser.parse(&mut input).map_err(io::Error::other)? {
+                    reply_bytes = input.len();
+                    reporter.report(Input::Received(id, frame)).await;
+                }
+                if reply_bytes > MAX_REPLY_BYTES {
+                    return Err(io::Error::other("a reply is too long"));
+                }
+            }
+        }
+    }
+}
