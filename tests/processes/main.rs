@@ -2,4 +2,5 @@
 
 mod cluster;
 mod config_rewrite;
+mod sentinel;
 mod topologies;

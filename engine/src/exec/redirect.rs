@@ -32,6 +32,9 @@ impl Cx<'_> {
 
     /// The server's mode, for `HELLO` and `INFO`.
     pub(crate) fn mode(&self) -> &'static str {
+        if self.engine.host.is_sentinel() {
+            return "sentinel";
+        }
         if self.settings.cluster_enabled { "cluster" } else { "standalone" }
     }
 

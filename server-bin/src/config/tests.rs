@@ -203,3 +203,55 @@ fn the_aof_is_on_unless_it_is_turned_off_or_no_persistence_is_asked_for() {
         );
     }
 }
+
+#[test]
+fn a_sentinel_has_its_own_defaults_and_reads_its_lines_in_any_order() {
+    let tidy = "sentinel resolve-hostnames yes\nsentinel monitor m db 1 2\nsentinel auth-pass m x";
+    let untidy =
+        "SENTINEL Auth-Pass m 'x'\r\nsentinel monitor m db 1 2\r\n\tsentinel resolve-hostnames YES";
+    let expected = load(&[("a", tidy)], &["a", "--sentinel"]);
+    assert_eq!(values(&expected, "port protected-mode"), "26379,no");
+    assert_eq!(expected.sentinel.as_ref().unwrap().directives().len(), 6);
+    let config =
+        load(&[("a", untidy)], &["a", "--sentinel", "--port", "6379", "--protected-mode", "yes"]);
+    assert_eq!(values(&config, "port protected-mode"), "6379,yes");
+    assert_eq!(config.sentinel, expected.sentinel);
+}
+
+#[test]
+fn a_sentinel_s_file_outranks_the_flags_and_includes_that_it_began_from() {
+    let (began, learnt) = ("sentinel monitor m ::1 1 2", "sentinel monitor m ::1 9 2");
+    let expected = load(&[("a", learnt)], &["a", "--sentinel"]).sentinel;
+    let text = format!("{learnt}\ninclude b");
+    assert_eq!(load(&[("a", &text), ("b", began)], &["a", "--sentinel"]).sentinel, expected);
+    assert_eq!(
+        load(&[("a", learnt)], &["a", &format!("--{began}"), "--sentinel"]).sentinel,
+        expected
+    );
+}
+
+#[test]
+fn a_bad_sentinel_line_is_named_without_its_values() {
+    for (line, expected) in [
+        ("sentinel secret", "unknown directive"),
+        ("sentinel auth-pass m secret too", "write 'sentinel auth-pass MASTER VALUE'"),
+        ("sentinel auth-pass secret m", "no 'sentinel monitor' line"),
+        ("sentinel monitor m ::1 2 2", "another 'sentinel monitor' line"),
+        ("sentinel monitor n secret 1 1", "resolve-hostnames yes"),
+        ("sentinel monitor n ::1 65536 1", "a host, and then a port"),
+        ("sentinel monitor n ::1 1 0", "a quorum of 1 or more"),
+        ("sentinel down-after-milliseconds m 5s", "whole number of milliseconds"),
+        ("sentinel myid secret", "40 letters and digits"),
+        ("sentinel notification-script m a", "not executable"),
+    ] {
+        let text = format!("sentinel monitor m ::1 1 2\n{line}");
+        let error = invoke(&[("a", &text)], &["a", "--sentinel"]).unwrap_err();
+        assert!(
+            error.starts_with("~/a, line 2: sentinel: ") && error.contains(expected),
+            "{error}"
+        );
+        assert!(!error.contains("secret"), "{error}");
+    }
+    assert!(file_error("sentinel monitor m ::1 1 2").contains("start the server with --sentinel"));
+    assert!(invoke(&[], &["--sentinel"]).unwrap_err().contains("in a config file"));
+}

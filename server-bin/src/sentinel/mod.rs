@@ -54,8 +54,8 @@ pub fn start(
     let inbox = inbox.context("cannot start a thread")?;
     anyhow::ensure!(INBOX.set(inbox).is_ok(), "a process can run only one Sentinel");
 
-    // There are no keys to spread over shards.
-    settings.threads = 1;
+    // There are no keys to spread over shards or slots.
+    (settings.threads, settings.cluster_enabled) = (1, false);
     let engine = Engine::with_host(settings, commands::table(), host);
     // A client may hold the engine's locks while it waits for the driver, which so must not take them.
     let publishing = engine.clone();
