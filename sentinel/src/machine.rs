@@ -157,9 +157,13 @@ impl Sentinel {
 
     fn hear_hello(&mut self, message: &[u8]) {
         let cx = &mut self.cx;
-        let Some(hello) = Hello::parse(message).filter(|hello| hello.id != cx.id) else { return };
+        let Some(hello) = Hello::parse(message) else { return };
         let Some(index) = self.groups.iter().position(|it| it.name == hello.name) else { return };
         self.groups[index].wake_at = 0;
+        if hello.id == cx.id {
+            // A copy of a peer's file lists this Sentinel under an old id, which would vote again.
+            return self.groups[index].drop_peers_like(cx, &hello);
+        }
         if !self.groups[index].hear_hello(cx, &hello) {
             return;
         }

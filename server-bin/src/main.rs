@@ -1,5 +1,6 @@
 //! `server-bin [redis.conf] [--name value ...]`, or `server-bin check FILE`
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use server_bin::allocator::{Counting, Mimalloc};
@@ -15,7 +16,13 @@ fn main() -> ExitCode {
 }
 
 fn run() -> anyhow::Result<()> {
-    let args: Vec<_> = std::env::args_os().skip(1).collect();
+    let mut args = std::env::args_os();
+    let (program, mut args) = (args.next().unwrap_or_default(), Vec::from_iter(args));
+    // Service files start a Sentinel through a link named `redis-sentinel`.
+    if ["redis-sentinel", "valkey-sentinel"].iter().any(|name| Path::new(&program).ends_with(name))
+    {
+        args.push("--sentinel".into());
+    }
     if args.first().is_some_and(|first| first == "check") {
         return server_bin::check::run(&args[1..]);
     }

@@ -177,6 +177,12 @@ impl Group {
 
     /// Lists the sender of a hello, in place of any peer that had its id or its address.
     pub fn place_peer(&mut self, cx: &mut Context, hello: &Hello<'_>) -> Option<Who> {
+        self.drop_peers_like(cx, hello);
+        self.add_peer(cx, hello.from.clone(), hello.id).inspect(|_| _ = cx.saves.note_change())
+    }
+
+    /// Forgets the peers that have the id or the address of a hello's sender.
+    pub fn drop_peers_like(&mut self, cx: &mut Context, hello: &Hello<'_>) {
         for index in (0..self.members.peers.len()).rev() {
             let peer = &self.members.peers[index];
             if peer.report.run_id != hello.id {
@@ -186,8 +192,8 @@ impl Group {
                 self.tell(cx, Level::Notice, "+sentinel-invalid-addr", Who::Peer(index));
             }
             self.members.peers.remove(index).restart_links(cx);
+            cx.saves.note_change();
         }
-        self.add_peer(cx, hello.from.clone(), hello.id).inspect(|_| _ = cx.saves.note_change())
     }
 
     /// Whether a hello has a newer master than ours.

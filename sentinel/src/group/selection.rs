@@ -16,7 +16,11 @@ impl Group {
             let report = &replica.report;
             // If the master has handed over by itself, as `FAILOVER` does, its heir has new writes.
             let is_heir = report.role == Role::Master && master.follows(cx, &replica.address);
-            (!is_heir, report.priority, Reverse(report.offset), &report.run_id)
+            // An old master that has returned lacks all that was written without it, and a
+            // replica that is cut off from a live master cannot catch up.
+            let is_astray =
+                report.role == Role::Master || (!master.is_down() && !report.is_link_up);
+            (!is_heir, is_astray, report.priority, Reverse(report.offset), &report.run_id)
         });
         best.map(|(index, _)| Who::Replica(index))
     }

@@ -325,3 +325,27 @@ fn no_command_or_hello_panics_or_leaves_a_config_that_will_not_load() {
         }
     });
 }
+
+#[test]
+fn a_sentinel_started_from_a_peer_s_file_does_not_count_itself_twice() {
+    let mut world = World::usual(1);
+    world.net.inject(Fault::Kill(5));
+    world.run(1);
+    world.hosts[2].file = world.hosts[0].file.clone();
+    world.hosts[2].file.retain(|words| words[0] != "myid");
+    world.net.inject(Fault::Restart(5));
+    world.run(3000);
+    assert!(matches!(world.ask(2, "sentinels m"), Frame::Array(peers) if peers.len() == 2));
+}
+
+#[test]
+fn an_old_master_that_has_just_returned_is_the_last_choice() {
+    let mut world = World::new(1, 3, 1, 1, "");
+    [world.nodes[1].priority, world.nodes[2].priority] = [150, 200];
+    let mut world = world.started();
+    world.net.inject(Fault::Kill(0));
+    assert_eq!(world.converge(), Ok(1));
+    world.net.inject(Fault::Restart(0));
+    world.net.inject(Fault::Kill(1));
+    assert_eq!(world.converge(), Ok(2));
+}

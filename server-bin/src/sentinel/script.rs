@@ -1,7 +1,6 @@
 //! One run of a notification or reconfiguration script.
 
 use std::ffi::OsStr;
-use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
@@ -34,7 +33,7 @@ pub async fn run(
             status = child.wait() => return status,
             _ = killed => child.start_kill()?,
         }
-        io::Result::Ok(child.wait().await?)
+        child.wait().await
     };
     let exit = match ended.await {
         Ok(status) => status.code().map_or(Exit::Signal(status.signal().unwrap_or(0)), Exit::Code),
