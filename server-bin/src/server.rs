@@ -61,14 +61,16 @@ pub fn run(config: Config) -> anyhow::Result<()> {
     served
 }
 
-async fn serve(mut settings: Settings, sentinel: Option<sentinel::Config>, host: Arc<Process>) -> anyhow::Result<()> {
+async fn serve(
+    mut settings: Settings,
+    sentinel: Option<sentinel::Config>,
+    host: Arc<Process>,
+) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     // Closing the terminal does not stop Redis either.
     let _hang_up = signal(SignalKind::hangup())?;
     let (listeners, _socket_file) = listener::bind_all(&settings, &host.tcp)?;
-    let joining =
-        settings.cluster_enabled.then(|| cluster::Prepared::new(&mut settings)).transpose()?;
     let _pid_file = settings.pidfile.as_deref().and_then(process::write_pid_file);
 
     if let Some((config, file)) = sentinel.zip(host.config_file.clone()) {
@@ -87,6 +89,8 @@ async fn serve(mut settings: Settings, sentinel: Option<sentinel::Config>, host:
         return Ok(());
     }
 
+    let joining =
+        settings.cluster_enabled.then(|| cluster::Prepared::new(&mut settings)).transpose()?;
     let mut commands = CommandTable::built_in();
     commands.add(Group::Server, replication::COMMANDS);
     commands.add(Group::Cluster, cluster::COMMANDS);

@@ -60,9 +60,9 @@ impl DataNode {
                 };
                 self.writes = if disk == Disk::Empty { Vec::new() } else { writes };
                 (self.run_id, self.repl_id) = (net.rng().u64(..), net.rng().u64(..));
-                self.connect(net);
+                self.tick(net);
             }
-            Event::Timer(_) => self.connect(net),
+            Event::Timer(_) => self.tick(net),
             Event::Accepted { socket, .. } => _ = self.clients.insert(socket),
             Event::Closed(socket) | Event::Refused(socket) => {
                 for sockets in [&mut self.replicas, &mut self.clients, &mut self.subscribers] {
@@ -70,7 +70,6 @@ impl DataNode {
                 }
                 if self.link == Some(socket) {
                     self.lose_link(net);
-                    net.set_timer(self.id, 200, Timer::Tick);
                 }
             }
             Event::Received(socket, Message::Command(words)) => {
@@ -89,13 +88,24 @@ impl DataNode {
                 self.drop_replicas(net);
             }
             Event::Received(_, Message::Write(write)) => self.apply(net, write),
-            Event::Crashed | Event::Connected(_) | Event::Received(_, Message::Reply(_)) => {}
+            Event::Crashed
+            | Event::Connected(_)
+            | Event::Received(_, Message::Reply(_) | Message::Ack) => {}
         }
     }
 
     fn apply(&mut self, net: &mut Network, write: u32) {
         self.writes.push(write);
         self.replicas.iter().for_each(|&replica| net.send(replica, Message::Write(write), 0));
+    }
+
+    fn tick(&mut self, net: &mut Network) {
+        match self.link {
+            // This is how it learns that its master has lost power and come back.
+            Some(link) => net.send(link, Message::Ack, 0),
+            None => self.connect(net),
+        }
+        net.set_timer(self.id, 250, Timer::Tick);
     }
 
     fn connect(&mut self, net: &mut Network) {

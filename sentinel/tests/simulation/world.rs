@@ -20,6 +20,7 @@ pub enum Message {
     Command(Vec<Bytes>),
     Reply(Frame),
     Sync,
+    Ack,
     Snapshot(u64, Vec<u32>),
     Write(u32),
 }

@@ -10,6 +10,7 @@ const NO_ACL: Str = "this server has no ACL users yet, only 'requirepass'";
 /// What `CONFIG REWRITE` in Redis writes for a default user that nobody has changed.
 const UNRESTRICTED_DEFAULT_USER: &[Str] = &[
     "default on nopass sanitize-payload ~* &* +@all",
+    "default on nopass sanitize-payload ~* &* alldbs +@all",
     "default on nopass ~* &* +@all",
     "default on nopass ~* +@all",
 ];
