@@ -30,7 +30,7 @@ pub fn ensure_equal(first: &Server, second: &Server) -> Result<()> {
 }
 
 /// A line of [`contents`] that only the first has, and one that only the second has.
-fn first_difference(first: &BTreeSet<String>, second: &BTreeSet<String>) -> Option<String> {
+pub fn first_difference(first: &BTreeSet<String>, second: &BTreeSet<String>) -> Option<String> {
     let only_in = |one: &BTreeSet<String>, other| match one.difference(other).next() {
         Some(line) => line.chars().take(SHOWN_CHARS).collect(),
         None => "nothing".to_owned(),
@@ -40,7 +40,7 @@ fn first_difference(first: &BTreeSet<String>, second: &BTreeSet<String>) -> Opti
 }
 
 /// A line for each key of each database. It leaves the client in any database.
-fn contents(client: &mut Client) -> Result<BTreeSet<String>> {
+pub fn contents(client: &mut Client) -> Result<BTreeSet<String>> {
     let mut lines = BTreeSet::new();
     for db in
         info_fields(&client.run("INFO keyspace")?).keys().filter_map(|it| it.strip_prefix("db"))
