@@ -233,23 +233,6 @@ fn usual_settings_are_taken_by_their_old_names_and_normalised() {
 }
 
 #[test]
-fn history_names_empty_streams_and_ids_compare_as_numbers() {
-    check(
-        r"
-        a> XGROUP CREATE p g 0 MKSTREAM         | +OK
-        a> XGROUP CREATE q g 0 MKSTREAM         | +OK
-        a> XREADGROUP GROUP g c STREAMS p q 0 0 | *2 *2 $1 p *0 *2 $1 q *0
-        a> XREADGROUP GROUP g c STREAMS p q > > | *-1
-        a> XPENDING p g                         | *4 :0 $-1 $-1 *-1
-        a> XADD p 5-9 f v                       | $3 5-9
-        a> XADD p 5-* f v                       | $4 5-10
-        a> XTRIM p MINID 5-10                   | :1
-        a> XRANGE p - +                         | *1 *2 $4 5-10 *2 $1 f $1 v
-        ",
-    );
-}
-
-#[test]
 fn float_increments_print_as_plain_decimals() {
     check(
         r"

@@ -41,6 +41,7 @@ const KNOWN: &[(&str, &[&str])] = &[
         ],
     ),
     ("Asks for over ten million random members", &["HRANDFIELD with huge count"]),
+    ("Reads Redis's log file", &["Turning off AOF kills"]),
     ("Needs `maxmemory-clients`", &["client eviction: true"]),
     (
         "Expects data or replies to take as much memory as in Redis",
