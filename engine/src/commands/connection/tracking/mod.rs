@@ -108,7 +108,7 @@ impl<'a> Request<'a> {
     }
 }
 
-/// If any prefixes overlap, then two that are neighbours in sorted order do.
+/// Names the first prefix that overlaps with any other, without comparing every pair.
 fn refuse_overlaps(new: &[&[u8]], old: &Prefixes) -> Result<(), CmdError> {
     let overlap = |a: &[u8], b: &[u8]| a.starts_with(b) || b.starts_with(a);
     let complain = |prefix: &[u8], which: &str, other: &[u8]| {
@@ -119,16 +119,24 @@ fn refuse_overlaps(new: &[&[u8]], old: &Prefixes) -> Result<(), CmdError> {
     };
     let mut sorted: Vec<_> = new.iter().copied().zip(0..).collect();
     sorted.sort_unstable();
-    let clashes = sorted.array_windows().filter(|[a, b]| overlap(a.0, b.0));
-    let clash = clashes.map(|[a, b]| (a.1.min(b.1), a.1.max(b.1))).min();
+    // In sorted order, all that start with a prefix follow it directly.
+    let (mut root, mut first_clash) = (None::<(&[u8], usize)>, usize::MAX);
+    for (prefix, index) in sorted {
+        match root.filter(|(root, _)| prefix.starts_with(root)) {
+            Some((_, root_index)) => first_clash = first_clash.min(index).min(root_index),
+            None => root = Some((prefix, index)),
+        }
+    }
     for (index, &prefix) in new.iter().enumerate() {
         let before = old.range::<[u8], _>((Unbounded, Included(prefix))).next_back();
         let after = old.range::<[u8], _>((Included(prefix), Unbounded)).next();
         let mut nearest = old.first().into_iter().chain(before).chain(after);
         if let Some(other) = nearest.find(|other| overlap(other, prefix)) {
             return complain(prefix, "an existing", other);
-        } else if let Some((_, other)) = clash.filter(|&(first, _)| first == index) {
-            return complain(prefix, "another provided", new[other]);
+        } else if index == first_clash
+            && let Some(other) = new[index + 1..].iter().find(|other| overlap(other, prefix))
+        {
+            return complain(prefix, "another provided", other);
         }
     }
     Ok(())
