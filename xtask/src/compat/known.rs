@@ -41,7 +41,10 @@ const KNOWN: &[(&str, &[&str])] = &[
         ],
     ),
     ("Asks for over ten million random members", &["HRANDFIELD with huge count"]),
-    ("Reads Redis's log file", &["Turning off AOF kills"]),
+    (
+        "Reads Redis's log file, or follows on from a test that does",
+        &["Turning off AOF kills", "AOF rewrite functions"],
+    ),
     ("Needs `maxmemory-clients`", &["client eviction: true"]),
     (
         "Expects data or replies to take as much memory as in Redis",

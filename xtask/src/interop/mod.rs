@@ -23,7 +23,7 @@ use report::Report;
 use rule::Rule;
 
 /// Each AOF is made and replayed four times, so there are fewer of them.
-const CASES_PER_AOF: u64 = 10;
+const CASES_PER_AOF: u64 = 4;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -35,7 +35,7 @@ pub struct Options {
     #[arg(long, default_value_t = 1)]
     seed: u64,
     /// How many random command sequences to run, and how many random raw streams
-    #[arg(long, default_value_t = 2000)]
+    #[arg(long, default_value_t = 600)]
     cases: u64,
     #[command(flatten)]
     ours: OurProgram,

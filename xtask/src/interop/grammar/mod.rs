@@ -39,6 +39,11 @@ pub const PHRASES: &[(&str, &str)] = &[
     ("<weights>", "(WEIGHTS <float>...)"),
     ("<aggregate>", "(AGGREGATE (SUM | MIN | MAX | COUNT))"),
     ("<expiry>", "(EX <seconds> | PX <ms> | EXAT <unix-seconds> | PXAT <unix-ms>)"),
+    // For the commands that, in Redis, store a key whose deadline has passed.
+    (
+        "<future-expiry>",
+        "(EX <seconds> | PX <ms> | EXAT (7258118400 | 0 | 9223372036854776) | PXAT (7258118400499 | -1))",
+    ),
     (
         "<bitfield>",
         "(u1 | i1 | u4 | i5 | u8 | i8 | u31 | u63 | i63 | i64 | u64) (<bit-offset> | #1)",

@@ -13,7 +13,7 @@ pub const LINES: &[Line] = &[
     line("PSETEX <key> <ms> <value>"),
     line("MSET (<key> <value>)..."),
     line("MSETNX (<key> <value>)..."),
-    line("MSETEX <count> (<key> <value>)... {NX | XX | KEEPTTL | GET | <expiry>}"),
+    line("MSETEX <count> (<key> <value>)... {NX | XX | KEEPTTL | GET | <future-expiry>}"),
     line("GET <key>"),
     line("MGET <key>..."),
     line("GETSET <key> <value>"),
@@ -33,8 +33,12 @@ pub const LINES: &[Line] = &[
     line("INCRBY <key> <int>"),
     line("DECRBY <key> <int>"),
     line("INCRBYFLOAT <key> <float>"),
-    line("INCREX <key> [BYINT <int>] [LBOUND <int>] [UBOUND <int>] [SATURATE] [<expiry> [ENX]]"),
-    line("INCREX <key> BYFLOAT <float> [LBOUND <float>] [UBOUND <float>] [SATURATE] [<expiry>]"),
+    line(
+        "INCREX <key> [BYINT <int>] [LBOUND <int>] [UBOUND <int>] [SATURATE] [<future-expiry> [ENX]]",
+    ),
+    line(
+        "INCREX <key> BYFLOAT <float> [LBOUND <float>] [UBOUND <float>] [SATURATE] [<future-expiry>]",
+    ),
     line("INCREX <key> {BYINT <int> | BYFLOAT <float> | LBOUND <float> | UBOUND <int> | SATURATE}"),
-    line("INCREX <key> {PERSIST | ENX | <expiry>}"),
+    line("INCREX <key> {PERSIST | ENX | <future-expiry>}"),
 ];
