@@ -108,6 +108,8 @@ fn usage_is_what_was_allocated_and_falls_when_elements_go() {
     for (case, (keys, elements)) in CASES.iter().flat_map(|case| SIZES.map(|size| (case, size))) {
         let mut settings = Settings::default();
         settings.threads = 1;
+        // These allocate too, for no key.
+        (settings.latency_tracking, settings.slowlog_log_slower_than) = (false, -1);
         let engine = Engine::new(settings);
         let mut rig = Rig { session: engine.connect(Peer::in_process()).unwrap(), keys };
         // The first lookup in a shard makes its empty table, which is no key's cost.
