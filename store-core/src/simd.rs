@@ -5,6 +5,7 @@
 macro_rules! vectorised {
     ($function:item) => {
         #[multiversion::multiversion(targets(
+            "x86_64+avx512f+avx512bw+avx512vl+avx512vpopcntdq+avx2+bmi1+bmi2+lzcnt+popcnt",
             "x86_64+avx2+bmi1+bmi2+lzcnt+popcnt",
             "x86_64+sse4.2+popcnt"
         ))]

@@ -71,17 +71,17 @@ const PREFETCH_BYTES: usize = 2048;
 type Word = [u8; 8];
 
 vectorised! {
-    /// The Harley-Seal method: adding words bit by bit is cheaper than counting them, and leaves
-    /// one word of carries to count for every sixteen.
     fn count_ones(bytes: &[u8]) -> usize {
         let (words, last_bytes) = bytes.as_chunks::<8>();
         let (blocks, last_words) = words.as_chunks::<{ 16 * LANES }>();
-        let mut total = 0;
-        if !blocks.is_empty() {
-            total = count_blocks(blocks);
-        }
-        for word in last_words {
-            total += u64::from(u64::from_ne_bytes(*word).count_ones());
+        let mut total = count_words(last_words);
+        if multiversion::target::target_cfg_f!(target_feature = "avx512vpopcntdq") {
+            for block in blocks {
+                prefetch_ahead(block);
+                total += count_words(block);
+            }
+        } else if !blocks.is_empty() {
+            total += count_blocks(blocks);
         }
         for byte in last_bytes {
             total += u64::from(byte.count_ones());
@@ -91,12 +91,28 @@ vectorised! {
 }
 
 #[inline(always)]
+fn count_words(words: &[Word]) -> u64 {
+    let mut total = 0;
+    for word in words {
+        total += u64::from(u64::from_ne_bytes(*word).count_ones());
+    }
+    total
+}
+
+#[inline(always)]
+fn prefetch_ahead(block: &[Word]) {
+    for line in (0..size_of_val(block)).step_by(64) {
+        prefetch::for_read(block.as_ptr().wrapping_byte_add(PREFETCH_BYTES + line));
+    }
+}
+
+/// The Harley-Seal method, for processors that cannot count the bits of a vector: adding words bit
+/// by bit leaves one word of carries to count for every sixteen.
+#[inline(always)]
 fn count_blocks(blocks: &[[Word; 16 * LANES]]) -> u64 {
     let ([mut ones, mut twos, mut fours, mut eights], mut total) = ([[0; LANES]; 4], 0);
     for block in blocks {
-        for line in (0..size_of_val(block)).step_by(64) {
-            prefetch::for_read(block.as_ptr().wrapping_byte_add(PREFETCH_BYTES + line));
-        }
+        prefetch_ahead(block);
         for lane in 0..LANES {
             let mut rows = [0; 16];
             for (row, word) in rows.iter_mut().enumerate() {
