@@ -3,11 +3,11 @@
 
 use std::hash::{BuildHasher, Hasher};
 
-use super::leaves::LeafId;
+use super::leaves::{LeafId, Leaves};
 use crate::defrag::{Defragment, Progress, Walk};
 use crate::linear::{self, MeanLen};
 use crate::size_class::size_class;
-use crate::{Element, prefetch};
+use crate::{Element, Repeated, prefetch};
 
 const MEAN_LEN: MeanLen = MeanLen(if cfg!(test) { 32 } else { 1024 });
 /// Slots past the last home, for the links that are pushed there.
@@ -16,6 +16,7 @@ const OVERFLOW_SLOTS: usize = 8;
 /// A hash above a leaf's number, so that links sort by hash.
 type Link = u64;
 const FREE: Link = Link::MAX;
+const LINKS_PER_LINE: usize = 64 / size_of::<Link>();
 
 #[inline]
 fn link(hash: u32, leaf: LeafId) -> Link {
@@ -44,6 +45,49 @@ impl Index {
             Segment::new(std::iter::empty(), expected >> depth, depth)
         };
         Self { hasher: Default::default(), segments: (0..count).map(segment).collect(), len: 0 }
+    }
+
+    /// An index of the `len` members in `leaves`, unless one is there twice.
+    ///
+    /// Links are first piled up by segment, and then put in place a segment at a time, which keeps
+    /// the work in the cache however large the index is.
+    pub fn of(leaves: &Leaves, len: usize) -> Result<Self, Repeated> {
+        let mut index = Self { len, ..Self::new(len) };
+        index.segments.iter_mut().for_each(|segment| segment.slots.clear());
+        for leaf in leaves.ids() {
+            for member in leaves.peek(leaf).members() {
+                let hash = index.hash(member);
+                let pile = &mut index.segment_mut(hash).slots;
+                prefetch::for_write(pile.as_ptr().wrapping_add(pile.len() + LINKS_PER_LINE));
+                pile.push(link(hash, leaf));
+            }
+        }
+        for number in 0..index.segments.len() {
+            let mut pile = std::mem::take(&mut index.segments[number].slots);
+            pile.sort_unstable();
+            let mut alike = pile.chunk_by(|&a, &b| hash_of(a) == hash_of(b));
+            if alike.any(|links| links.len() > 1 && index.has_repeat(leaves, links)) {
+                return Err(Repeated);
+            }
+            let segment = &mut index.segments[number];
+            *segment = Segment::new(pile.iter().copied(), pile.len(), segment.depth);
+        }
+        Ok(index)
+    }
+
+    /// Whether any two of these sorted `links`, which have one hash, are for the same member.
+    #[cold]
+    fn has_repeat(&self, leaves: &Leaves, links: &[Link]) -> bool {
+        let mut seen = Vec::new();
+        links
+            .chunk_by(Link::eq)
+            .flat_map(|in_one_leaf| leaves.peek(in_one_leaf[0] as LeafId).members())
+            .filter(|&member| self.hash(member) == hash_of(links[0]))
+            .any(|member| {
+                let is_repeat = seen.contains(&member);
+                seen.push(member);
+                is_repeat
+            })
     }
 
     #[inline]

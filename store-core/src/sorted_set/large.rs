@@ -168,23 +168,7 @@ impl LargeSortedSet {
 
     /// A set that is made of `leaves`, which the `tree` is [over](tree_over).
     pub(super) fn over(tree: Tree, leaves: Leaves) -> Result<Self, Repeated> {
-        let (ids, len) = (leaves.ids(), tree.len());
-        let mut set = Self { tree, leaves, index: Index::new(len) };
-        for leaf in ids {
-            let hashes = set.hashes_in(leaf, Seat::default(), LEAF_MAX_MEMBERS);
-            for (at, hash) in hashes.into_iter().enumerate() {
-                let is_earlier_in = |other| {
-                    let member = set.leaves.peek(leaf).members().nth(at);
-                    let seat = member.and_then(|member| set.leaves.peek(other).find(member));
-                    seat.is_some_and(|seat| other != leaf || seat.index < at)
-                };
-                if set.index.candidates(hash).any(is_earlier_in) {
-                    return Err(Repeated);
-                }
-                set.index.insert(hash, leaf);
-            }
-        }
-        Ok(set)
+        Ok(Self { index: Index::of(&leaves, tree.len())?, tree, leaves })
     }
 
     /// Adds a member that is not in the set.

@@ -12,21 +12,27 @@ use crate::Element;
 struct Run {
     bytes: Vec<u8>,
     at: usize,
+    /// The score at `at`, kept at hand so that only a tie reads the bytes.
+    score: f64,
 }
 
 impl Run {
     #[inline]
     fn first(&self) -> Scored<'_> {
-        let (score, rest) = self.bytes[self.at..].split_first_chunk().expect("no run is empty");
-        (Element::read(rest).0, f64::from_ne_bytes(*score))
+        (Element::read(&self.bytes[self.at + size_of::<f64>()..]).0, self.score)
     }
+}
+
+fn score_at(bytes: &[u8]) -> Option<f64> {
+    bytes.first_chunk().copied().map(f64::from_ne_bytes)
 }
 
 impl Ord for Run {
     /// Reversed, so that a heap has the least on top.
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        compare_scored(&other.first(), &self.first())
+        let by_score = other.score.partial_cmp(&self.score).filter(|order| order.is_ne());
+        by_score.unwrap_or_else(|| compare_scored(&other.first(), &self.first()))
     }
 }
 
@@ -57,15 +63,16 @@ pub fn merge(mut leaves: Leaves, mut visit: impl FnMut(Element<'_>, f64)) {
             member.append_to(&mut bytes);
         }
         leaves.remove(leaf);
-        Run { bytes, at: 0 }
+        Run { score: score_at(&bytes).expect("no leaf is empty"), bytes, at: 0 }
     };
     let mut runs: BinaryHeap<_> = ids.rev().map(take_leaf).collect();
     while let Some(mut run) = runs.peek_mut() {
         let (member, score) = run.first();
         visit(member, score);
         run.at += size_of::<f64>() + member.packed_len();
-        if run.at == run.bytes.len() {
-            PeekMut::pop(run);
+        match score_at(&run.bytes[run.at..]) {
+            Some(score) => run.score = score,
+            None => drop(PeekMut::pop(run)),
         }
     }
 }
