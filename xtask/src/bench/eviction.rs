@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use resp_proto::{Frame, write_command};
-use testbed::{Client, Server};
+use testbed::{Client, Peer, Server};
 
 use super::host::Rig;
 use super::load::Load;
@@ -56,7 +56,12 @@ pub fn measure(rig: &Rig, options: &Options) -> Result<Vec<Table>> {
         for (depth, connections) in WRITE_DEPTHS {
             let name = format!("writes, {policy}, depth {depth}");
             if options.filter.selects("eviction", &name) {
-                let rates = write_rates(&start(rig, policy)?, depth, connections, options)?;
+                let attempt = || write_rates(&start(rig, policy)?, depth, connections, options);
+                // Now and then Redis answers `OOM` although it has keys to evict.
+                let rates = attempt().or_else(|error| match error.downcast_ref::<&str>() {
+                    Some(&name) if name == Peer::REDIS.name => attempt(),
+                    _ => Err(error),
+                })?;
                 let ratio = rates[0] / rates[1].max(rates[2]);
                 let target = verdict(WRITE_TARGET, ratio >= WRITE_TARGET);
                 writes.push(row(name, &rates, 0, ratio, target));
@@ -127,12 +132,12 @@ fn write_rates(
     for server in servers {
         let mut ring = requests.batches().cycle();
         let mut load = Load::connect(server, connections, false)?;
-        load.run(&mut ring.by_ref().take(500_000 / depth), Duration::MAX)?;
+        load.run(&mut ring.by_ref().take(500_000 / depth), Duration::MAX).context(server.name)?;
         runs.push((load, ring, Vec::new()));
     }
     for _ in 0..options.rounds.get() {
-        for (load, ring, samples) in &mut runs {
-            samples.push(load.run(ring, options.seconds)?);
+        for ((load, ring, samples), server) in runs.iter_mut().zip(servers) {
+            samples.push(load.run(ring, options.seconds).context(server.name)?);
         }
     }
     Ok(runs.into_iter().map(|run| speed::median(run.2).replies_per_second / 1000.0).collect())

@@ -197,6 +197,7 @@ impl Evictor {
             }
             return None;
         }
+        let mut lots = fastrand::Rng::new();
         let keys = (BATCH * rule.samples - self.seen.len()).max(MIN_STEP_KEYS);
         let mut to = SWEEP_END.min(from + (SWEEP_END * keys as u64).div_ceil(len as u64));
         for (db, table) in access.tables_mut(id).filter(|it| it.1.sweep_len(rule.only_expiring) > 0)
@@ -204,7 +205,7 @@ impl Evictor {
             to = table.sweep(from..to, rule.only_expiring, |place, entry| {
                 let (stamp, deadline) = (entry.stamp(), deadline_of(entry));
                 let rank = match (rule.order, tracking) {
-                    (Order::Random, _) => fastrand::i64(..),
+                    (Order::Random, _) => 0,
                     (Order::Deadline, _) => !deadline.0,
                     (Order::Stamp, Tracking::Frequency(counter)) => {
                         let idle_minutes = stamp.count_and_age(now).1;
@@ -212,6 +213,9 @@ impl Evictor {
                     }
                     (Order::Stamp, _) => stamp.idle_ms(now),
                 };
+                // Ties are drawn by lot. Settling them by place would empty the same buckets in
+                // every lap, and crowd the others.
+                let rank = rank.saturating_mul(1 << u16::BITS) | i64::from(lots.u16(..));
                 self.seen.push(Candidate { rank, shard: id, db, place, stamp, deadline });
             });
         }
