@@ -1,4 +1,4 @@
-//! How long simulated clusters take to form and to fail over, and how much they send when idle:
+//! How long simulated clusters take to form and to fail over, and how much they send between:
 //! `cargo run --release -p cluster --example scale -- 100 1000`.
 
 #[path = "../tests/simulation/world.rs"]
@@ -24,19 +24,14 @@ fn main() -> Result<(), std::num::ParseIntError> {
 fn measure(nodes: usize) {
     let (mut world, masters) = (World::new(0, nodes, NODE_TIMEOUT, ()), nodes / 2);
     world.machines.iter_mut().for_each(|machine| machine.skips_saves = true);
-    world.create(masters);
-    world.wait_for("agreement", 4 * NODE_TIMEOUT, World::agrees_on_slots);
-    let forming = world.sim.now();
+    let forming = world.create(masters);
 
-    // Pings start out in step, and need a round to spread.
+    // Gossip needs a round of pings before it saves any.
     world.run_for(NODE_TIMEOUT);
-    let before = world.sim.sent_by_all().bytes;
-    world.run_for(NODE_TIMEOUT);
-    let rate = (world.sim.sent_by_all().bytes - before) / nodes as u64 / NODE_TIMEOUT;
-
-    let heir = world.id(masters);
+    let (heir, before) = (world.id(masters), world.sim.sent_by_all().bytes);
     world.sim.inject(Fault::Kill(0));
     world.run_for(NODE_TIMEOUT);
+    let rate = (world.sim.sent_by_all().bytes - before) / nodes as u64 / NODE_TIMEOUT;
     let serving = world.wait_for("a new master", NODE_TIMEOUT, |world| {
         world.cluster(masters).is_up() && world.cluster(masters).slots().owner(0) == Some(heir)
     });

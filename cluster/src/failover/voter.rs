@@ -56,3 +56,76 @@ impl Cluster {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::bus::Message;
+    use crate::nodes_conf::tests::load;
+    use crate::{Action, Config};
+
+    /// Two masters have failed, and the first has two replicas.
+    const FILE: &str = "
+        <a> :1@1 myself,master - 0 0 1 connected 0
+        <b> ::1:2@2 master,fail - 0 0 2 connected 1
+        <c> ::1:3@3 slave <b> 0 0 2 connected
+        <1> ::1:4@4 slave <b> 0 0 2 connected
+        <d> ::1:5@5 master,fail - 0 0 3 connected 2
+        <e> ::1:6@6 slave <d> 0 0 3 connected";
+    const REPLICA: &str = "::1:3@3";
+    const RIVAL: &str = "::1:4@4";
+    const OTHER_SHARD: &str = "::1:6@6";
+
+    /// Has a replica ask as Redis would, in any epoch. Gives the file that was saved with the vote.
+    fn ask(
+        voter: &mut Cluster,
+        replica: &str,
+        epoch: u64,
+        change: fn(&mut Header),
+    ) -> Option<String> {
+        let file =
+            FILE.replace("myself,", "").replace(&format!("{replica} slave"), ":0@0 myself,slave");
+        let mut header = Header { current_epoch: epoch, ..load(&file).unwrap().header() };
+        change(&mut header);
+        let ip = "::1".parse().unwrap();
+        let link = voter.accept(ip, ip, 0);
+        voter.receive(link, &Message { header: Some(header), body: Body::VoteRequest }, 0);
+        let (mut saved, mut vote) = (None, None);
+        while let Some(action) = voter.poll() {
+            match action {
+                Action::Save => saved = Some(voter.nodes_conf()),
+                Action::Send(_, message) if message.body == Body::Vote => vote = saved.clone(),
+                _ => {}
+            }
+        }
+        vote
+    }
+
+    #[test]
+    fn an_epoch_gets_one_vote_even_across_a_restart() {
+        let mut voter = load(FILE).unwrap();
+        let saved = ask(&mut voter, REPLICA, 5, |_| {}).unwrap();
+        assert_eq!(ask(&mut voter, OTHER_SHARD, 5, |_| {}), None);
+        let mut voter = Cluster::load(saved.as_bytes(), Config::on_port(1), 0, 0).unwrap();
+        assert_eq!(ask(&mut voter, OTHER_SHARD, 5, |_| {}), None);
+        assert!(ask(&mut voter, OTHER_SHARD, 6, |_| {}).is_some());
+    }
+
+    #[test]
+    fn a_voter_keeps_to_one_replica_of_a_master_unless_another_is_forced() {
+        let mut voter = load(FILE).unwrap();
+        assert!(ask(&mut voter, REPLICA, 5, |_| {}).is_some());
+        assert_eq!(ask(&mut voter, RIVAL, 6, |_| {}), None);
+        assert!(ask(&mut voter, REPLICA, 7, |_| {}).is_some());
+        assert!(ask(&mut voter, RIVAL, 8, |header| header.is_forced = true).is_some());
+    }
+
+    #[test]
+    fn a_request_that_is_out_of_date_or_needless_gets_no_vote() {
+        let voter = || load(FILE).unwrap();
+        assert_eq!(ask(&mut voter(), REPLICA, 2, |_| {}), None);
+        assert_eq!(ask(&mut voter(), REPLICA, 5, |header| header.config_epoch = 1), None);
+        assert_eq!(ask(&mut voter(), REPLICA, 5, |header| header.slots = (1..=2).into()), None);
+        assert_eq!(ask(&mut load(&FILE.replace(",fail", "")).unwrap(), REPLICA, 5, |_| {}), None);
+    }
+}

@@ -39,7 +39,9 @@ impl Cluster {
     pub(crate) fn tend_peers(&mut self) {
         self.abandon_handshakes();
         let (now, timeout) = (self.now, self.config.node_timeout);
-        let interval = self.config.ping_interval.unwrap_or(timeout / 2);
+        // Nodes that pinged in step could not save each other any pings by gossip.
+        let interval =
+            self.config.ping_interval.unwrap_or(timeout / 2 - self.rng.u64(..=timeout / 8));
         for index in 1..self.nodes.len() {
             let node = &self.nodes[index];
             let id = node.id;

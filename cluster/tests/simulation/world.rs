@@ -13,6 +13,7 @@ use simulator::{Event, Sim, Socket};
 const IP: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 /// Node `n` listens on this port plus `n`.
 const FIRST_PORT: u16 = 7000;
+const MEET_PERIOD: Millis = 5;
 
 /// Sees what a node does, with the file that it has at that moment.
 pub trait Watcher {
@@ -57,7 +58,8 @@ impl<W: Watcher> World<W> {
     }
 
     /// Does what `redis-cli --cluster create` does. Node `n` follows node `n % masters`.
-    pub fn create(&mut self, masters: usize) {
+    /// Gives the time from the last `MEET` until all nodes know each other and are up.
+    pub fn create(&mut self, masters: usize) -> Millis {
         let nodes = self.machines.len();
         for node in 0..masters {
             let [first, end] = [node, node + 1].map(|n| n * usize::from(SLOTS) / masters);
@@ -66,13 +68,17 @@ impl<W: Watcher> World<W> {
         for node in 0..nodes {
             self.command(node, &format!("SET-CONFIG-EPOCH {}", node + 1)).unwrap();
         }
-        (1..nodes).for_each(|node| self.meet(node, 0));
-        self.wait_for("every node to know all", 60_000, |world| {
-            (0..nodes).all(|node| world.cluster(node).known_nodes() == nodes)
+        for node in 1..nodes {
+            self.run_for(MEET_PERIOD);
+            self.meet(node, 0);
+        }
+        let forming = self.wait_for("every node to know all", 60_000, |world| {
+            world.alive().all(|cluster| cluster.known_nodes() == nodes) && world.agrees_on_slots()
         });
         for node in masters..nodes {
             self.command(node, &format!("REPLICATE {}", self.id(node % masters))).unwrap();
         }
+        forming
     }
 
     pub fn config_of(&self, node: usize) -> Config {

@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use anyhow::Result;
-use testbed::{Client, Peer, Server, Setup, Topology, eventually, reply, wait_until};
+use testbed::{Client, Peer, Port, Server, Setup, Topology, eventually, reply, wait_until};
 
 use super::{KEY, cluster_info, id, ours, refusal};
 
@@ -98,6 +98,17 @@ fn settings_change_how_nodes_are_named_and_what_is_served() -> Result<()> {
     );
     assert!(refusal(&Server::node(&ours()?)?, "CLUSTER INFO").contains("cluster support disabled"));
     Ok(())
+}
+
+#[test]
+fn the_others_follow_a_node_to_its_new_port() -> Result<()> {
+    let (cluster, port) = (Topology::cluster(&vec![ours()?; 2], 2)?, Port::reserve()?);
+    let moved = format!("MOVED 3300 {}", port.address);
+    cluster.nodes[0].run(&format!("CONFIG SET port {}", port.address.port()))?;
+    wait_until("the port", || {
+        Ok(refusal(&cluster.nodes[1], &format!("GET {KEY}")).contains(&moved))
+    })?;
+    cluster.nodes[1].await_info("cluster_connections", "2")
 }
 
 #[test]

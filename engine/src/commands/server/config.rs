@@ -109,11 +109,6 @@ fn set(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdErr
 fn apply(cx: &Cx<'_>, new: &Settings) -> Result<(), CmdError> {
     let (engine, old) = (cx.engine, cx.settings());
     let moves = (new.port, &new.bind) != (old.port, &old.bind);
-    if moves && old.cluster_enabled {
-        // The bus has a port and addresses of its own, which follow from these.
-        let name = if new.port == old.port { b"bind" } else { b"port" };
-        return Err(failure(name, "it cannot be changed in cluster mode"));
-    }
     let outcome = if moves && !engine.host.listen(new) {
         Err(match new.bind == old.bind {
             true => failure(b"port", "Unable to listen on this port. Check server logs."),
