@@ -1,5 +1,7 @@
 //! What a would-be replica tells its master: `REPLCONF`, and then `SYNC` or `PSYNC`.
 
+use resp_proto::parse_int;
+
 use crate::refusal::integer;
 use crate::{Refusal, ReplId};
 
@@ -48,6 +50,8 @@ pub struct Handshake {
     pub contents: Contents,
     /// It wants no stream after the snapshot.
     pub is_snapshot_only: bool,
+    is_cinnabar: bool,
+    has_valkey_9_version: bool,
     pub(crate) host: Option<String>,
     pub(crate) port: u16,
     pub(crate) reads_marks: bool,
@@ -55,6 +59,11 @@ pub struct Handshake {
 }
 
 impl Handshake {
+    /// Whether it is a Valkey that has deadlines of hash fields, in a form of its own.
+    pub fn is_valkey_9(&self) -> bool {
+        self.has_valkey_9_version && !self.is_cinnabar
+    }
+
     /// Takes the arguments of a `REPLCONF`, and says whether it is one that gets a reply.
     pub fn configure(&mut self, arguments: &[&[u8]]) -> Result<bool, Refusal> {
         let (pairs, []) = arguments.as_chunks() else { return Err(Refusal::Syntax) };
@@ -68,6 +77,7 @@ impl Handshake {
                 b"ip-address" => self.host = Some(text(value)),
                 b"capa" => {
                     self.reads_marks |= value.eq_ignore_ascii_case(b"eof");
+                    self.is_cinnabar |= value.eq_ignore_ascii_case(b"cinnabar");
                     self.follows_renames |= value.eq_ignore_ascii_case(b"psync2");
                 }
                 b"rdb-only" => self.is_snapshot_only = switch(value)?,
@@ -82,8 +92,10 @@ impl Handshake {
                 }
                 // These only allow a shortcut.
                 b"rdb-no-compress" | b"rdb-no-checksum" => _ = switch(value)?,
-                // Valkey's. A snapshot is in the oldest version that holds it, whoever asks.
-                b"version" => {}
+                b"version" => {
+                    let major = value.split(|&byte| byte == b'.').next().and_then(parse_int);
+                    self.has_valkey_9_version = major >= Some(9);
+                }
                 b"ack" | b"getack" => return Ok(false),
                 _ => return Err(Refusal::UnknownOption(text(option))),
             }

@@ -186,7 +186,7 @@ impl Node {
         }
         self.say(&["REPLCONF", "listening-port", &self.config.announced_port.to_string()]);
         host.iter().for_each(|host| self.say(&["REPLCONF", "ip-address", host]));
-        self.say(&["REPLCONF", "capa", "eof", "capa", "psync2"]);
+        self.say(&["REPLCONF", "capa", "eof", "capa", "psync2", "capa", "cinnabar"]);
         self.say(&["REPLCONF", "version", VALKEY_VERSION]);
         Phase::Introducing { awaits_login, other_replies: 3 + usize::from(host.is_some()) }
     }

@@ -2,5 +2,6 @@
 
 mod cluster;
 mod config_rewrite;
+mod replication;
 mod sentinel;
 mod topologies;

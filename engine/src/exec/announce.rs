@@ -4,7 +4,7 @@
 use std::sync::atomic::Ordering;
 
 use smallvec::SmallVec;
-use store_core::{DbIndex, Expired, ExpiredFields, Key};
+use store_core::{Access, DbIndex, Expired, ExpiredFields, Key};
 
 use super::blocking::Ready;
 use super::{Cx, Event};
@@ -13,7 +13,7 @@ use crate::client::Need;
 use crate::conditions::Condition;
 use crate::words::Words;
 
-impl Cx<'_> {
+impl<'a> Cx<'a> {
     /// Says that the command changed `key`. Every write ends in this or in [`Self::changed_many`];
     /// the command then goes to the journal as it was sent, unless it states its [`Self::effect`].
     #[inline]
@@ -74,8 +74,22 @@ impl Cx<'_> {
         self.recorder.change(keys);
     }
 
-    /// Says that every key of the `chosen` databases is about to go, or has just come.
-    pub(crate) fn announce_databases(&mut self, chosen: impl Fn(DbIndex) -> bool) {
+    /// Says that every key of the `chosen` databases is about to go.
+    pub(crate) fn announce_departures(&mut self, chosen: impl Fn(DbIndex) -> bool) {
+        self.announce_databases(chosen, |access, db, key| access.slot(db, key).exists());
+    }
+
+    /// Says that every key of the `chosen` databases has just come. None that is due is removed,
+    /// since the journal would have that ahead of the command that brought it.
+    pub(crate) fn announce_arrivals(&mut self, chosen: impl Fn(DbIndex) -> bool) {
+        self.announce_databases(chosen, Access::contains);
+    }
+
+    fn announce_databases(
+        &mut self,
+        chosen: impl Fn(DbIndex) -> bool,
+        exists: fn(&mut Access<'a>, DbIndex, Key<'_>) -> bool,
+    ) {
         let mut names = Vec::<(DbIndex, Box<[u8]>)>::new();
         self.engine.interests.for_each(|name, interest| {
             let watched = interest.watchers.keys().map(|&(db, _)| db);
@@ -92,7 +106,7 @@ impl Cx<'_> {
         names.dedup();
         for (db, name) in names {
             let key = self.engine.keyspace.key(&name);
-            if self.access.slot(db, key).exists() {
+            if exists(&mut self.access, db, key) {
                 self.tell_the_interested(db, key, Event::Unannounced);
             }
         }

@@ -46,13 +46,13 @@ impl Cx<'_> {
     pub fn replace_data(&mut self, mut loaded: Loaded) -> Result<(), LoadError> {
         let engine = self.engine;
         loaded.install_libraries(engine, Policy::Flush)?;
-        self.announce_databases(|_| true);
+        self.announce_departures(|_| true);
         self.invalidate_everything();
         let flushed = self.everything().flush(None);
         let (old_keys, new_keys) = (flushed.keys(), loaded.keys());
         engine.keyspace.reclaimer().free(flushed, old_keys);
         let installed = self.without_shards(|| loaded.install(engine));
-        self.announce_databases(|_| true);
+        self.announce_arrivals(|_| true);
         self.recorder.counts[Count::Changes] += (old_keys + new_keys) as u64;
 
         // The old AOF stays whole until the new one is.

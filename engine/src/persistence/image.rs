@@ -91,6 +91,7 @@ pub struct Image<'e> {
     libraries: Vec<Arc<[u8]>>,
     bookmark: Vec<(&'static str, String)>,
     has_keys: bool,
+    is_for_valkey: bool,
     /// What its streams may need.
     stream_version: Version,
     is_cancelled: Arc<AtomicBool>,
@@ -109,7 +110,21 @@ impl<'e> Image<'e> {
         let stream_version = std::mem::replace(&mut *images.stream_version.lock(), Version::BASE);
         let libraries = engine.function_libraries();
         let (snapshot, bookmark) = (Some(snapshot), engine.bookmark());
-        Self { engine, snapshot, libraries, bookmark, has_keys: true, stream_version, is_cancelled }
+        Self {
+            engine,
+            snapshot,
+            libraries,
+            bookmark,
+            has_keys: true,
+            is_for_valkey: false,
+            stream_version,
+            is_cancelled,
+        }
+    }
+
+    /// Makes it write the deadlines of hash fields, if it has any, as Valkey 9 reads them.
+    pub fn suit_valkey(&mut self) {
+        self.is_for_valkey = true;
     }
 
     /// Leaves out the keys, and unless it `keeps_libraries`, the function libraries too.
@@ -150,7 +165,11 @@ impl<'e> Image<'e> {
         let is_cancelled = &*self.is_cancelled;
         let out =
             Paced { out, engine, pace: snapshot.pace(), is_cancelled, is_in_one_value: false };
-        let mut file = Writer::new(out, version.max(self.stream_version), options)?;
+        let version = match version.max(self.stream_version) {
+            Version::FIELD_DEADLINES if self.is_for_valkey => Version::VALKEY,
+            version => version,
+        };
+        let mut file = Writer::new(out, version, options)?;
 
         file.aux("redis-ver", REDIS_VERSION)?;
         file.aux("redis-bits", usize::BITS.to_string())?;

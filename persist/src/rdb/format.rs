@@ -26,8 +26,8 @@ impl Version {
     pub const IDEMPOTENT_IDS: Self = Self(13);
     /// Adds stream entries that were handed back by `XNACK` (Redis 8.8). It holds every entry.
     pub const NEWEST: Self = Self(14);
-    /// That of Valkey 9, which is read and never written.
-    pub(super) const VALKEY: Self = Self(80);
+    /// That of Valkey 9. It holds what [`Self::FIELD_DEADLINES`] does, which Valkey cannot read.
+    pub const VALKEY: Self = Self(80);
 
     /// The oldest version that can hold `entry`.
     #[inline]

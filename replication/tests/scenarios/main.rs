@@ -1,14 +1,16 @@
 //! What a group of nodes does, on a clock and a network that the tests control.
 
+mod faults;
 mod group;
 
 use std::time::Duration;
 
 use group::{Group, address};
 use replication::*;
+use simulator::Fault;
 
 fn pair() -> Group {
-    Group::new(&[None, Some(0)], &Config::default())
+    Group::new(1, &[None, Some(0)], &Config::default())
 }
 
 #[test]
@@ -27,10 +29,10 @@ fn a_cut_link_needs_a_full_sync_only_once_the_backlog_has_moved_on() {
 #[test]
 fn after_a_promotion_only_a_node_with_writes_of_its_own_needs_a_full_sync() {
     for stray_writes in [0, 1] {
-        let mut group = Group::new(&[None, Some(0), Some(0), Some(2)], &Config::default());
+        let mut group = Group::new(1, &[None, Some(0), Some(0), Some(2)], &Config::default());
         group.write(0, 1);
         group.run(100);
-        group.servers[1].node.promote().unwrap();
+        group.promote(1);
         group.follow(2, 1);
         (0..stray_writes).for_each(|_| _ = group.write(0, 1));
         group.write(1, 1);
@@ -47,12 +49,10 @@ fn either_side_goes_on_from_its_bookmark_after_a_restart() {
     for server in [0, 1] {
         group.write(0, 1);
         group.run(100);
-        group.cut(1);
-        let fields = group.servers[server].node.bookmark().unwrap().fields();
-        let fields = fields.map(|(name, value)| (name.into(), value.into()));
-        group.servers[server].node = Node::new(Config::default(), 10 + server as u64);
-        group.follow(1, 0);
-        group.servers[server].node.resume(Bookmark::from_fields(&fields).unwrap(), group.now);
+        group.save(server);
+        group.sim.inject(Fault::Kill(server));
+        group.sim.inject(Fault::Restart(server));
+        group.run(10);
         group.write(0, 1);
         group.run(500);
         group.assert_converged();
@@ -67,12 +67,12 @@ fn a_write_counts_as_held_once_it_is_acknowledged_and_as_synced_once_that_is() {
     let holders =
         |group: &Group| [false, true].map(|it| group.servers[0].node.count_holders(position, it));
     assert_eq!(holders(&group), [0, 0]);
-    group.servers[0].node.request_acks();
-    (0..2).for_each(|_| group.exchange());
+    group.call(0, |node, _| node.request_acks());
+    group.run(10);
     assert_eq!(holders(&group), [1, 0]);
     for synced in [0, 1] {
-        group.servers[1].node.note_synced(synced, group.now);
-        group.exchange();
+        group.call(1, |node, now| node.note_synced(synced, now));
+        group.run(10);
         assert_eq!(holders(&group), [1, synced as usize]);
     }
 }
@@ -82,7 +82,7 @@ fn pings_keep_an_idle_link_up_and_silence_ends_it() {
     let mut group = pair();
     group.run(200_000);
     assert_eq!(group.field(1, "master_total_sync_attempts"), "1");
-    group.frozen = Some(1);
+    group.isolate(1);
     group.run(12_000);
     assert_eq!(group.field(0, "min_slaves_good_slaves"), "0");
     assert_eq!(group.field(0, "connected_slaves"), "1");
@@ -90,9 +90,9 @@ fn pings_keep_an_idle_link_up_and_silence_ends_it() {
     assert_eq!(group.field(0, "connected_slaves"), "0");
     assert_eq!(group.field(1, "master_link_status"), "down");
     group.run(3_601_000);
-    assert!(!group.servers[0].node.standing(group.now).wants_writes);
+    assert!(!group.standing(0).wants_writes);
     group.write(0, 1);
-    group.frozen = None;
+    group.sim.inject(Fault::Heal);
     group.run(2000);
     group.assert_converged();
 }
@@ -102,10 +102,11 @@ fn a_replica_that_falls_behind_is_dropped_at_either_limit() {
     let soft_limit = Some((2 << 20, Duration::from_secs(5)));
     let config = Config { hard_limit_bytes: Some(4 << 20), soft_limit, ..Config::default() };
     for (writes, still_there) in [(30, ["1", "1"]), (50, ["1", "0"]), (90, ["0", "0"])] {
-        let mut group = Group::new(&[None, Some(0)], &config);
-        group.frozen = Some(1);
+        let mut group = Group::new(1, &[None, Some(0)], &config);
+        group.is_congested = true;
         (0..writes).for_each(|_| _ = group.write(0, 50_000));
         let at_once = group.field(0, "connected_slaves");
+        group.isolate(1);
         group.run(6000);
         assert_eq!([at_once, group.field(0, "connected_slaves")], still_there);
     }
@@ -115,8 +116,8 @@ fn a_replica_that_falls_behind_is_dropped_at_either_limit() {
 fn a_replica_that_cannot_apply_says_so_and_syncs_again_ever_more_slowly() {
     let mut group = pair();
     for wait_ms in [1000, 2000, 4000] {
-        group.servers[1].data.push("wrong".into());
-        group.servers[1].node.apply_failed("a test", group.now);
+        group.servers[1].data.push(0);
+        group.call(1, |node, now| node.apply_failed("a test", now));
         group.run(wait_ms - 100);
         assert_eq!(group.field(1, "master_link_status"), "down");
         group.run(300);
@@ -127,17 +128,17 @@ fn a_replica_that_cannot_apply_says_so_and_syncs_again_ever_more_slowly() {
 
 #[test]
 fn a_failover_waits_for_its_target_and_then_needs_no_full_sync() {
-    let mut group = Group::new(&[None, Some(0), Some(0)], &Config::default());
-    group.frozen = Some(2);
+    let mut group = Group::new(1, &[None, Some(0), Some(0)], &Config::default());
+    group.isolate(2);
     group.write(0, 1);
     let request = FailoverRequest { target: Some(address(2)), ..Default::default() };
-    group.servers[0].node.fail_over(request, group.now).unwrap();
+    group.call(0, |node, now| node.fail_over(request, now)).unwrap();
     group.run(15_000);
     assert_eq!(group.field(0, "master_failover_state"), "waiting-for-sync");
-    assert!(group.servers[0].node.standing(group.now).holds_writes);
-    group.frozen = None;
+    assert!(group.standing(0).holds_writes);
+    group.sim.inject(Fault::Heal);
     group.run(1000);
-    let standing = group.servers[0].node.standing(group.now);
+    let standing = group.standing(0);
     assert!(standing.master == Some(address(2)) && !standing.holds_writes);
     group.write(2, 1);
     group.run(1000);
@@ -151,17 +152,15 @@ fn a_late_failover_ends_unless_it_is_forced_and_a_refused_one_ends_too() {
         [("TIMEOUT 500", "no-failover"), ("to here 1 timeout 500 force", "failover-in-progress")]
     {
         let mut group = pair();
-        group.frozen = Some(1);
+        group.isolate(1);
         group.write(0, 1);
         let words = Vec::from_iter(options.split(' ').map(str::as_bytes));
-        group.servers[0]
-            .node
-            .fail_over(FailoverRequest::parse(&words).unwrap(), group.now)
-            .unwrap();
+        let request = FailoverRequest::parse(&words).unwrap();
+        group.call(0, |node, now| node.fail_over(request, now)).unwrap();
         group.run(600);
         assert_eq!(group.field(0, "master_failover_state"), state);
-        group.servers[1].node.promote().unwrap();
-        group.frozen = None;
+        group.promote(1);
+        group.sim.inject(Fault::Heal);
         group.run(600);
         assert_eq!(group.field(0, "master_failover_state"), "no-failover");
         assert_eq!(group.field(0, "role"), "master");
@@ -200,27 +199,17 @@ fn a_handshake_reads_both_framings_and_ends_at_nonsense() {
 }
 
 #[test]
-fn any_mix_of_writes_cuts_and_promotions_converges() {
-    for seed in 0..200 {
-        let mut rng = fastrand::Rng::with_seed(seed);
-        let config = Config { backlog_bytes: 16 << 10, ..Config::default() };
-        let mut group = Group::new(&[None, Some(0), Some(0), Some(1)], &config);
-        for _ in 0..60 {
-            let server = rng.usize(..4);
-            let is_master = group.servers[server].node.standing(group.now).master.is_none();
-            match rng.u8(..8) {
-                0 => group.cut(server),
-                1 => group.servers[server].node.promote().unwrap(),
-                2 => group.follow(server, (server + rng.usize(1..4)) % 4),
-                3 => group.run(200),
-                4 => group.exchange(),
-                _ if is_master => _ = group.write(server, rng.usize(..20_000)),
-                _ => {}
-            }
-        }
-        group.servers[0].node.promote().unwrap();
-        (1..4).for_each(|server| group.follow(server, rng.usize(..server)));
-        group.run(6000);
-        group.assert_converged();
-    }
+fn a_snapshot_is_suspect_only_if_the_master_has_changed_its_stream_unasked() {
+    let mut group = Group::new(1, &[None, Some(0), None], &Config::default());
+    group.suspect_syncs = 0;
+    group.cut(1);
+    (0..2000).for_each(|_| _ = group.write(0, 1000));
+    group.run(500);
+    group.follow(1, 2);
+    group.run(500);
+    assert_eq!((group.full_syncs, group.suspect_syncs), (3, 0));
+    group.sim.inject(Fault::Kill(2));
+    group.sim.inject(Fault::RestartEmpty(2));
+    group.run(500);
+    assert_eq!((group.full_syncs, group.suspect_syncs), (4, 1));
 }

@@ -131,6 +131,7 @@ async fn drain(
 
 async fn send_snapshot(feed: &Feed, writer: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
     let (driver, id, contents) = (&feed.driver, feed.id, feed.handshake.contents);
+    let is_valkey_9 = feed.handshake.is_valkey_9();
     let is_diskless = driver.engine.settings().repl_diskless_sync;
     let streaming =
         is_diskless.then(|| driver.update(|node, _| node.streaming_framing(id))).flatten();
@@ -154,6 +155,9 @@ async fn send_snapshot(feed: &Feed, writer: &mut (impl AsyncWrite + Unpin)) -> i
         _ = begin.send(line);
         if contents != Contents::Everything {
             image.leave_out_keys(contents == Contents::Functions);
+        }
+        if is_valkey_9 {
+            image.suit_valkey();
         }
         let written = image.write_rdb(&mut out, &[("aof-base", "0")]);
         drop((image, turn));

@@ -292,6 +292,12 @@ impl Access<'_> {
             .filter(|entry| !entry.is_due(self.due_by))
     }
 
+    /// Whether `key` exists and is not due. It changes nothing.
+    pub fn contains(&mut self, db: DbIndex, key: Key<'_>) -> bool {
+        self.ensure_held(self.keyspace.shard_of(key));
+        self.peek(db, key).is_some()
+    }
+
     /// Starts to load the buckets of `keys`, and then their entries, so that the cache misses of
     /// many keys overlap. Each key remembers where it was seen. Keys whose shards are not held are passed over.
     pub fn prefetch(&self, db: DbIndex, keys: &mut [Key<'_>]) {

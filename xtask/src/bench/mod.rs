@@ -9,6 +9,7 @@ mod host;
 mod load;
 mod memory;
 mod persistence;
+mod replication;
 mod requests;
 mod scanner;
 mod shrinking;
@@ -31,7 +32,7 @@ pub use table::Table;
 #[derive(clap::Args)]
 pub struct Options {
     /// A regular expression for the rows or groups to run: '^GET depth 16', unpipelined, memory,
-    /// expiry, eviction, snapshot, failover, cluster
+    /// expiry, eviction, snapshot, replication, failover, cluster
     #[arg(default_value = "", hide_default_value = true)]
     filter: Filter,
     /// How many times each server runs each row; the median counts
@@ -61,6 +62,7 @@ pub fn run(options: &Options) -> Result<()> {
         expiry::measure,
         eviction::measure,
         persistence::measure,
+        replication::measure,
         failover::measure,
         cluster::measure,
     ] {

@@ -8,15 +8,8 @@ use super::verdict::Verdict;
 
 /// A reason, and regular expressions that are searched for in `unit: test [tags]`.
 const KNOWN: &[(&str, &[&str])] = &[
-    (
-        "Needs replication or cluster mode",
-        &[
-            r"\[.*\brepl\b.*\]$",
-            "^unit/expire: .*(not propagate the read|Lazy-expire should not be wrapped)",
-            "^unit/type/list: .*, (but the )?key already expired",
-            "^unit/scripting: (CLUSTER RESET can not|not enough good replicas)",
-        ],
-    ),
+    ("Expects RANDOMKEY to remove keys that are due", &["RANDOMKEY: Lazy-expire"]),
+    ("Expects `lazyfree-lazy-server-del` to send replicas UNLINK", &["propagate as DEL or UNLINK"]),
     (
         "Needs ACL users",
         &[

@@ -7,6 +7,7 @@ mod grammar;
 mod pair;
 mod pattern;
 mod raw;
+mod replication;
 mod report;
 mod rule;
 mod shrink;
@@ -28,7 +29,7 @@ const CASES_PER_AOF: u64 = 4;
 #[derive(clap::Args)]
 pub struct Options {
     /// A regular expression for the commands or families to compare: '^set$', strings, raw,
-    /// metadata, aof, files
+    /// metadata, aof, files, replication
     #[arg(default_value = "", hide_default_value = true)]
     filter: Filter,
     /// The seed of the first case; later cases count up from it
@@ -94,6 +95,17 @@ pub fn run(options: &Options) -> Result<()> {
             wrong_replays += files::replay(&ours, &peer, &redis_names, seeds.clone())?;
         }
         compared.push(format!("the AOFs of {count} cases, to and from each peer"));
+    }
+
+    if filter.selects("replication", "replication") {
+        let (ours, cases) = (ours.get("dev")?, cases.div_ceil(10));
+        for peer in [Peer::REDIS.get()?, Peer::VALKEY.get()?] {
+            let seeds = (0..cases).map(|case| seed.wrapping_add(case));
+            let failed = replication::check(&ours, &peer, &redis_names, seeds)?;
+            faults
+                .extend((failed > 0).then(|| format!("{failed} chains with {} differ", peer.name)));
+        }
+        compared.push(format!("{cases} cases in a chain of replicas with each peer"));
     }
 
     if !generator.skipped.is_empty() {

@@ -66,7 +66,7 @@ fn flush(
     let is_sync = args.one_of(&[("SYNC", true), ("ASYNC", false)]);
     let is_sync = is_sync.unwrap_or(!cx.settings().lazyfree_lazy_user_flush);
     args.end()?;
-    cx.announce_databases(|db| only.is_none_or(|only| only == db));
+    cx.announce_departures(|db| only.is_none_or(|only| only == db));
     cx.invalidate_everything();
     let flushed = cx.everything().flush(only);
     let keys = flushed.keys();
@@ -102,12 +102,12 @@ fn swapdb(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
     let second = number("ERR invalid second DB index")?;
     let (first, second) = (existing_db(cx, first)?, existing_db(cx, second)?);
     let is_swapped = |db| first != second && (db == first || db == second);
-    cx.announce_databases(is_swapped);
+    cx.announce_departures(is_swapped);
     cx.everything().swap(first, second);
     if first != second {
         cx.invalidate_everything();
     }
-    cx.announce_databases(is_swapped);
+    cx.announce_arrivals(is_swapped);
     // Redis counts a swap as one change, whatever the databases hold.
     cx.changed_many(1);
     out.ok();
@@ -132,6 +132,22 @@ mod tests {
             clock +6ms
             upkeep
             journal         | SELECT 3; DEL k
+            ",
+        );
+    }
+
+    #[test]
+    fn a_due_key_that_a_swap_brings_to_a_waiter_is_deleted_only_after_the_swap() {
+        check(
+            r"
+            a> RPUSH k v   | :1
+            a> PEXPIRE k 5 | :1
+            b> SELECT 3    | +OK
+            b> BLPOP k 0   | (blocked)
+            clock +6ms
+            a> SWAPDB 0 3  | +OK
+            upkeep
+            journal        | ...; PEXPIREAT k 1700000000005; SWAPDB 0 3; SELECT 3; DEL k
             ",
         );
     }

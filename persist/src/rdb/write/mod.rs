@@ -45,11 +45,18 @@ pub struct Writer<W: Write> {
 impl<W: Write> Writer<W> {
     /// Starts a file in `version`, or in the nearest that is ever written.
     pub fn new(out: W, version: Version, options: WriteOptions) -> io::Result<Self> {
-        let version = version.clamp(Version::BASE, Version::NEWEST);
+        let mut encoder = Encoder::new(options.compression);
+        encoder.is_for_valkey = version == Version::VALKEY;
+        let (header, version) = match version.clamp(Version::BASE, Version::NEWEST) {
+            _ if encoder.is_for_valkey => {
+                (format!("VALKEY{:03}", version.number()), Version::FIELD_DEADLINES)
+            }
+            version => (format!("REDIS{:04}", version.number()), version),
+        };
         let summed = Summed { out, digest: options.checksum.then(checksum::start) };
         let mut out = BufWriter::with_capacity(BUFFER_BYTES, summed);
-        write!(out, "REDIS{:04}", version.number())?;
-        Ok(Self { out, encoder: Encoder::new(options.compression), version, db: None })
+        out.write_all(header.as_bytes())?;
+        Ok(Self { out, encoder, version, db: None })
     }
 
     /// Writes a fact about the file or its server, such as `redis-ver` or `ctime`.

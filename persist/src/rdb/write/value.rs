@@ -27,12 +27,14 @@ const TYPED: &str = "the entry has this type";
 pub struct Encoder {
     compression: Option<Compression>,
     listpack: listpack::Builder,
+    pub(super) is_for_valkey: bool,
 }
 
 impl Encoder {
     /// An encoder that compresses the strings that gain by it, or none.
     pub fn new(compression: bool) -> Self {
-        Self { compression: compression.then(Default::default), listpack: Default::default() }
+        let compression = compression.then(Default::default);
+        Self { compression, listpack: Default::default(), is_for_valkey: false }
     }
 
     /// Writes the record of `entry` in many small pieces, so `out` should be a vector or buffered.
@@ -77,7 +79,7 @@ impl Encoder {
     #[inline]
     fn record<'a, W>(&'a mut self, name: Option<&'a [u8]>, out: &'a mut W) -> RecordWriter<'a, W> {
         let out = Output { out, compression: self.compression.as_mut() };
-        RecordWriter { out, listpack: &mut self.listpack, name }
+        RecordWriter { out, listpack: &mut self.listpack, name, is_for_valkey: self.is_for_valkey }
     }
 }
 
@@ -86,6 +88,7 @@ pub struct RecordWriter<'a, W> {
     pub listpack: &'a mut listpack::Builder,
     /// What follows the first byte: usually a key.
     name: Option<&'a [u8]>,
+    is_for_valkey: bool,
 }
 
 impl<W: Write> RecordWriter<'_, W> {
@@ -178,7 +181,7 @@ impl<W: Write> RecordWriter<'_, W> {
     }
 
     fn hash(&mut self, hash: HashRef<'_>, earliest: Option<Millis>) -> Result<()> {
-        if hash.stage() == HashStage::Outgrown {
+        if hash.stage() == HashStage::Outgrown || (self.is_for_valkey && earliest.is_some()) {
             self.start_hash([kind::HASH, kind::TIMED_HASH], earliest)?;
             self.out.count(hash.len())?;
             return hash.iter().try_for_each(|field| self.field(field, earliest));
@@ -197,17 +200,24 @@ impl<W: Write> RecordWriter<'_, W> {
 
     fn start_hash(&mut self, [plain, timed]: [u8; 2], earliest: Option<Millis>) -> Result<()> {
         let Some(earliest) = earliest else { return self.start(plain) };
+        if self.is_for_valkey {
+            return self.start(kind::DRAFT_TIMED_HASH);
+        }
         self.start(timed)?;
         self.out.time(earliest)
     }
 
     #[inline]
     fn field(&mut self, field: Field<'_>, earliest: Option<Millis>) -> Result<()> {
-        if let Some(earliest) = earliest {
+        if let Some(earliest) = earliest.filter(|_| !self.is_for_valkey) {
             self.out.number(field.deadline.map_or(0, |at| at.0.abs_diff(earliest.0) + 1))?;
         }
         self.out.element(field.name)?;
-        self.out.element(field.value)
+        self.out.element(field.value)?;
+        if self.is_for_valkey && earliest.is_some() {
+            self.out.time(field.deadline.unwrap_or(Millis(-1)))?;
+        }
+        Ok(())
     }
 
     #[inline]

@@ -47,6 +47,8 @@ fn populate(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(
         return Err(CmdError::new("ERR string exceeds maximum allowed size (proto-max-bulk-len)"));
     }
     let (mut name, mut value, mut digits) = (Vec::new(), Vec::new(), itoa::Buffer::new());
+    // Not being a write, it would find due keys hidden on a replica and in a pause.
+    cx.everything().keep_due_keys(false);
     for number in 0..count {
         let number = digits.format(number).as_bytes();
         for (text, start) in [(&mut name, prefix), (&mut value, b"value")] {

@@ -50,7 +50,7 @@ fn reload(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
         empty(cx)?;
     }
     let installed = cx.without_shards(|| loaded.install(engine));
-    cx.announce_databases(|_| true);
+    cx.announce_arrivals(|_| true);
     installed.map_err(|error| failed(&error))?;
     out.ok();
     Ok(())
@@ -85,7 +85,7 @@ fn loadaof(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdEr
     let parts = Parts::open(engine, &**disk, &files).map_err(failed)?;
     empty(cx)?;
     let loaded = cx.without_shards(|| parts.load(engine, true));
-    cx.announce_databases(|_| true);
+    cx.announce_arrivals(|_| true);
     loaded.map_err(failed)?;
     out.ok();
     Ok(())
@@ -93,7 +93,7 @@ fn loadaof(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdEr
 
 /// Neither command is journalled.
 fn empty(cx: &mut Cx<'_>) -> Result<(), CmdError> {
-    cx.announce_databases(|_| true);
+    cx.announce_departures(|_| true);
     drop(cx.everything().flush(None));
     cx.engine.load_function_libraries(&[b""; 0], Policy::Flush)?;
     Ok(())
