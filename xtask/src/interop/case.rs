@@ -43,7 +43,10 @@ impl Step {
     /// Sends it. The bytes of a queued step's reply start with those to `MULTI` and the queueing.
     pub fn ask(&self, client: &mut Client) -> Result<Reply> {
         if !self.is_queued {
-            return self.rule.ask(client, &self.command);
+            let reply = self.rule.ask(client, &self.command)?;
+            // Redis sends the push for a flush well before its reply, so they may be read apart.
+            ensure!(!reply.bytes.starts_with(b">2\r\n$10\r\ninvalidate"), "a push came first");
+            return Ok(reply);
         }
         let (opened, queued) = (client.call(&["MULTI"])?, client.call(&self.command)?);
         let run = client.call(&["EXEC"])?;

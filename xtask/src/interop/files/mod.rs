@@ -114,8 +114,10 @@ impl Route<'_> {
         }
         ensure!(to.ask(&["FCALL", "answer", "0"])? == Frame::Int(42), "the function differs");
 
-        let (view, mut differences) =
-            (View { shared: self.carries, was_replayed: is_aof }, Vec::new());
+        // Redis 7.0 does not journal how many entries a group has read.
+        let compares_lag = !is_aof || self.carries > Needs::Nothing;
+        let view = View { shared: self.carries, was_replayed: is_aof, compares_lag };
+        let mut differences = Vec::new();
         for (db, samples) in databases {
             from.ask(&["SELECT", db])?;
             to.ask(&["SELECT", db])?;

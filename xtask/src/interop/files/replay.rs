@@ -37,6 +37,9 @@ pub fn replay(
     writes.extend(INDIRECT_WRITES.map(String::from));
     let shared = &writes & &command_names(&mut peer_writer.client, &[])?;
     let generator = Generator::new(&"".parse()?, &shared, redis_names)?;
+    // Valkey works out a group's lag in its own way.
+    let is_valkey = peer.name == Peer::VALKEY.name;
+    let view = View { shared: Needs::FieldDeadlines, was_replayed: true, compares_lag: !is_valkey };
     let mut failures = 0;
     for seed in seeds {
         let mut steps = generator.case(seed);
@@ -49,19 +52,19 @@ pub fn replay(
 
         let (commands, replies) = peer_writer.write(&steps)?;
         let fault = match peer_reader.load(&commands)? {
-            None => our_reader.compare(&commands, &mut peer_reader.client)?,
+            None => our_reader.compare(&commands, &mut peer_reader.client, &view)?,
             complaint => complaint,
         };
         report(peer, &commands, fault);
 
-        if peer.name == Peer::VALKEY.name {
+        if is_valkey {
             // It lacks some of Redis's options, so it cannot be asked to replay those.
             let is_refused = |reply: &Reply| reply.bytes.windows(4).any(|text| text == b"-ERR");
             let taken = steps.into_iter().zip(replies).filter(|(_, reply)| !is_refused(reply));
             steps = taken.map(|(step, _)| step).collect();
         }
         let (commands, _) = our_writer.write(&steps)?;
-        let fault = peer_reader.compare(&commands, &mut our_writer.client)?;
+        let fault = peer_reader.compare(&commands, &mut our_writer.client, &view)?;
         report(ours, &commands, fault.map(|fault| format!("in {}, {fault}", peer.name)));
     }
     Ok(failures)
@@ -137,11 +140,15 @@ impl Reader {
     }
 
     /// Loads `commands`, and gives the first way in which its data is not that of `measure`.
-    fn compare(&mut self, commands: &[u8], measure: &mut Client) -> Result<Option<String>> {
+    fn compare(
+        &mut self,
+        commands: &[u8],
+        measure: &mut Client,
+        view: &View,
+    ) -> Result<Option<String>> {
         if let Some(complaint) = self.load(commands)? {
             return Ok(Some(complaint));
         }
-        let view = View { shared: Needs::FieldDeadlines, was_replayed: true };
         let infos = [&mut *measure, &mut self.client].map(|it| it.call(&["INFO", "keyspace"]));
         let info = infos.into_iter().map(|info| Ok(String::from_utf8(info?.bytes)?));
         let info = info.collect::<Result<String>>()?;

@@ -23,6 +23,8 @@ pub struct View {
     pub shared: Needs,
     /// Whether it went as commands, which do not say when a consumer was last seen.
     pub was_replayed: bool,
+    /// Whether both agree on how many entries a consumer group has read.
+    pub compares_lag: bool,
 }
 
 impl View {
@@ -105,8 +107,7 @@ impl View {
                 "radix-tree-keys" | "radix-tree-nodes" => false,
                 "seen-time" | "active-time" if self.was_replayed => false,
                 "seen-time" => true,
-                // Redis 7.0 does not journal how many entries a group has read.
-                "entries-read" | "lag" if self.was_replayed => self.shared > Needs::Nothing,
+                "entries-read" | "lag" => self.compares_lag,
                 name => {
                     self.shared == Needs::Newest || STREAM_FIELDS.split(' ').any(|it| it == name)
                 }
