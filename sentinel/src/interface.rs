@@ -85,7 +85,8 @@ pub enum Action {
     Send(LinkId, Vec<Bytes>),
     /// Close a link, after what was sent on it.
     Close(LinkId),
-    /// Answer a command.
+    /// Answer a command. One that waits for a save or a lookup is overtaken by later ones, so give
+    /// a client's next command only after this.
     Reply(Ticket, Frame),
     /// Store this durably for the next start, and report [`Input::Saved`]. No other save is asked
     /// for meanwhile, and no vote is given or counted until a save has it.

@@ -151,7 +151,10 @@ impl Group {
     pub(super) fn abort_failover(&mut self, cx: &mut Context, kind: &'static str) {
         self.tell(cx, Level::Warning, kind, Who::Master);
         self.undo_handover(cx);
-        self.failover = None;
+        // An operator's attempt must not delay the failover of a master that then dies.
+        if let Some(failover) = self.failover.take().filter(|failover| failover.is_forced) {
+            self.retry_soon(cx, failover.epoch);
+        }
     }
 
     fn await_votes(&mut self, cx: &mut Context, failover: &Failover) -> Step {

@@ -1,6 +1,6 @@
 //! The simulation's driver for a real [`Sentinel`], with a disk that takes time to save.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use resp_proto::Frame;
@@ -37,6 +37,8 @@ pub struct Host {
     pub reply: Option<Frame>,
     saving: Option<Box<Config>>,
     links: BTreeMap<LinkId, Socket>,
+    unserved: Vec<(Socket, Vec<Bytes>)>,
+    waiting: BTreeSet<Socket>,
     tick_at: Millis,
 }
 
@@ -55,6 +57,8 @@ impl Host {
             reply: None,
             saving: None,
             links: BTreeMap::new(),
+            unserved: Vec::new(),
+            waiting: BTreeSet::new(),
             tick_at: 0,
         }
     }
@@ -75,7 +79,8 @@ impl Host {
                     self.finish_saving();
                 }
                 (self.sentinel, self.saving, self.tick_at) = (None, None, 0);
-                return self.links.clear();
+                (self.links, self.unserved, self.waiting) = Default::default();
+                return;
             }
             Event::Timer(Timer::Saved) => Input::Saved(self.finish_saving()),
             Event::Timer(Timer::Tick) if net.now() >= self.tick_at => Input::Tick,
@@ -90,17 +95,30 @@ impl Host {
             Event::Received(socket, Message::Reply(frame)) => {
                 Input::Received(link_of(socket).unwrap(), frame)
             }
-            Event::Received(socket, Message::Command(mut words)) => {
-                if words[0] == "SENTINEL" {
-                    Input::Command(Ticket(socket.id()), words.split_off(1))
-                } else {
-                    net.send(socket, Message::Reply(Frame::Status("PONG".into())), 0);
-                    if words[0] == "PUBLISH" { Input::Hello(words.remove(2)) } else { return }
-                }
+            Event::Received(socket, Message::Command(words)) => {
+                self.unserved.push((socket, words));
+                return self.serve(net);
             }
             _ => return,
         };
         self.feed(net, input);
+        self.serve(net);
+    }
+
+    /// As in the server, a client's next command waits for the reply to its last.
+    fn serve(&mut self, net: &mut Network) {
+        while let Some(at) = self.unserved.iter().position(|it| !self.waiting.contains(&it.0)) {
+            let (socket, mut words) = self.unserved.remove(at);
+            if words[0] == "SENTINEL" {
+                self.waiting.insert(socket);
+                self.feed(net, Input::Command(Ticket(socket.id()), words.split_off(1)));
+                continue;
+            }
+            net.send(socket, Message::Reply(Frame::Status("PONG".into())), 0);
+            if words[0] == "PUBLISH" {
+                self.feed(net, Input::Hello(words.remove(2)));
+            }
+        }
     }
 
     fn start(&mut self, net: &mut Network) {
@@ -149,6 +167,7 @@ impl Host {
                 {
                     self.votes.push((*epoch, leader.clone()));
                 }
+                self.waiting.remove(&Socket::from_id(ticket.0));
                 net.send(Socket::from_id(ticket.0), Message::Reply(reply), 0);
             }
             Action::Save(config) => {

@@ -349,3 +349,13 @@ fn an_old_master_that_has_just_returned_is_the_last_choice() {
     world.net.inject(Fault::Kill(1));
     assert_eq!(world.converge(), Ok(2));
 }
+
+#[test]
+fn a_planned_failover_that_fails_does_not_delay_an_automatic_one() {
+    let mut world = World::new(1, 2, 1, 1, "failover-timeout m 180000").started();
+    world.nodes[0].refuses = &["CLIENT PAUSE"];
+    world.ask(0, "failover m");
+    assert_eq!(world.converge(), Ok(0));
+    world.net.inject(Fault::Kill(0));
+    assert_eq!(world.converge(), Ok(1));
+}
