@@ -19,7 +19,27 @@ static CRC16: Crc<u16, Table<BLOCK>> = Crc::<u16, Table<BLOCK>>::new(&CRC_16_XMO
 /// ```
 #[inline]
 pub fn key_slot(key: &[u8]) -> u16 {
-    CRC16.checksum(hash_tag(key).map_or(key, |(_, tag)| tag)) % SLOTS as u16
+    crc16(hash_tag(key).map_or(key, |(_, tag)| tag)) % SLOTS as u16
+}
+
+/// A whole block takes no longer than four single bytes, and leading zeros leave this CRC as it is.
+/// So the bytes that do not fill a block are taken from the front, and padded.
+#[inline]
+fn crc16(bytes: &[u8]) -> u16 {
+    let (odd, blocks) = bytes.split_at(bytes.len() % BLOCK);
+    let padded = match (odd.first_chunk(), odd.last_chunk()) {
+        (Some(&first), Some(&last)) => {
+            let first = u128::from(u64::from_be_bytes(first)) << (8 * (odd.len() - 8));
+            first | u128::from(u64::from_be_bytes(last))
+        }
+        _ => odd.iter().fold(0, |number, &byte| number << 8 | u64::from(byte)).into(),
+    };
+    let mut digest = CRC16.digest();
+    digest.update(&padded.to_be_bytes());
+    if !blocks.is_empty() {
+        digest.update(blocks);
+    }
+    digest.finalize()
 }
 
 /// The slot of every key that a glob `pattern` can match, if there is just one.
@@ -54,6 +74,15 @@ mod tests {
             ("}{a}", "a"),
         ] {
             assert_eq!(key_slot(key.as_bytes()), whole(hashed), "{key}");
+        }
+    }
+
+    #[test]
+    fn padding_changes_the_sum_of_no_length() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for len in 0..70 {
+            let bytes: Vec<_> = (0..len).map(|_| rng.u8(..)).collect();
+            assert_eq!(crc16(&bytes), CRC16.checksum(&bytes), "{len}");
         }
     }
 

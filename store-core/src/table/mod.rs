@@ -250,6 +250,14 @@ impl Table {
         self.shrink(segment, hasher);
     }
 
+    /// Starts to load what [`Self::probe`] reads first.
+    #[inline]
+    pub fn prefetch_segment(&self, hash: Hash) {
+        if let Some(segment) = self.segments.get(self.segment_of(hash.position())) {
+            crate::prefetch::all_of(segment);
+        }
+    }
+
     #[inline]
     pub fn probe(&self, hash: Hash) -> Option<Probe<'_>> {
         let segment = self.segment_of(hash.position());
