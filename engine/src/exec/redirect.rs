@@ -45,7 +45,7 @@ impl Cx<'_> {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn permit_by_routing(
         &mut self,
         batch: &Batch<'_>,
@@ -54,7 +54,7 @@ impl Cx<'_> {
     ) -> Result<(), CmdError> {
         let (words, keys) = batch.parts(call);
         // Beside a slow script it has no locks, and is about to be refused.
-        if self.busy_with.is_some() {
+        if self.busy_with.is_some() | spec.has(Flag::Unrouted) {
             return Ok(());
         }
         self.route(keys, std::iter::once((spec, words))).map_err(|to| to.error(self.routes()))
@@ -63,10 +63,14 @@ impl Cx<'_> {
     /// The reply to `EXEC`, unless this node serves all of the transaction.
     pub(super) fn redirection_of_queue(&mut self, batch: &Batch<'_>) -> Option<CmdError> {
         self.routing.as_ref()?;
-        let keys = &batch.keys[..batch.calls.last()?.keys.end];
-        let requests =
-            batch.calls.iter().filter_map(|call| Some((&call.command?.spec, batch.parts(call).0)));
-        self.route(keys, requests).err().map(|to| to.error(self.routes()))
+        let calls =
+            batch.calls.iter().filter_map(|call| Some((&call.command?.spec, batch.parts(call))));
+        let calls = calls.filter(|(spec, _)| !spec.has(Flag::Unrouted));
+        let keys: SmallVec<[_; 16]> =
+            calls.clone().flat_map(|(_, (_, keys))| keys).copied().collect();
+        self.route(&keys, calls.map(|(spec, (words, _))| (spec, words)))
+            .err()
+            .map(|to| to.error(self.routes()))
     }
 
     /// A blocked command may find that its key has been migrated.
@@ -111,10 +115,25 @@ impl Cx<'_> {
         requests: impl Iterator<Item = Request<'r>> + Clone,
     ) -> Result<(), Redirection> {
         let Some((first, others)) = keys.split_first() else { return Ok(()) };
-        let (slot, routing, engine) = (first.hash_slot(), self.routes(), self.engine);
+        let (slot, routing) = (first.hash_slot(), self.routes());
         if others.iter().any(|key| key.hash_slot() != slot) {
-            return Err(Redirection::CrossSlot);
+            Err(Redirection::CrossSlot)
+        } else if routing.is_down || routing.slots[usize::from(slot)] != Route::Mine {
+            self.route_unsettled(slot, keys, requests)
+        } else {
+            Ok(())
         }
+    }
+
+    /// The rest of [`Self::route`], for a slot that is not simply this node's.
+    #[inline(never)]
+    fn route_unsettled<'r>(
+        &mut self,
+        slot: u16,
+        keys: &[Key<'_>],
+        requests: impl Iterator<Item = Request<'r>> + Clone,
+    ) -> Result<(), Redirection> {
+        let (routing, engine) = (self.routes(), self.engine);
         let has = |flag| requests.clone().any(|(spec, _)| spec.has(flag));
         let writes = || {
             requests.clone().any(|(spec, words)| match spec.has(Flag::RunsScript) {
@@ -149,7 +168,7 @@ impl Cx<'_> {
                 _ => Err(Redirection::Ask { slot, node }),
             },
             Route::Importing(_) if activity.asking != Asking::No || has(Flag::Asking) => {
-                let needs_all = others.iter().any(|key| key != first) && !names_channels();
+                let needs_all = keys.iter().any(|key| *key != keys[0]) && !names_channels();
                 match needs_all && self.count_missing(keys) > 0 {
                     true => Err(Redirection::Unstable),
                     false => Ok(()),

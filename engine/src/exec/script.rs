@@ -216,11 +216,18 @@ impl ScriptHost<'_, '_> {
         } else if self.cx.is_stale() && !spec.has(Flag::Stale) {
             return Err(STALE);
         }
+        let is_first_write = spec.has(Flag::Write) && !self.has_written;
+        if is_first_write {
+            self.cx.permit_but_for_memory(spec)?;
+            if self.is_out_of_memory && spec.has(Flag::DenyOom) {
+                return Err(OUT_OF_MEMORY);
+            }
+        }
         if self.cx.is_routed() {
             self.keep_to_slot(command, words)?;
         }
-        if spec.has(Flag::Write) && !self.has_written {
-            self.start_writing(spec)?;
+        if is_first_write {
+            self.start_writing()?;
         }
         Ok(command)
     }
@@ -243,11 +250,7 @@ impl ScriptHost<'_, '_> {
 
     /// From its first write on nothing may stop a script, or it would be left half done.
     #[inline]
-    fn start_writing(&mut self, spec: &Spec) -> Result<(), CmdError> {
-        self.cx.permit_but_for_memory(spec)?;
-        if self.is_out_of_memory && spec.has(Flag::DenyOom) {
-            return Err(OUT_OF_MEMORY);
-        }
+    fn start_writing(&mut self) -> Result<(), CmdError> {
         if self.handed_over.is_some()
             && let Some(script) = &mut *self.cx.engine.scripting.slow.lock()
         {

@@ -14,6 +14,8 @@ use crate::client::Watched;
 use crate::stats::Count;
 use crate::{CmdError, Flag, Scope};
 
+const SPOILED: CmdError =
+    CmdError::new("EXECABORT Transaction discarded because of previous errors.");
 const ADMITTED: &str = "only known commands are queued";
 
 impl Cx<'_> {
@@ -61,8 +63,14 @@ impl Cx<'_> {
                 self.wait_out_transit(&call.command.expect(ADMITTED).spec, batch.parts(call).1)
             })
         });
-        let redirection = locked.as_ref().ok().and_then(|()| self.redirection_of_queue(&batch));
-        let outcome = match redirection {
+        let refusal = locked.as_ref().ok().and_then(|()| {
+            self.redirection_of_queue(&batch).or(self
+                .client
+                .transaction
+                .is_spoiled
+                .then_some(SPOILED))
+        });
+        let outcome = match refusal {
             None => locked.and_then(|()| self.run_queue(&mut batch, &watched, out)),
             Some(_) => Ok(()),
         };
@@ -73,7 +81,7 @@ impl Cx<'_> {
             Err(error) => Err(self.abort_transaction(&error)),
             Ok(()) => {
                 self.client.discard(self.engine);
-                redirection.map_or(Ok(()), Err)
+                refusal.map_or(Ok(()), Err)
             }
         }
     }

@@ -116,6 +116,7 @@ pub(crate) enum Redirection {
 
 impl Redirection {
     /// What a client is told.
+    #[cold]
     pub fn error(self, routing: &Routing) -> CmdError {
         let to = |code, slot, node: u16| {
             format!("{code} {slot} {}", routing.addresses[usize::from(node)]).into()
@@ -136,16 +137,18 @@ impl Redirection {
         let attempt = match self {
             Self::Moved { .. } | Self::Ask { .. } => "access a non local key in a cluster node",
             Self::Unassigned => "access a slot not served",
-            Self::Down => "access a key while the cluster is down",
+            Self::Down => "execute a command while the cluster is down",
             Self::DownForWrites => "execute a write command while the cluster is down and readonly",
             Self::CrossSlot => {
                 let fault = "attempted to access keys that don't hash to the same slot";
                 return format!("ERR Command '{command}' in script {fault}").into();
             }
             Self::Unstable => {
-                let lead = "ERR Unable to execute multiple keys command";
                 let reason = "undeclared keys were accessed during rehashing of the slot";
-                return format!("{lead} '{command}' in script because {reason}").into();
+                return format!(
+                    "ERR Unable to execute command '{command}' in script because {reason}"
+                )
+                .into();
             }
         };
         format!("ERR Script attempted to {attempt}").into()

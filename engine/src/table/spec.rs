@@ -68,6 +68,8 @@ pub enum Flag {
     RunsScript,
     /// Not shown: it is served in a slot that is on the move, wherever its keys are.
     MovesKeys,
+    /// Not shown: any node of a cluster serves it, whatever slots it names.
+    Unrouted,
 }
 
 impl Flag {

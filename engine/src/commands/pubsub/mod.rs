@@ -82,6 +82,7 @@ const PUNSUBSCRIBE: Spec =
 const SUNSUBSCRIBE: Spec = leaving(Spec::new("sunsubscribe", |cx, args, out| {
     unsubscribe(cx, args, out, Kind::ShardChannel)
 }))
+.flags(&[Flag::Unrouted])
 .keys(SHARD_CHANNELS)
 .doc("7.0.0", "[shardchannel...]", "Leaves shard channels, or all of them.");
 

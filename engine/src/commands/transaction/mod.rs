@@ -37,9 +37,6 @@ const EXEC: Spec = Spec::new("exec", exec)
 fn exec(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     if !cx.client.transaction.is_open {
         return Err(CmdError::new("ERR EXEC without MULTI"));
-    } else if cx.client.transaction.is_spoiled {
-        cx.client.discard(cx.engine);
-        return Err(CmdError::new("EXECABORT Transaction discarded because of previous errors."));
     }
     cx.run_transaction(out)
 }
