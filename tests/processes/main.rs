@@ -2,6 +2,7 @@
 
 mod cluster;
 mod config_rewrite;
+mod migrate;
 mod replication;
 mod sentinel;
 mod topologies;

@@ -1,12 +1,17 @@
 //! Our nodes on the cluster bus: among themselves, and with Redis and Valkey.
 
 mod failover;
+mod managing;
 mod node;
+mod redirection;
 mod replacing;
 
-use anyhow::Result;
+use std::io::Write;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
 use testbed::{
-    Client, ClusterNode, Program, Server, Setup, Topology, eventually, reply, wait_until,
+    Client, ClusterNode, Peer, Program, Server, Setup, Topology, eventually, reply, wait_until,
 };
 
 /// In slot 3300, so the first of three masters has it.
@@ -27,6 +32,21 @@ fn refusal(node: &Server, line: &str) -> String {
 
 fn cluster_info(node: &Server, field: &str) -> Result<String> {
     Ok(reply::info_fields(&node.run("CLUSTER INFO")?).remove(field).unwrap_or_default())
+}
+
+/// Runs `redis-cli --cluster`, and gives what it printed.
+fn tool(arguments: &str) -> Result<String> {
+    let mut command = Command::new(Peer::REDIS.prefix()?.join("bin/redis-cli"));
+    // `fix` asks even after `--cluster-yes`.
+    let (answers, mut typist) = std::io::pipe()?;
+    typist.write_all(b"yes\n")?;
+    drop(typist);
+    command.stdin(answers);
+    let output =
+        command.arg("--cluster").args(arguments.split(' ')).arg("--cluster-yes").output()?;
+    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    ensure!(output.status.success(), "{arguments} failed:\n{printed}");
+    Ok(printed)
 }
 
 /// Waits until a node has slots and takes writes, and the others know.
@@ -55,7 +75,7 @@ fn ensure_messages_cross(cluster: &Topology) -> Result<()> {
             eventually("a message", || {
                 publisher.run(&format!("PUBLISH news {text}"))?;
                 let heard = subscriber.take_messages()?;
-                anyhow::ensure!(heard.iter().any(|message| reply::text(message).ends_with(&text)));
+                ensure!(heard.iter().any(|message| reply::text(message).ends_with(&text)));
                 Ok(())
             })?;
         }

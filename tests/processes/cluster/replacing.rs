@@ -1,12 +1,13 @@
 //! The guide in `docs/cluster.md`, on a cluster that also loses masters on the way.
 
 use std::collections::BTreeSet;
-use std::process::Command;
 
 use anyhow::{Result, ensure};
 use testbed::{Peer, Server, Setup, Topology, data, eventually, wait_until};
 
-use super::{await_following, await_promotion, cluster_info, ensure_messages_cross, id, ours};
+use super::{
+    await_following, await_promotion, cluster_info, ensure_messages_cross, id, ours, tool,
+};
 
 /// The third master keeps only these, so that moving them all is quick.
 const FIRST_OF_LAST_SLOTS: u16 = 16364;
@@ -69,16 +70,6 @@ fn replace(peer: Peer) -> Result<()> {
     for master in [first, second, third] {
         assert_ne!(cluster.nodes[master].text("DBSIZE")?, "0");
     }
-    Ok(())
-}
-
-/// Runs `redis-cli --cluster`.
-fn tool(arguments: &str) -> Result<()> {
-    let mut command = Command::new(Peer::REDIS.prefix()?.join("bin/redis-cli"));
-    let output =
-        command.arg("--cluster").args(arguments.split(' ')).arg("--cluster-yes").output()?;
-    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    ensure!(output.status.success(), "{arguments} failed:\n{printed}");
     Ok(())
 }
 
