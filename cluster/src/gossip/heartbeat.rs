@@ -4,7 +4,7 @@ use std::mem::take;
 
 use crate::bus::{Body, Extension, Flags, Gossip, Header, News};
 use crate::node::{Condition, Node};
-use crate::{Cluster, LinkId, NodeId};
+use crate::{Cluster, LinkId, Millis, NodeId};
 
 /// Each second, the longest silent of this many nodes is pinged.
 const PING_SAMPLE: usize = 5;
@@ -49,16 +49,21 @@ impl Cluster {
                 (None, _) if !node.address.host.is_empty() => self.connect(id),
                 (None, None) => self.nodes[index].awaited_since = Some(now),
                 (Some(_), None) if now > node.answered_at + interval => self.ping(id),
-                (Some(link), Some(since))
-                    if now > since.max(node.heard_at) + timeout / 2
-                        && now > self.links.all[&link].made_at + timeout =>
-                {
-                    self.close(Some(link));
+                (Some(link), Some(since)) if self.is_stuck(node, link, since) => {
+                    self.close(Some(link))
                 }
                 _ => {}
             }
             self.check_silence(index);
         }
+    }
+
+    fn is_stuck(&self, node: &Node, link: LinkId, awaited_since: Millis) -> bool {
+        // While a node is heard over its own link, an open one to it may only be busy.
+        let may_be_busy = node.is_working() && self.open_link(node).is_some();
+        let since = if may_be_busy { awaited_since.max(node.heard_at) } else { awaited_since };
+        let timeout = self.config.node_timeout;
+        self.now > since + timeout / 2 && self.now > self.links.all[&link].made_at + timeout
     }
 
     pub(crate) fn ping_someone(&mut self) {

@@ -42,8 +42,9 @@ impl Cluster {
             return Ok(Self::new(config, seed, now));
         }
         let (mut entries, mut variables) = (Vec::new(), Vec::new());
-        for (number, line) in (1..).zip(text.lines()) {
-            match &line.split_whitespace().collect::<Vec<_>>()[..] {
+        for (number, line) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
+            let words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
+            match &words.collect::<Vec<_>>()[..] {
                 [] => {}
                 ["vars", pairs @ ..] => variables.push((number, pairs.to_vec())),
                 words => entries.push((number, entry(words, now).map_err(at(number))?)),

@@ -25,7 +25,7 @@ pub(crate) fn load(text: &str) -> Result<Cluster, ConfError> {
 fn a_file_reads_back_however_an_editor_saved_it() {
     let untidy =
         format!("\u{feff}\n{}\n\n", FILE.replace('\n', " \r\n").replace(" 0 0 ", "\t0  0 "));
-    for text in [FILE, FILE.trim_end(), &untidy] {
+    for text in [FILE, FILE.trim_end(), &untidy, &FILE.replace('\n', " # né\r")] {
         assert_eq!(load(text).unwrap().nodes_conf(), with_ids(FILE));
     }
     assert_eq!(load(" \r\n").unwrap().known_nodes(), 1);

@@ -1,6 +1,7 @@
 //! Joining, leaving, and being heard.
 
 use cluster::bus::Publication;
+use cluster::{Action, Cluster, Config, NoKeys};
 use simulator::{Fault, run_seeds};
 
 use crate::checks::Ledger;
@@ -31,6 +32,37 @@ fn meeting_nobody_or_oneself_leaves_no_trace() {
     assert_eq!(world.command(0, "NODES").unwrap().matches(" handshake ").count(), 2);
     world.run_for(2 * TIMEOUT);
     assert!(world.command(0, "INFO").unwrap().contains("cluster_known_nodes:1\r"));
+}
+
+#[test]
+fn a_connection_that_never_opens_is_tried_again_though_its_node_is_heard() {
+    let file = format!(
+        "{} :1@1 myself,master - 0 0 1 connected\n{} ::1:2@2 master - 0 0 2 connected",
+        "a".repeat(40),
+        "b".repeat(40)
+    );
+    let load =
+        |file: &str, port| Cluster::load(file.as_bytes(), Config::on_port(port), 0, 0).unwrap();
+    let mut node = load(&file, 1);
+    let mut other = load(&file.replace("myself,", "").replace("2 master", "2 myself,master"), 2);
+    other.command(&["MEET", "::1", "1"], &NoKeys, &mut Default::default(), 0).unwrap();
+    let ping = loop {
+        match other.poll().unwrap() {
+            Action::Connect(link, _) => other.link_opened(link, 0),
+            Action::Send(_, message) => break message,
+            _ => {}
+        }
+    };
+    let (ip, mut tries) = ("::1".parse().unwrap(), 0);
+    let inbound = node.accept(ip, ip, 0);
+    for now in (0..40_000).step_by(100) {
+        node.receive(inbound, &ping, now);
+        node.tick(now);
+        tries += std::iter::from_fn(|| node.poll())
+            .filter(|it| matches!(it, Action::Connect(..)))
+            .count();
+    }
+    assert_eq!(tries, 3);
 }
 
 #[test]

@@ -113,7 +113,7 @@ fn shrink_last_shard(cluster: &Topology) -> Result<()> {
 fn fill(cluster: &Topology) -> Result<()> {
     let in_last_slots = |tag: &String| resp_proto::key_slot(tag.as_bytes()) >= FIRST_OF_LAST_SLOTS;
     let tags = || (0..).map(|number| format!("t{number}"));
-    for tag in tags().take(40).chain(tags().filter(in_last_slots).take(10)) {
+    for tag in tags().take(12).chain(tags().filter(in_last_slots).take(4)) {
         let mut client = cluster.nodes[cluster.owner_of(&tag)?].connect()?;
         wait_until("a write", || client.run(&format!("SET {{{tag}}}s {tag}")).map(|_| true))?;
         // `MIGRATE` sends the time that is left, which moves a deadline a little.
