@@ -26,12 +26,13 @@ impl Cluster {
         self.weigh_reports(id);
     }
 
-    /// This node was itself stopped, so the others' silence says nothing, and it may have been
-    /// replaced.
+    /// This node was itself stopped, so the time that has passed says nothing of the others, and it
+    /// may have been replaced.
     pub(crate) fn excuse_silence(&mut self, now: Millis) {
         for since in self.nodes.values_mut().filter_map(|node| node.awaited_since.as_mut()) {
             *since = now;
         }
+        self.moves.imported_at = now;
         if now > self.now + self.config.node_timeout {
             self.health.out_of_touch_at = Some(now);
         }

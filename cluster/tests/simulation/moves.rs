@@ -53,6 +53,20 @@ fn a_target_keeps_its_keys_when_the_source_reaches_a_later_epoch_before_it_hears
 }
 
 #[test]
+fn the_time_that_a_target_was_stopped_does_not_confirm_its_import() {
+    let mut world = ready(4, 3, 3);
+    world.open_move(0, 1);
+    world.set_slot(1, "NODE", 1);
+    world.sim.inject(Fault::Pause(1));
+    world.run_for(10 * TIMEOUT);
+    world.sim.inject(Fault::Resume(1));
+    for (wait, is_unconfirmed) in [(TIMEOUT, true), (9 * TIMEOUT, false)] {
+        world.run_for(wait);
+        assert_eq!(world.machines[1].file.contains("importedSlots 0"), is_unconfirmed);
+    }
+}
+
+#[test]
 fn an_open_move_follows_a_failover_at_its_other_end() {
     for (replica, watcher, arrow) in [(3, 1, "-<-"), (4, 0, "->-")] {
         let mut world = ready(2, 3, 6);
