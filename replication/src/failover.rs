@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::link::Link;
 use crate::refusal::integer;
-use crate::{Address, Node, Refusal, ReplId};
+use crate::{Address, Node, Refusal, Request};
 
 /// The options of `FAILOVER`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -85,13 +85,19 @@ impl Node {
     }
 
     /// `PSYNC id offset FAILOVER`, by which a master asks this replica to take its place.
-    pub fn take_over(&mut self, id: &[u8]) -> Result<(), Refusal> {
-        if self.link.is_none() {
-            return Err(Refusal::TakeOverByMaster);
-        } else if ReplId::parse(id) != Some(self.history.id) {
-            return Err(Refusal::TakeOverOfStranger);
+    pub fn take_over(&mut self, request: Request) -> Result<(), Refusal> {
+        // The master may have chosen it for what it had before a restart.
+        let has_restarted =
+            self.link.as_ref().ok_or(Refusal::TakeOverByMaster)?.changed_at.is_none();
+        match request {
+            Request::Resume(id, offset) if id == self.history.id => {
+                if has_restarted && self.offset < offset {
+                    return Err(Refusal::TakeOverAfterRestart);
+                }
+                self.promote()
+            }
+            _ => Err(Refusal::TakeOverOfStranger),
         }
-        self.promote()
     }
 
     pub(crate) fn give_up_failover(&mut self, reason: &str) {

@@ -1,6 +1,6 @@
 //! Why a node turns a command down.
 
-/// The text is the error reply, in Redis's words.
+/// The text is the error reply, in Redis's words where Redis has it.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs, reason = "each text says it")]
 pub enum Refusal {
@@ -28,6 +28,8 @@ pub enum Refusal {
     TakeOverByMaster,
     #[error("ERR PSYNC FAILOVER replid must match my replid.")]
     TakeOverOfStranger,
+    #[error("ERR PSYNC FAILOVER is refused: this replica has restarted, and lacks some writes.")]
+    TakeOverAfterRestart,
     #[error("ERR No failover in progress.")]
     NoFailover,
     #[error("ERR FAILOVER timeout must be greater than 0")]

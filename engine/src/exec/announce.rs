@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use store_core::{Access, DbIndex, Expired, ExpiredFields, Key};
 
 use super::blocking::Ready;
-use super::{Cx, Event};
+use super::{Caller, Cx, Event};
 use crate::Engine;
 use crate::client::Need;
 use crate::conditions::Condition;
@@ -111,6 +111,16 @@ impl<'a> Cx<'a> {
             }
         }
         self.announce_expired();
+    }
+
+    /// Removes a key if it is due, for a command that writes nothing. Outside a transaction or a
+    /// script, that is an effect of its own.
+    pub(crate) fn expire_in_passing(&mut self, key: Key<'_>) {
+        self.access.slot(self.db(), key);
+        self.announce_expired();
+        if self.caller == Caller::Client {
+            self.recorder.end_unit();
+        }
     }
 
     /// Records and announces the keys and fields that lookups have removed for being due.

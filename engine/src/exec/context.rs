@@ -304,6 +304,13 @@ impl<'a> Cx<'a> {
 
 /// Recording writes.
 impl Cx<'_> {
+    /// Journals the removal of a key that may be large in place of the command. Redis frees it
+    /// in the background only if it is told to.
+    pub(crate) fn effect_removal(&mut self, key: Key<'_>) {
+        let name = if self.settings.lazyfree_lazy_server_del { "UNLINK" } else { "DEL" };
+        self.effect(crate::effect![name, key]);
+    }
+
     /// Journals `words` in place of the command, for one that would not do the same again at
     /// another time or on another server. Several calls add up. See [`effect!`](crate::effect).
     #[inline]

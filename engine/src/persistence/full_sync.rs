@@ -55,6 +55,7 @@ impl Cx<'_> {
         self.announce_arrivals(|_| true);
         self.recorder.counts[Count::Changes] += (old_keys + new_keys) as u64;
 
+        engine.persistence.saves.cancel();
         // The old AOF stays whole until the new one is.
         let aof = &engine.persistence.aof;
         if !aof.is_enabled() {

@@ -33,6 +33,8 @@ fn no_node_differs_in_silence_and_all_converge_once_faults_stop() {
         group.sim.stop_faults();
         group.run(10);
         (0..SERVERS).for_each(|server| _ = group.call(server, |node, _| node.abort_failover()));
+        // A request to take over that is on its way still promotes its target.
+        group.run(5000);
         group.promote(0);
         for server in 1..SERVERS {
             let master = group.sim.rng().usize(..server);

@@ -266,10 +266,10 @@ impl Group {
             send(&mut self.sim, *socket, "+OK\r\n".into());
             return Ok(());
         };
-        if !failover.is_empty() {
-            node.take_over(stream)?;
-        }
         handshake.request = Request::psync(stream, offset)?;
+        if !failover.is_empty() {
+            node.take_over(handshake.request)?;
+        }
         node.admit(handshake, now)?;
         match node.attach(id, "here", applicant.take().unwrap(), now).unwrap() {
             Offer::Continue(line) => send(&mut self.sim, *socket, line.into()),

@@ -168,6 +168,24 @@ fn a_late_failover_ends_unless_it_is_forced_and_a_refused_one_ends_too() {
 }
 
 #[test]
+fn a_target_that_restarts_from_an_older_save_does_not_take_over() {
+    let mut group = pair();
+    group.save(1);
+    group.write(0, 1);
+    group.run(2000);
+    group.sim.inject(Fault::Kill(1));
+    group.call(0, |node, now| node.fail_over(FailoverRequest::default(), now)).unwrap();
+    group.call(0, Node::tick);
+    group.run(300);
+    assert_eq!(group.field(0, "master_failover_state"), "failover-in-progress");
+    group.sim.inject(Fault::Restart(1));
+    group.run(3000);
+    assert_eq!(group.field(0, "role"), "master");
+    group.assert_converged();
+    assert_eq!(group.servers[1].data.len(), 1);
+}
+
+#[test]
 fn a_handshake_reads_both_framings_and_ends_at_nonsense() {
     let id = "a".repeat(40);
     let mark = Framing::Mark(ReplId::parse(id.as_bytes()).unwrap());

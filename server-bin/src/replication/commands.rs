@@ -83,11 +83,10 @@ const PSYNC: Spec = syncing(Spec::new("psync", psync), -3).doc(
 );
 
 fn psync(cx: &mut Cx<'_>, mut args: Args<'_>, _: &mut ReplyBuf) -> Result<(), CmdError> {
-    let (id, offset) = (args.bytes()?, args.bytes()?);
-    let request = Request::psync(id, offset).map_err(refused)?;
+    let request = Request::psync(args.bytes()?, args.bytes()?).map_err(refused)?;
     if args.flag("FAILOVER") {
         refuse_in_cluster(cx, NO_FAILOVER_IN_CLUSTER)?;
-        driver(cx).change(cx, |node, _| node.take_over(id)).map_err(refused)?;
+        driver(cx).change(cx, |node, _| node.take_over(request)).map_err(refused)?;
     }
     start_feed(cx, request)
 }

@@ -6,7 +6,7 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use replication::{Contents, Framing, ReplicaId};
@@ -24,6 +24,9 @@ const BATCH_BYTES: usize = 1 << 20;
 const KEEP_ALIVE_PERIOD: Duration = Duration::from_millis(500);
 /// How often the stream is moved out of the backlog, and a waiting snapshot looks who waits for it.
 const POLL_PERIOD: Duration = Duration::from_millis(5);
+
+/// How long a replica may keep others waiting, where the disk cannot take its snapshot.
+const STALL_LIMIT: Duration = Duration::from_secs(5);
 
 /// A spool between a thread that fills it and a task that empties it.
 struct Pipe {
@@ -214,14 +217,14 @@ struct SnapshotWriter {
 impl Write for SnapshotWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let bytes = &bytes[..bytes.len().min(BATCH_BYTES)];
-        let mut state = self.pipe.state.lock();
+        let (mut state, started) = (self.pipe.state.lock(), Instant::now());
         loop {
             let may_spill = !self.is_drained || self.driver.engine.is_snapshot_in_the_way();
             if state.is_closed {
                 return Err(io::ErrorKind::BrokenPipe.into());
             } else if state.spool.has_room_in_memory() || (may_spill && state.spool.has_room()) {
                 break;
-            } else if !self.is_drained {
+            } else if !self.is_drained || (may_spill && started.elapsed() > STALL_LIMIT) {
                 return Err(io::Error::other("its snapshot cannot be written to disk"));
             }
             self.pipe.changed.wait_for(&mut state, POLL_PERIOD);

@@ -8,8 +8,6 @@ use super::verdict::Verdict;
 
 /// A reason, and regular expressions that are searched for in `unit: test [tags]`.
 const KNOWN: &[(&str, &[&str])] = &[
-    ("Expects RANDOMKEY to remove keys that are due", &["RANDOMKEY: Lazy-expire"]),
-    ("Expects `lazyfree-lazy-server-del` to send replicas UNLINK", &["propagate as DEL or UNLINK"]),
     (
         "Needs ACL users",
         &[
@@ -17,6 +15,7 @@ const KNOWN: &[(&str, &[&str])] = &[
             "RESET clears authenticated state",
             "by authorization error",
             "Script ACL check",
+            "SLOWLOG - Certain commands are omitted",
         ],
     ),
     ("Expects DEBUG OBJECT to show a key that is due", &["Script delete the expired key"]),

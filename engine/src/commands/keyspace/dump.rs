@@ -104,7 +104,7 @@ fn restore(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<()
         }
     } else if cx.slot(key).delete() {
         cx.changed(key, Event::Del);
-        cx.effect(effect!["DEL", key]);
+        cx.effect_removal(key);
     }
     out.ok();
     Ok(())

@@ -104,10 +104,12 @@ const RANDOMKEY: Spec = Spec::new("randomkey", randomkey)
 
 /// Always taking the first key after a random place would favour those that follow wide gaps.
 const RANDOM_CANDIDATES: usize = 16;
+/// How many of the due keys that it meets it removes.
+const RANDOM_REMOVALS: usize = 100;
 
 fn randomkey(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let (db, now, start) = (cx.db(), cx.now(), cx.engine.keyspace.cursor(fastrand::u64(..)));
-    let (mut chosen, mut candidates) = (Vec::new(), 0);
+    let (mut chosen, mut candidates, mut due) = (Vec::new(), 0, Vec::new());
     for (from, until) in [(start, None), (Cursor::default(), Some(start))] {
         let mut next = Some(from);
         while let Some(cursor) = next
@@ -120,10 +122,13 @@ fn randomkey(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), Cmd
                     if fastrand::usize(..candidates) == 0 {
                         entry.key().clone_into(&mut chosen);
                     }
+                } else if due.len() < RANDOM_REMOVALS {
+                    due.push(entry.key().to_vec());
                 }
             });
         }
     }
+    due.iter().for_each(|name| cx.expire_in_passing(cx.engine.keyspace.key(name)));
     out.bulk_or_null((candidates > 0).then_some(chosen));
     Ok(())
 }
@@ -157,6 +162,18 @@ mod tests {
             a> KEYS *             | *0
             a> SCAN 0             | *2 $1 0 *0
             a> RANDOMKEY          | $-1
+            ",
+        );
+    }
+
+    #[test]
+    fn randomkey_removes_the_due_keys_that_it_meets() {
+        rig_with_keys(2, "PX 5").check(
+            r"
+            journal      | ...
+            clock +6ms
+            a> RANDOMKEY | $-1
+            journal      | DEL key:...; DEL key:...
             ",
         );
     }

@@ -63,7 +63,7 @@ fn spop(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
             reply_set(out, set.view());
             set.clear();
             shrank(cx, key, Event::SPop, len, true);
-            cx.effect(effect!["DEL", key]);
+            cx.effect_removal(key);
             return Ok(());
         }
     }

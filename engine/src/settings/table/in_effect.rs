@@ -150,6 +150,8 @@ fields! {
     lfu_decay_time: u32 = int("lfu-decay-time", 0, INT_MAX, "1");
     /// Makes `ASYNC` the default of `FLUSHALL` and `FLUSHDB`.
     lazyfree_lazy_user_flush: bool = switch("lazyfree-lazy-user-flush", "no");
+    /// Sends replicas `UNLINK` rather than `DEL` for a key that `SPOP` or `RESTORE` removes.
+    lazyfree_lazy_server_del: bool = switch("lazyfree-lazy-server-del", "no");
     /// On Linux, opts out of transparent huge pages, whose faults pause clients.
     disable_thp: bool = switch("disable-thp", "yes").immutable();
 

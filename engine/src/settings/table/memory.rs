@@ -15,8 +15,6 @@ table! {
     switch("lazyfree-lazy-eviction", "no");
     /// Frees expired values in the background. Large ones always are.
     switch("lazyfree-lazy-expire", "no");
-    /// Frees replaced values in the background. Large ones always are.
-    switch("lazyfree-lazy-server-del", "no");
     /// Makes `DEL` free as `UNLINK` does. It always does.
     switch("lazyfree-lazy-user-del", "no");
 
