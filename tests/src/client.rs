@@ -25,10 +25,15 @@ impl Client {
     pub const TIMEOUT: Duration = Duration::from_secs(20);
 
     pub fn connect(address: SocketAddr) -> Result<Self> {
-        let socket = TcpStream::connect(address)?;
+        Self::connect_within(address, Self::TIMEOUT)
+    }
+
+    /// With another limit on connecting, and on each read and write.
+    pub fn connect_within(address: SocketAddr, timeout: Duration) -> Result<Self> {
+        let socket = TcpStream::connect_timeout(&address, timeout)?;
         socket.set_nodelay(true)?;
         let client = Self { socket };
-        client.set_timeout(Self::TIMEOUT)?;
+        client.set_timeout(timeout)?;
         Ok(client)
     }
 

@@ -37,6 +37,6 @@ pub use port::Port;
 pub use program::{Program, target_dir, workspace_dir};
 pub use proxy::Proxy;
 pub use server::{SHOW_LOGS, Server};
-pub use setup::Setup;
+pub use setup::{Host, Setup};
 pub use topology::{ClusterNode, MASTER_NAME, Topology};
 pub use wait::{PATIENCE, eventually, wait_until};

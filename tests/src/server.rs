@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 use crate::reply::info_fields;
-use crate::{Client, PATIENCE, Port, Program, Setup, eventually};
+use crate::{Client, Host, PATIENCE, Port, Program, Setup, eventually};
 
 /// While this environment variable is set, a server prints the end of its log when it is dropped.
 /// The test harness shows that for a test that fails.
@@ -31,6 +31,7 @@ pub struct Server {
     /// What its config file first said, if it has one.
     config: Option<String>,
     password: Option<Vec<u8>>,
+    host: Option<Host>,
     port: Port,
     bus_port: Option<Port>,
     /// `None` once it has been killed.
@@ -82,6 +83,7 @@ impl Server {
             args: Vec::new(),
             config: None,
             password: None,
+            host: None,
             port: Port::reserve()?,
             bus_port: None,
             child: None,
@@ -99,6 +101,10 @@ impl Server {
     }
 
     fn launch_from_file(mut self, setup: &Setup) -> Result<Self> {
+        if let Some(host) = &setup.host {
+            self.port.address.set_ip(host.ip);
+            self.host = Some(host.clone());
+        }
         let (ip, port) = (self.address().ip(), self.port());
         let dir = join_words([self.dir().as_os_str().as_bytes()]);
         let usual = format!("bind {ip}\nport {port}\ndir {dir}\nenable-debug-command local");
@@ -113,7 +119,11 @@ impl Server {
     fn launch(&mut self) -> Result<()> {
         let log = File::options().create(true).append(true).open(self.dir().join(LOG_FILE))?;
         let path = self.program.path.clone();
-        let child = Command::new(&path)
+        let mut command = Command::new(self.host.as_ref().map_or(&*path, |_| "nsenter".as_ref()));
+        if let Some(host) = &self.host {
+            command.arg(format!("--net={}", host.namespace.display())).arg(&path);
+        }
+        let child = command
             .args(&self.args)
             .current_dir(self.dir())
             .stdin(Stdio::null())

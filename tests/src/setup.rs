@@ -1,5 +1,8 @@
 //! What a node is to be, before it is started.
 
+use std::net::IpAddr;
+use std::path::PathBuf;
+
 use resp_proto::split_words;
 
 use crate::Program;
@@ -10,11 +13,26 @@ use crate::Program;
 pub struct Setup {
     pub(crate) program: Program,
     pub(crate) lines: Vec<String>,
+    pub(crate) host: Option<Host>,
+}
+
+/// A network namespace that stands for another machine.
+#[derive(Clone, Debug)]
+pub struct Host {
+    pub ip: IpAddr,
+    /// The file that `ip netns add` made.
+    pub namespace: PathBuf,
 }
 
 impl Setup {
     pub fn new(program: &Program) -> Self {
-        Self { program: program.clone(), lines: Vec::new() }
+        Self { program: program.clone(), lines: Vec::new(), host: None }
+    }
+
+    /// Puts the node on that host, and not on loopback.
+    #[must_use]
+    pub fn on(self, host: &Host) -> Self {
+        Self { host: Some(host.clone()), ..self }.with("protected-mode no")
     }
 
     /// Adds lines, which win over earlier ones and over those that a topology needs.
@@ -26,7 +44,7 @@ impl Setup {
 
     /// A copy that starts with `lines`, so that its own win.
     pub(crate) fn after(&self, lines: impl AsRef<str>) -> Self {
-        Self::new(&self.program).with(lines).with(self.lines.join("\n"))
+        Self { lines: Vec::new(), ..self.clone() }.with(lines).with(self.lines.join("\n"))
     }
 
     pub(crate) fn password(&self) -> Option<Vec<u8>> {

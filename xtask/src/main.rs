@@ -2,6 +2,7 @@
 //! speaks RESP, so they treat ours, Redis and Valkey alike. See `docs/development.md`.
 
 mod bench;
+mod chaos;
 mod compat;
 mod filter;
 mod interop;
@@ -21,6 +22,8 @@ use testbed::Peer;
 enum Tool {
     /// Measure speed, memory and expiry beside Redis and Valkey
     Bench(bench::Options),
+    /// Write through crashes and partitions, and count the writes that were lost
+    Chaos(chaos::Options),
     /// Run Redis's own test suite, and list what only Redis passes
     Compat(compat::Options),
     /// Compare replies with those of Redis, on seeded random commands
@@ -51,6 +54,7 @@ fn main() -> ExitCode {
 fn run(tool: Tool) -> Result<()> {
     match tool {
         Tool::Bench(options) => bench::run(&options),
+        Tool::Chaos(options) => chaos::run(&options),
         Tool::Compat(options) => compat::run(&options),
         Tool::Interop(options) => interop::run(&options),
         Tool::Test(options) => test::run(&options),

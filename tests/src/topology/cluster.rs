@@ -19,6 +19,7 @@ pub struct ClusterNode {
     pub flags: Vec<String>,
     /// The id of the node that it copies.
     pub master: Option<String>,
+    pub config_epoch: u64,
     pub slots: Vec<RangeInclusive<u16>>,
 }
 
@@ -32,9 +33,13 @@ impl ClusterNode {
         self.flags.iter().any(|it| it == flag)
     }
 
+    pub fn owns(&self, slot: u16) -> bool {
+        self.slots.iter().any(|range| range.contains(&slot))
+    }
+
     fn parse(line: &str) -> Result<Self> {
         let words: Vec<_> = line.split(' ').collect();
-        let [id, address, flags, master, _, _, _, _, slots @ ..] = &words[..] else {
+        let [id, address, flags, master, _, _, config_epoch, _, slots @ ..] = &words[..] else {
             bail!("CLUSTER NODES has the line {line:?}");
         };
         let port = address.split('@').next().and_then(|address| address.rsplit(':').next());
@@ -47,6 +52,7 @@ impl ClusterNode {
             port: port.unwrap_or_default().parse()?,
             flags: flags.split(',').map(Into::into).collect(),
             master: (*master != "-").then(|| (*master).into()),
+            config_epoch: config_epoch.parse()?,
             // Brackets hold the slots that are moving.
             slots: slots
                 .iter()
@@ -99,8 +105,7 @@ impl Topology {
         let node = self.nodes.iter().find(|node| node.is_running()).context("no node runs")?;
         let mut client = node.connect()?;
         let slot: u16 = crate::reply::text(&client.ask(&["CLUSTER", "KEYSLOT", key])?).parse()?;
-        let owns = |node: &ClusterNode| node.slots.iter().any(|range| range.contains(&slot));
-        let owner = ClusterNode::list(&mut client)?.into_iter().find(owns);
+        let owner = ClusterNode::list(&mut client)?.into_iter().find(|node| node.owns(slot));
         self.node_on(owner.with_context(|| format!("nobody owns slot {slot}"))?.port)
     }
 

@@ -1,0 +1,50 @@
+//! Namespaces for users, processes, mounts and the network, which need no special rights. The run
+//! is their first process, so however it ends, the kernel ends the servers and frees all the rest.
+
+use std::ffi::OsStr;
+use std::os::unix::process::CommandExt;
+use std::process::{self, Command, Stdio};
+use std::{env, io, thread};
+
+use anyhow::{Context, Result, ensure};
+
+/// Gets a file system in memory, for the servers' folders and the files of `ip netns`.
+const SCRATCH: &str = "/run";
+
+/// Runs this program again in a new sandbox, with more arguments.
+pub fn run_again(more_args: &[&OsStr]) -> Result<()> {
+    let search_path = env::var("PATH").unwrap_or_default() + ":/usr/sbin:/sbin";
+    let mut child = Command::new("unshare")
+        .args(["--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"])
+        .arg(env::current_exe()?)
+        .args(env::args_os().skip(1))
+        .args(more_args)
+        .envs([("TMPDIR", SCRATCH), ("PATH", &search_path)])
+        .stdin(Stdio::piped())
+        // Ctrl-C ends this process alone, and the sandbox follows when the pipe closes.
+        .process_group(0)
+        .spawn()
+        .context("cannot run unshare, which comes with util-linux")?;
+    let _lifeline = child.stdin.take();
+    ensure!(child.wait()?.success(), "the run failed");
+    Ok(())
+}
+
+/// The first thing to do inside.
+pub fn settle_in() -> Result<()> {
+    ensure!(process::id() == 1, "this is not the sandbox");
+    thread::spawn(|| {
+        _ = io::copy(&mut io::stdin(), &mut io::sink());
+        process::exit(1);
+    });
+    run_tool(&format!("mount -t tmpfs scratch {SCRATCH}"))
+}
+
+/// Runs a program of the system to its end.
+pub fn run_tool(line: &str) -> Result<()> {
+    let mut words = line.split(' ');
+    let program = words.next().unwrap_or_default();
+    let status = Command::new(program).args(words).stdin(Stdio::null()).status();
+    ensure!(status.with_context(|| format!("cannot run {program}"))?.success(), "`{line}` failed");
+    Ok(())
+}
