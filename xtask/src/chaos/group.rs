@@ -121,6 +121,7 @@ impl Group {
         }
         let seating = self.seating();
         let (mut killed, mut paused) = (Vec::new(), Vec::new());
+        let mut blockade = network::Blockade::default();
         for (fault, wait) in &round.faults {
             match fault {
                 Fault::Kill(seats) => {
@@ -152,7 +153,7 @@ impl Group {
                     if *cut == Cut::Everything {
                         ways.extend(ways.clone().into_iter().map(|(from, to)| (to, from)));
                     }
-                    network::block(&ways, *cut == Cut::Calls)?;
+                    blockade.add(&ways, *cut == Cut::Calls)?;
                 }
                 Fault::Wipe(_) => unreachable!("a lost disk has a round to itself"),
             }
@@ -169,7 +170,7 @@ impl Group {
                 self.server(index).restart()?;
             }
         }
-        network::heal()
+        blockade.lift()
     }
 
     /// The group is whole before and after, so that every write and vote has another copy.

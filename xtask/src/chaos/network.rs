@@ -1,6 +1,7 @@
 //! Hosts around a router that can drop their packets. Each host is a network namespace. The router
 //! is the sandbox's own, so the thread that runs the faults always reaches everyone.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::net::IpAddr;
 
@@ -11,6 +12,9 @@ use super::sandbox::run_tool;
 
 /// Marks the router's rules that drop packets.
 const RULE_PRIORITY: u32 = 100;
+/// Servers listen on these, which lie below the ports that hosts call from.
+const FIRST_PORT: u16 = 10_000;
+const LAST_PORT: u16 = 30_000;
 
 pub fn create_hosts(count: usize) -> Result<Vec<Host>> {
     let settings = [
@@ -18,8 +22,8 @@ pub fn create_hosts(count: usize) -> Result<Vec<Host>> {
         // It would make each cut work both ways.
         ("conf/all/rp_filter", "0"),
         ("conf/default/rp_filter", "0"),
-        // Servers get their ports here. They must lie below those that hosts call from.
-        ("ip_local_port_range", "10000 30000"),
+        // The testbed takes the servers' ports from the router's namespace.
+        ("ip_local_port_range", &format!("{FIRST_PORT} {LAST_PORT}")),
     ];
     for (name, value) in settings {
         let path = format!("/proc/sys/net/ipv4/{name}");
@@ -58,18 +62,25 @@ pub fn enter(_: &Host) -> Result<()> {
     anyhow::bail!("only Linux has network namespaces")
 }
 
-/// Silently drops the packets along each of these ways, or only those of the connections that the
-/// sender opened. All begin at nearly the same moment.
-pub fn block(ways: &[(IpAddr, IpAddr)], only_calls: bool) -> Result<()> {
-    let ports = if only_calls { "dport 10000-30000" } else { "" };
-    let rule = |(from, to): &(IpAddr, IpAddr)| {
-        format!("rule add priority {RULE_PRIORITY} from {from} to {to} {ports} blackhole\n")
-    };
-    let batch = tempfile::NamedTempFile::new()?;
-    fs::write(&batch, ways.iter().map(rule).collect::<String>())?;
-    run_tool(&format!("ip -batch {}", batch.path().display()))
-}
+/// The router's rules that are in force. It refuses one that it has already.
+#[derive(Default)]
+pub struct Blockade(BTreeSet<String>);
 
-pub fn heal() -> Result<()> {
-    run_tool(&format!("ip rule flush priority {RULE_PRIORITY}"))
+impl Blockade {
+    /// Silently drops the packets along each of these ways, or only those of the connections that
+    /// the sender opened. All begin at nearly the same moment.
+    pub fn add(&mut self, ways: &[(IpAddr, IpAddr)], only_calls: bool) -> Result<()> {
+        let ports =
+            if only_calls { format!("dport {FIRST_PORT}-{LAST_PORT}") } else { String::new() };
+        let rules = ways.iter().map(|(from, to)| {
+            format!("rule add priority {RULE_PRIORITY} from {from} to {to} {ports} blackhole\n")
+        });
+        let batch = tempfile::NamedTempFile::new()?;
+        fs::write(&batch, rules.filter(|rule| self.0.insert(rule.clone())).collect::<String>())?;
+        run_tool(&format!("ip -batch {}", batch.path().display()))
+    }
+
+    pub fn lift(self) -> Result<()> {
+        run_tool(&format!("ip rule flush priority {RULE_PRIORITY}"))
+    }
 }
