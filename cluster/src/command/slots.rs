@@ -91,6 +91,11 @@ impl Cluster {
                 let owner = self.partner(owner, Refusal::UnknownNode)?;
                 if is_mine && owner != self.id() && server.count_keys(slot) > 0 {
                     return Err(Refusal::SlotHasKeys(slot));
+                } else if is_mine
+                    && self.has_replaced(owner)
+                    && !self.moves.migrating.contains_key(&slot)
+                {
+                    return Err(Refusal::PartnerIsReplica);
                 }
                 self.end_move(slot, owner, is_mine);
                 return Ok(());
@@ -114,6 +119,11 @@ impl Cluster {
         } else if was_mine && !self.is_voter(me) && self.config.allows_replica_migration {
             self.follow(owner);
         }
+    }
+
+    /// Such a master is about to become a replica, and would leave any slot without an owner.
+    fn has_replaced(&self, master: NodeId) -> bool {
+        self.nodes[&master].shard == self.me().shard && !self.is_voter(master)
     }
 
     /// The master at the other end of a move.

@@ -67,6 +67,14 @@ fn the_time_that_a_target_was_stopped_does_not_confirm_its_import() {
 }
 
 #[test]
+fn a_master_gives_no_slot_to_the_one_that_it_has_just_replaced() {
+    let mut world = ready(5, 3, 6);
+    world.command(3, "FAILOVER TAKEOVER").unwrap();
+    let refusal = world.command(3, &format!("SETSLOT 0 NODE {}", world.id(0)));
+    assert_eq!(refusal, Err(cluster::Refusal::PartnerIsReplica));
+}
+
+#[test]
 fn an_open_move_follows_a_failover_at_its_other_end() {
     for (replica, watcher, arrow) in [(3, 1, "-<-"), (4, 0, "->-")] {
         let mut world = ready(2, 3, 6);
