@@ -42,18 +42,20 @@ fn writes_far_beyond_the_buffer_limit_wait_on_disk_for_a_stalled_sync() -> Resul
     let master =
         Server::node(&ours()?.with("client-output-buffer-limit replica 2mb 0 0\nappendonly no"))?;
     let (proxy, mut client) = (Proxy::to(master.address())?, master.connect()?);
-    client.run("CONFIG SET rdb-key-save-delay 10000 rdbcompression no")?;
+    client.run("CONFIG SET rdbcompression no")?;
     client.run("DEBUG POPULATE 100 key 400000")?;
-    let replica = Server::node(&ours()?.with("appendonly no").with(replicaof(proxy.address())))?;
+    let replica = Server::node(
+        &ours()?.with("appendonly no\nkey-load-delay 1000000").with(replicaof(proxy.address())),
+    )?;
     master.await_info("sync_full", "1")?;
     proxy.stall();
     for index in 0..100 {
         client.ask(&["SET", &format!("key:{index}"), &index.to_string().repeat(200_000)])?;
     }
     // Neither the snapshot's turn nor the writes' memory is still taken.
-    client.run("CONFIG SET rdb-key-save-delay 0")?;
     client.run("SAVE")?;
     wait_until("the spill", || Ok(client.info("mem_clients_slaves")?.parse::<u32>()? < 1 << 20))?;
+    replica.run("CONFIG SET key-load-delay 0")?;
     proxy.heal();
     same_digest(&master, &replica)?;
     assert_eq!(
