@@ -29,6 +29,10 @@ pub enum Condition {
     MasterDown,
     /// It is a master, with fewer good replicas than `min-replicas-to-write`.
     FewReplicas,
+    /// It is a master that has just been appointed, and may not serve data yet.
+    TakingOver,
+    /// It is a master that cannot make writes safe, and serves no data.
+    Fenced,
     /// The server has shut down, and only waits for its process to end.
     Stopped,
 }

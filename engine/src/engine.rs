@@ -125,8 +125,23 @@ impl Engine {
     /// Holds every reply that depends on a write after `position`, until a later call allows it.
     /// At first that is [`Position::END`], which holds none.
     pub fn confirm(&self, position: Position) {
-        self.journal.safety.confirmed.set(position);
-        self.journal.safety.announce();
+        let safety = &self.journal.safety;
+        if safety.confirmed.replace(position) < position {
+            safety.announce();
+        }
+    }
+
+    /// Closes each client that has a reply which is held for [`Self::confirm`], and holds no more.
+    /// No command may be running.
+    pub fn abandon_unconfirmed(&self) {
+        let confirmed = self.journal.safety.confirmed.get();
+        self.clients.all().iter().for_each(|client| client.abandon_after(confirmed));
+        self.confirm(Position::END);
+    }
+
+    /// The position of the last write.
+    pub fn last_position(&self) -> Position {
+        self.journal.position()
     }
 
     /// The engine, for another thread to hold.

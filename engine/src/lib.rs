@@ -69,7 +69,7 @@ pub use host::{Allocator, Host, InProcess};
 pub use journal::{Destinations, EffectWord, JournalSink, Position};
 pub use migration::Stream;
 use resp_proto::glob;
-pub use role::{Replicator, Role, StreamMemory, SyncCount};
+pub use role::{Replicator, Role, Source, StreamMemory, SyncCount};
 pub use routing::{ChannelKind, Route, Routing};
 pub use scripting::{Policy, ScriptError};
 pub use store_core::defrag::Extent;

@@ -19,6 +19,13 @@ impl Checkpoints {
         self.0.push((position, end));
     }
 
+    /// The first position that a replica at `offset` may lack.
+    #[inline]
+    pub fn first_beyond(&self, offset: u64) -> Option<u64> {
+        let reached = self.0.partition_point(|&(_, end)| end <= offset);
+        self.0.get(reached).map(|&(first, _)| first)
+    }
+
     /// An offset at which a replica has every write up to `position`.
     pub fn offset_of(&self, position: u64) -> u64 {
         let reached = self.0.partition_point(|&(first, _)| first <= position);

@@ -54,6 +54,10 @@ pub struct Config {
     pub is_announced: bool,
     /// Whether a replica refuses its clients' writes. Here it is only shown.
     pub is_read_only: bool,
+    /// A master does not wait for replicas, whatever its arbiters.
+    pub is_async: bool,
+    /// Arbiters may promote this replica, so its master is to wait for it.
+    pub is_promotable: bool,
 }
 
 impl Default for Config {
@@ -72,6 +76,8 @@ impl Default for Config {
             priority: 100,
             is_announced: true,
             is_read_only: true,
+            is_async: false,
+            is_promotable: true,
         }
     }
 }

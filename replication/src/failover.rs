@@ -122,6 +122,8 @@ impl Node {
         let forced = request.target.as_ref().filter(|_| is_late && request.is_forced);
         if let Some(target) = self.find_successor(request).or(forced) {
             self.replace_link(Link::new(target.clone(), now), now);
+            // The arbiters have no say in this.
+            self.end_promise();
             self.tend_link(now);
         } else if is_late {
             self.give_up_failover("no replica caught up in time");

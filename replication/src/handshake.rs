@@ -56,6 +56,7 @@ pub struct Handshake {
     pub(crate) port: u16,
     pub(crate) reads_marks: bool,
     pub(crate) follows_renames: bool,
+    pub(crate) reads_notices: bool,
 }
 
 impl Handshake {
@@ -79,6 +80,7 @@ impl Handshake {
                     self.reads_marks |= value.eq_ignore_ascii_case(b"eof");
                     self.is_cinnabar |= value.eq_ignore_ascii_case(b"cinnabar");
                     self.follows_renames |= value.eq_ignore_ascii_case(b"psync2");
+                    self.reads_notices |= value.eq_ignore_ascii_case(b"in-sync");
                 }
                 b"rdb-only" => self.is_snapshot_only = switch(value)?,
                 b"rdb-filter-only" => {

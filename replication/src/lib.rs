@@ -3,6 +3,7 @@
 //! A [`Node`] is one server's part: a master, a replica, or a replica with replicas of its own.
 //! Messages, the time and a seed go in. Answers come back from the calls, and [`Action`]s from
 //! [`Node::poll`], which the caller carries out in order. Times are durations since any one instant.
+//! [`in_sync`] adds failover that loses no acknowledged write.
 //!
 //! ```
 //! use std::time::Duration;
@@ -37,6 +38,7 @@ mod failover;
 mod framing;
 mod handshake;
 mod history;
+pub mod in_sync;
 mod link;
 mod master;
 mod node;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use resp_proto::write_command;
 
 use crate::history::parse_offset;
+use crate::in_sync::{Holding, Notice};
 use crate::{Action, Address, Bookmark, Framing, Node, ReplId};
 
 const ACK_PERIOD: Duration = Duration::from_secs(1);
@@ -72,7 +73,11 @@ pub(crate) struct Link {
     wasted_syncs: u32,
     spoke_at: Duration,
     /// The offset to acknowledge, which trails the node's while commands are being applied.
-    applied: u64,
+    pub applied: u64,
+    /// How much of that a member may answer for.
+    pub kept: Option<u64>,
+    /// What the master has said of its term, ahead of its offer.
+    notice: Notice,
     /// The caller's positions that its disk has yet to reach, each with its offset.
     unsynced: VecDeque<(u64, u64)>,
     synced: Option<u64>,
@@ -90,6 +95,8 @@ impl Link {
             wasted_syncs: 0,
             spoke_at: now,
             applied: 0,
+            kept: None,
+            notice: Notice::default(),
             unsynced: VecDeque::new(),
             synced: None,
         }
@@ -111,7 +118,7 @@ impl Node {
         id.0 == self.links_made && self.link.as_ref().is_some_and(|link| !link.is_resting())
     }
 
-    fn current(&mut self, id: LinkId) -> Option<&mut Link> {
+    pub(crate) fn current(&mut self, id: LinkId) -> Option<&mut Link> {
         let is_current = self.is_current(id);
         self.link.as_mut().filter(|_| is_current)
     }
@@ -120,6 +127,7 @@ impl Node {
     pub fn link_opened(&mut self, id: LinkId, now: Duration) {
         if let Some(link) = self.current(id) {
             (link.phase, link.heard_at) = (Phase::Greeting, now);
+            (link.notice, link.kept) = Default::default();
             self.say(&["PING"]);
         }
     }
@@ -139,6 +147,16 @@ impl Node {
         // A master that is preparing a snapshot sends empty lines.
         if line.is_empty() {
             return Expect::Line;
+        }
+        if phase == Phase::Asking {
+            if let Some(word) = line.strip_prefix(Notice::WORD.as_bytes()) {
+                link.notice = Notice::parse(word.trim_ascii()).unwrap_or_default();
+                return Expect::Line;
+            }
+            let notice = link.notice;
+            if line.starts_with(b"+") && !self.heed(id, notice, now) {
+                return Expect::End;
+            }
         }
         let Some((next, expect)) = self.step(phase, line) else {
             let said = line[..line.len().min(200)].escape_ascii();
@@ -186,7 +204,9 @@ impl Node {
         }
         self.say(&["REPLCONF", "listening-port", &self.config.announced_port.to_string()]);
         host.iter().for_each(|host| self.say(&["REPLCONF", "ip-address", host]));
-        self.say(&["REPLCONF", "capa", "eof", "capa", "psync2", "capa", "cinnabar"]);
+        self.say(&[
+            "REPLCONF", "capa", "eof", "capa", "psync2", "capa", "cinnabar", "capa", "in-sync",
+        ]);
         self.say(&["REPLCONF", "version", VALKEY_VERSION]);
         Phase::Introducing { awaits_login, other_replies: 3 + usize::from(host.is_some()) }
     }
@@ -256,6 +276,7 @@ impl Node {
             return false;
         };
         self.start_history(Bookmark { id, offset, db });
+        self.start_run(Holding::Everything);
         true
     }
 
@@ -289,12 +310,18 @@ impl Node {
     pub fn apply_failed(&mut self, reason: impl Display, now: Duration) {
         tracing::warn!("== CRITICAL == this replica differs from its master: {reason}");
         self.apply_failures += 1;
+        self.start_run(Holding::Snapshot);
         self.forget_history();
         self.sync_failed(LinkId(self.links_made), "a full sync is needed", now);
     }
 
     /// Says that the caller has changed the data by itself. Every link starts again with a full sync.
     pub fn start_over(&mut self, now: Duration) {
+        match self.link {
+            Some(_) => self.start_run(Holding::Snapshot),
+            // Its members cannot confirm writes that no stream has.
+            None => self.in_sync.guard.step_down(true),
+        }
         self.forget_history();
         self.link_lost(LinkId(self.links_made), "the data has been changed here", now);
     }
@@ -326,11 +353,11 @@ impl Node {
     pub fn acknowledge(&mut self, now: Duration) {
         let Some(link) = self.link.as_mut().filter(|link| link.is_up()) else { return };
         link.spoke_at = now;
-        let (applied, synced) = (link.applied.to_string(), link.synced.map(|it| it.to_string()));
-        match synced {
-            Some(synced) => self.say(&["REPLCONF", "ACK", &applied, "FACK", &synced]),
-            None => self.say(&["REPLCONF", "ACK", &applied]),
-        }
+        let mut words = vec!["REPLCONF".into(), "ACK".into(), link.applied.to_string()];
+        words.extend(link.synced.iter().flat_map(|synced| ["FACK".into(), synced.to_string()]));
+        let kept = link.kept;
+        words.extend(self.member_words(kept));
+        self.say(&words);
     }
 }
 
@@ -360,6 +387,8 @@ impl Node {
         new.changed_at =
             self.close_link().and_then(|old| if old.is_up() { Some(now) } else { old.changed_at });
         self.link = Some(new);
+        self.in_sync.guard.step_down(false);
+        self.review_promise();
     }
 
     pub(crate) fn close_link(&mut self) -> Option<Link> {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::backlog::Backlog;
 use crate::history::{History, parse_offset};
+use crate::in_sync::{Notice, Run};
 use crate::{Action, Address, Contents, Framing, Handshake, Node, Refusal, ReplId, Request};
 
 const PING: &[u8] = b"*1\r\n$4\r\nPING\r\n";
@@ -43,7 +44,11 @@ pub(crate) struct Replica {
     is_marked: bool,
     /// How much of the stream has been taken for it.
     cursor: Option<u64>,
-    is_idle: bool,
+    pub is_idle: bool,
+    /// The last that it was given.
+    notice: Notice,
+    /// Known once it offers to be a member.
+    pub run: Option<Run>,
     pub applied: Option<u64>,
     synced: Option<u64>,
     active_at: Duration,
@@ -58,6 +63,16 @@ impl Replica {
 
     pub fn lag_seconds(&self, now: Duration) -> u64 {
         now.saturating_sub(self.acked_at).as_secs()
+    }
+
+    pub fn lacks(&self, notice: Option<Notice>) -> bool {
+        self.handshake.reads_notices && notice.is_some_and(|notice| notice != self.notice)
+    }
+
+    /// The line that gives it the notice, if it lacks that.
+    fn tell(&mut self, notice: Option<Notice>) -> String {
+        let news = notice.filter(|_| self.lacks(notice));
+        news.inspect(|&notice| self.notice = notice).map(Notice::line).unwrap_or_default()
     }
 
     fn waiting_bytes(&self, offset: u64) -> u64 {
@@ -85,6 +100,7 @@ impl Node {
         match &self.link {
             _ if self.failover.is_some() => Err(Refusal::SyncDuringFailover),
             Some(link) if !link.is_up() => Err(Refusal::NoMasterLink),
+            None if self.in_sync.guard.notice.is_none() => Err(Refusal::SyncWithoutTerm),
             _ => Ok(()),
         }
     }
@@ -108,7 +124,7 @@ impl Node {
         };
         let host = handshake.host.clone().unwrap_or_else(|| ip.to_owned());
         let address = Address { host, port: handshake.port };
-        let (stage, offer) = match cursor {
+        let (stage, mut offer) = match cursor {
             Some(offset) => {
                 tracing::info!("replica {address} goes on from offset {offset}");
                 let line = match handshake.follows_renames {
@@ -125,19 +141,24 @@ impl Node {
         if self.replicas.is_empty() {
             self.pinged_at = now;
         }
-        let replica = Replica {
+        let mut replica = Replica {
             address,
             stage,
             handshake,
             is_marked: false,
             cursor,
             is_idle: false,
+            notice: Notice::default(),
+            run: None,
             applied: None,
             synced: None,
             active_at: now,
             acked_at: now,
             over_soft_limit_since: None,
         };
+        if let Offer::Continue(line) = &mut offer {
+            line.insert_str(0, &replica.tell(self.in_sync.guard.notice));
+        }
         self.replicas.insert(id, replica);
         Some(offer)
     }
@@ -149,7 +170,10 @@ impl Node {
         replica.cursor = (!replica.handshake.is_snapshot_only).then_some(self.offset);
         Some(match replica.handshake.request {
             Request::Legacy => String::new(),
-            _ => format!("+FULLRESYNC {} {}\r\n", self.history.id, self.offset),
+            _ => {
+                let notice = replica.tell(self.in_sync.guard.notice);
+                format!("{notice}+FULLRESYNC {} {}\r\n", self.history.id, self.offset)
+            }
         })
     }
 
@@ -257,6 +281,10 @@ impl Node {
         let taken = backlog.copy(*cursor, out, max_bytes);
         *cursor += taken as u64;
         replica.is_idle = *cursor == self.offset;
+        // Only at its end is the stream known to be between two commands.
+        if replica.is_idle && replica.stage == Stage::Following {
+            out.extend(replica.tell(self.in_sync.guard.notice).bytes());
+        }
         self.trim_backlog();
         taken
     }
@@ -293,11 +321,13 @@ impl Node {
             return;
         }
         replica.applied = replica.applied.max(parse_offset(applied));
-        replica.synced = match rest {
-            [fack, synced, ..] if is(fack, "fack") => parse_offset(synced),
-            _ => None,
+        let (synced, rest) = match rest {
+            [fack, synced, rest @ ..] if is(fack, "fack") => (parse_offset(synced), rest),
+            _ => (None, rest),
         };
+        replica.synced = synced;
         (replica.acked_at, replica.stage) = (now, replica.stage.max(Stage::CatchingUp));
+        self.hear_member(id, rest);
         self.review_failover(now);
     }
 

@@ -7,6 +7,7 @@ use crate::backlog::Backlog;
 use crate::checkpoints::Checkpoints;
 use crate::failover::Failover;
 use crate::history::History;
+use crate::in_sync::{InSync, Run, Service, Term};
 use crate::link::Link;
 use crate::master::Replica;
 use crate::{Address, Bookmark, Config, LinkId, Refusal, ReplId, ReplicaId};
@@ -44,6 +45,8 @@ pub struct Standing {
     pub holds_writes: bool,
     /// How many replicas keep up.
     pub good_replicas: usize,
+    /// What to do with clients' commands on data.
+    pub service: Service,
 }
 
 /// The state machine.
@@ -68,6 +71,7 @@ pub struct Node {
     pub(crate) links_made: u64,
     pub(crate) apply_failures: u64,
     pub(crate) failover: Option<Failover>,
+    pub(crate) in_sync: InSync,
     is_held: bool,
     pub(crate) actions: VecDeque<Action>,
 }
@@ -79,6 +83,7 @@ impl Node {
         Self {
             config,
             history: History::new(ReplId::random(&mut rng)),
+            in_sync: InSync::new(Run(rng.u64(..))),
             rng,
             offset: 0,
             db: 0,
@@ -101,6 +106,7 @@ impl Node {
     pub fn configure(&mut self, config: Config) {
         self.config = config;
         self.trim_backlog();
+        self.review_promise();
     }
 
     /// The next thing to do.
@@ -112,9 +118,10 @@ impl Node {
     /// Sees to whatever is due, but for [pings](Self::ping_if_due). Call it ten times a second.
     pub fn tick(&mut self, now: Duration) {
         self.tend_replicas(now);
+        self.tend_members(now);
         self.review_failover(now);
         self.tend_link(now);
-        if self.link.is_some() || !self.replicas.is_empty() {
+        if self.link.is_some() || !self.replicas.is_empty() || self.memo().is_bound {
             self.needed_at = now;
         }
         let unneeded = now.saturating_sub(self.needed_at);
@@ -134,6 +141,7 @@ impl Node {
             wants_writes: self.link.is_none() && self.backlog.is_some(),
             holds_writes: self.holds_writes(),
             good_replicas: self.good_replicas(now),
+            service: self.in_sync.service(),
         }
     }
 
@@ -155,30 +163,21 @@ impl Node {
 
     /// Becomes a replica of `master` at the next tick. Says no if it is one already.
     pub fn follow(&mut self, master: Address, now: Duration) -> Result<bool, Refusal> {
-        if self.failover.is_some() {
-            return Err(Refusal::FollowDuringFailover);
-        }
-        let is_new = self.link.as_ref().is_none_or(|link| !link.master.is(&master));
-        if is_new {
-            self.replace_link(Link::new(master, now), now);
-        }
-        Ok(is_new)
+        self.follow_in_term(master, Term::MAX, now).inspect(|_| self.end_promise())
     }
 
     /// Becomes a master, whose fellow replicas can go on from its backlog. The first write that is
     /// appended must select its database.
     pub fn promote(&mut self) -> Result<(), Refusal> {
-        if self.failover.is_some() {
-            return Err(Refusal::FollowDuringFailover);
-        } else if self.link.is_some() {
-            self.become_master();
-        }
-        Ok(())
+        self.detach_from_master().map(|()| self.end_promise())
     }
 
     pub(crate) fn become_master(&mut self) {
         self.close_link();
         self.is_held = false;
+        if !self.in_sync.guard.is_master {
+            self.in_sync.guard.step_down(true);
+        }
         let id = ReplId::random(&mut self.rng);
         self.rename_stream(id);
         self.db = 0;

@@ -46,6 +46,12 @@ pub enum Refusal {
     TargetUnknown,
     #[error("ERR FAILOVER target replica is not online.")]
     TargetOffline,
+    #[error("NOMASTERLINK Can't SYNC until the arbiters have appointed this master")]
+    SyncWithoutTerm,
+    #[error("ERR this node has lost the data that it is appointed for")]
+    OtherRun,
+    #[error("ERR this node is already in term {0}")]
+    OldTerm(u64),
 }
 
 pub(crate) fn integer(word: &[u8]) -> Result<i64, Refusal> {

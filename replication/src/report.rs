@@ -47,6 +47,7 @@ impl Node {
         let first_byte = self.backlog.as_ref().map_or(0, |backlog| backlog.span().start() + 1);
         fields.add("repl_backlog_first_byte_offset", first_byte);
         fields.add("repl_backlog_histlen", self.backlog_bytes());
+        self.promise_fields().into_iter().for_each(|(name, value)| fields.add(name, value));
         fields.0
     }
 

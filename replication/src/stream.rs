@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use resp_proto::{Limits, RequestError, RequestParser, Scratch};
 
+use crate::in_sync::Notice;
+
 /// What a master has accepted is not refused for its size.
 const LIMITS: Limits = Limits { word_bytes: u32::MAX as usize, unauthenticated: false };
 
@@ -14,6 +16,11 @@ pub struct Commands<'a> {
     pub bytes: &'a [u8],
     /// The master has asked for an acknowledgement.
     pub wants_ack: bool,
+    /// It follows them, and is for [`Node::hear_notice`](crate::Node::hear_notice). More may be whole
+    /// after it.
+    pub notice: Option<&'a [u8]>,
+    /// How much of the input they and the notice take.
+    pub used: usize,
     words: Vec<&'a [u8]>,
     commands: Vec<Range<usize>>,
 }
@@ -43,8 +50,8 @@ impl StreamReader {
     ) -> Result<Commands<'a>, RequestError> {
         let is_resumed = self.is_in_transaction;
         let found = self.scan(input, scratch)?;
-        self.scanned -= found.bytes.len();
-        if is_resumed { Self::default().scan(found.bytes, scratch) } else { Ok(found) }
+        self.scanned -= found.used;
+        if is_resumed { Self::default().scan(&input[..found.used], scratch) } else { Ok(found) }
     }
 
     fn scan<'a>(
@@ -67,7 +74,10 @@ impl StreamReader {
             let is = |at: usize, name: &str| {
                 words.get(at).is_some_and(|word| word.eq_ignore_ascii_case(name.as_bytes()))
             };
-            if is(0, "replconf") {
+            if is(0, Notice::WORD) && !self.is_in_transaction {
+                (found.notice, found.used) = (words.last().copied(), self.scanned);
+                return Ok(found);
+            } else if is(0, "replconf") {
                 found.wants_ack |= is(1, "getack");
             } else if !words.is_empty() && !is(0, "ping") {
                 self.is_in_transaction =
@@ -76,6 +86,7 @@ impl StreamReader {
             }
             if !self.is_in_transaction {
                 (found.bytes, whole) = (&input[..self.scanned], found.commands.len());
+                found.used = self.scanned;
             }
         }
     }

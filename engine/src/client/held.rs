@@ -9,7 +9,7 @@ use std::task::{Context, Poll};
 
 use event_listener::EventListener;
 
-use super::Client;
+use super::{Client, ClientHandle};
 use crate::Engine;
 use crate::conditions::Condition;
 use crate::journal::{Dependency, Position, Verdict};
@@ -28,6 +28,8 @@ pub struct Held {
     /// It has let the other clients that are ready run, so that one write serves them all.
     has_given_way: bool,
     listener: Option<EventListener>,
+    /// Nothing more may leave.
+    is_abandoned: bool,
 }
 
 impl Held {
@@ -41,18 +43,34 @@ impl Held {
     /// when to ask again.
     #[inline]
     pub fn poll(&mut self, engine: &Engine, client: &mut Client, task: &mut Context<'_>) -> usize {
+        let (has_mail, released_before) = (client.has_new_mail, self.released_through);
         client.account_for_mail(engine);
-        let new_bytes = std::mem::take(&mut self.new_bytes);
-        if client.depends.seen <= self.released_through {
-            return 0;
+        let (new_bytes, mut held_bytes) = (std::mem::take(&mut self.new_bytes), 0);
+        if client.depends.seen > released_before {
+            self.mark_off(new_bytes, client.depends);
+            self.release(engine, client, task);
+            held_bytes = self.stretches.iter().map(|&(bytes, _)| bytes).sum();
         }
-        self.mark_off(new_bytes, client.depends);
-        self.release(engine, client, task);
-        self.stretches.iter().map(|&(bytes, _)| bytes).sum()
+        // Only now, since abandoning replies goes on to lift the limit that held them.
+        if client.handle.abandoned_after.get() != Position::END {
+            self.review_abandonment(client, has_mail, released_before);
+        }
+        if self.is_abandoned { usize::MAX } else { held_bytes }
+    }
+
+    #[cold]
+    fn review_abandonment(&mut self, client: &Client, has_mail: bool, released: Position) {
+        let handle = &client.handle;
+        let safe = handle.abandoned_after.replace(Position::END).max(released);
+        if client.depends.seen > safe || has_mail || handle.has_mail() {
+            tracing::debug!("closing client {}, whose reply cannot be made safe", handle.id);
+            self.is_abandoned = true;
+            handle.kill();
+        }
     }
 
     pub fn is_holding(&self) -> bool {
-        !self.stretches.is_empty()
+        !self.stretches.is_empty() || self.is_abandoned
     }
 
     /// A stretch may be empty: a client that has turned its replies off still keeps the AOF going.
@@ -100,5 +118,13 @@ impl Held {
             };
         }
         self.listener = listener.filter(|_| self.is_holding());
+    }
+}
+
+impl ClientHandle {
+    /// Has the client closed if it has a reply that depends on a write after `confirmed`.
+    pub fn abandon_after(&self, confirmed: Position) {
+        self.abandoned_after.lower(confirmed);
+        self.nudge();
     }
 }

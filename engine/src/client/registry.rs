@@ -142,6 +142,8 @@ pub(crate) struct ClientHandle {
     pub has_lost_channels: AtomicBool,
     /// Where the write is that another client last did for it, by serving its blocked command.
     pub served_at: Mark,
+    /// The replies so far that depend on a later write must never be sent.
+    pub(super) abandoned_after: Mark,
     is_killed: AtomicBool,
     /// It ends once its blocked command has a reply.
     pub is_dismissed: AtomicBool,
@@ -166,6 +168,7 @@ impl ClientHandle {
             is_redirect_broken: AtomicBool::new(false),
             has_lost_channels: AtomicBool::new(false),
             served_at: Mark::default(),
+            abandoned_after: Mark::at_end(),
             is_killed: AtomicBool::new(false),
             is_dismissed: AtomicBool::new(false),
             is_nudged: AtomicBool::new(false),

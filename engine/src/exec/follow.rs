@@ -67,6 +67,11 @@ impl Engine {
         MasterSession { engine: self.clone(), replay, settings }
     }
 
+    /// How far the AOF is as safe as `appendfsync` asks, if there is a whole one.
+    pub fn aof_position(&self) -> Option<Position> {
+        Some(self.journal.safety.in_aof()).filter(|&position| position != Position::END)
+    }
+
     /// How far the AOF is synced, if there is one.
     pub fn synced_position(&self) -> Option<Position> {
         self.journal.safety.synced_position()
@@ -113,6 +118,26 @@ impl MasterSession {
         if self.replay.client.depends.wrote > self.engine.journal.safety.in_aof() {
             self.engine.persistence.aof.hurry(&self.engine);
         }
+    }
+
+    /// What to wait for before asking again, unless the AOF has all that was applied, as safely as
+    /// `appendfsync` asks.
+    pub fn await_aof(&self) -> Option<Wait> {
+        let (engine, safety) = (&self.engine, &self.engine.journal.safety);
+        let is_failing = || engine.conditions.has(Condition::AofFailing);
+        let needed = engine.journal.position();
+        let is_done = || {
+            needed <= safety.in_aof()
+                || (is_failing() && engine.settings.load().replica_ignore_disk_write_errors)
+        };
+        if is_done() {
+            return None;
+        }
+        let changed = safety.changed.listen();
+        if !is_failing() {
+            engine.persistence.aof.hurry(engine);
+        }
+        (!is_done()).then_some(Wait(changed))
     }
 
     /// Like [`Session::is_killed`](crate::Session::is_killed).

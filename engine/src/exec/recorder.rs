@@ -111,13 +111,16 @@ impl Cx<'_> {
     pub(crate) fn append_to_journal(&mut self) {
         let depends = &mut self.client.depends;
         if !self.recorder.effects.is_empty() {
-            depends.seen = self.engine.journal.append(&mut self.recorder.effects);
-            self.client.last_append = depends.seen;
-            self.access.set_last_write(depends.seen.0);
+            let position = self.engine.journal.append(&mut self.recorder.effects);
+            self.client.last_append = position;
+            self.access.set_last_write(position.0);
             if std::mem::take(&mut self.recorder.has_written) {
-                depends.wrote = depends.seen;
+                (depends.seen, depends.wrote) = (position, position);
+                return;
             }
-        } else if self.engine.journal.is_on() {
+        }
+        // A `PUBLISH` holds no shard, so a Sentinel's hello never keeps its pings waiting.
+        if self.engine.journal.is_on() {
             depends.seen.0 = depends.seen.0.max(self.access.last_write());
         }
     }

@@ -16,6 +16,10 @@ use crate::client::Waiter;
 pub struct Mark(AtomicU64);
 
 impl Mark {
+    pub fn at_end() -> Self {
+        Self(Position::END.0.into())
+    }
+
     #[inline]
     pub fn get(&self) -> Position {
         Position(self.0.load(Ordering::Acquire))
@@ -24,6 +28,15 @@ impl Mark {
     #[inline]
     pub fn set(&self, position: Position) {
         self.0.store(position.0, Ordering::Release);
+    }
+
+    #[inline]
+    pub fn replace(&self, position: Position) -> Position {
+        Position(self.0.swap(position.0, Ordering::AcqRel))
+    }
+
+    pub fn lower(&self, position: Position) {
+        self.0.fetch_min(position.0, Ordering::AcqRel);
     }
 
     pub fn raise(&self, position: Position) {
@@ -78,7 +91,7 @@ impl Default for Safety {
         Self {
             written: Mark::default(),
             synced: Mark::default(),
-            confirmed: Mark(Position::END.0.into()),
+            confirmed: Mark::at_end(),
             promise: Promise::Nothing.into(),
             changed: Event::new(),
             waiters: Mutex::default(),

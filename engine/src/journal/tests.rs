@@ -45,6 +45,30 @@ fn replies_wait_for_the_writes_that_they_show_and_for_no_others() {
 }
 
 #[test]
+fn abandoned_replies_never_leave_and_other_clients_go_on() {
+    let engine = Rig::new(Settings::default()).engine;
+    let [mut early, mut writer, mut reader, mut waiter, mut monitor] =
+        [(); 5].map(|()| engine.connect(Peer::in_process()).unwrap());
+    assert_eq!(send(&mut early, "SET k 0\r\n"), "+OK\r\n");
+    assert_eq!(send(&mut waiter, "BLPOP list 0\r\n"), "");
+    engine.confirm(engine.journal.position());
+    assert_eq!(send(&mut writer, "SET k 1\r\nRPUSH list x\r\n"), "");
+    assert_eq!(send(&mut reader, "GET k\r\n"), "");
+    assert_eq!(send(&mut monitor, "PUBLISH a b\r\n"), ":0\r\n");
+    assert!(send(&mut monitor, "INFO\r\n").contains("db0:keys=1"));
+
+    engine.abandon_unconfirmed();
+    for session in [&mut writer, &mut reader, &mut waiter] {
+        session.collect_mail();
+        assert!(!session.wait_while_held());
+    }
+    for session in [&mut early, &mut monitor] {
+        assert!(session.wait_while_held());
+        assert_eq!(send(session, "GET k\r\n"), "$1\r\n1\r\n");
+    }
+}
+
+#[test]
 fn each_destination_gets_its_own_commands_selections_and_transactions() {
     let mut rig = Rig::new(Settings::default());
     let (aof, replicas) =

@@ -10,8 +10,8 @@ use persist::disk::{Disk, LockError};
 
 use super::aof::Standing;
 use super::{Attached, LoadError, LoadOptions, Loaded, ReplayError};
-use crate::Engine;
 use crate::conditions::Condition;
+use crate::{Engine, Source};
 
 pub(super) const READ_BUFFER_BYTES: usize = 256 << 10;
 
@@ -111,7 +111,7 @@ impl Recovery {
             tracing::info!("DB loaded from {source}: {seconds:.3} seconds");
         };
         let is_aof_on = engine.settings().appendonly;
-        let mut fields = Vec::new();
+        let (mut fields, mut source) = (Vec::new(), Source::Nothing);
         if is_aof_on && !aof.files().files().is_empty() {
             let standing = self.check_rdb_file()?;
             aof.recover_data(engine, &**disk)?;
@@ -120,6 +120,7 @@ impl Recovery {
             }
             fields =
                 aof.take_bookmark(engine, &**disk).map_err(|error| aof.files().error(error))?;
+            source = if fields.is_empty() { Source::Aof } else { Source::ClosedAof };
             log("append only file");
         } else {
             if !is_aof_on {
@@ -129,7 +130,7 @@ impl Recovery {
             if let Some(mut loaded) =
                 engine.read_rdb_file(&**disk, &path, LoadOptions::default())?
             {
-                fields = std::mem::take(&mut loaded.aux);
+                (fields, source) = (std::mem::take(&mut loaded.aux), Source::Rdb);
                 loaded.install(engine).map_err(|error| StartError::Load(path, error))?;
                 log("disk");
             }
@@ -138,7 +139,7 @@ impl Recovery {
             }
         }
         if let Some(replicator) = engine.replicator() {
-            engine.alone(|cx| replicator.resume(cx, &fields));
+            engine.alone(|cx| replicator.resume(cx, source, &fields));
         }
         if let Some(node) = engine.host.cluster_node() {
             engine.alone(|cx| node.data_loaded(cx));

@@ -30,6 +30,21 @@ pub struct Role {
     pub feeds_replicas: bool,
     /// Writes wait, and the data holds still, as in a pause.
     pub holds_writes: bool,
+    /// Commands on data wait, since it has just become the master.
+    pub is_taking_over: bool,
+    /// Commands on data are refused, since another master may have replaced it.
+    pub is_fenced: bool,
+}
+
+/// Where the data came from at start-up.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    /// There was no file.
+    Nothing,
+    Rdb,
+    Aof,
+    /// An AOF that is as a clean shutdown left it.
+    ClosedAof,
 }
 
 /// What the engine asks of the code that speaks to its master and its replicas.
@@ -50,7 +65,7 @@ pub trait Replicator: Any + Send + Sync {
     /// The auxiliary fields that say where in a stream the data stands. No command is running.
     fn bookmark(&self) -> Vec<(&'static str, String)>;
     /// The data has been loaded at start-up, from a file with these auxiliary `fields`.
-    fn resume(&self, cx: &mut Cx<'_>, fields: &[(Vec<u8>, Vec<u8>)]);
+    fn resume(&self, cx: &mut Cx<'_>, source: Source, fields: &[(Vec<u8>, Vec<u8>)]);
     /// The data has changed in a way that no stream tells of.
     fn forget_history(&self);
     /// These settings are now in force.
@@ -133,6 +148,12 @@ impl Engine {
         self.stats.local().counts[count] += amount as u64;
     }
 
+    /// Whether its role lets clients write.
+    pub fn is_serving(&self) -> bool {
+        let hindrances = [Condition::Replica, Condition::TakingOver, Condition::Fenced];
+        !hindrances.into_iter().any(|condition| self.conditions.has(condition))
+    }
+
     #[inline]
     pub(crate) fn is_replica(&self) -> bool {
         self.conditions.has(Condition::Replica)
@@ -182,7 +203,12 @@ impl Cx<'_> {
         let sink = engine.replicator().filter(|_| new.feeds_replicas);
         engine.journal.set_sink(sink.map(|sink| Box::new(sink.clone()) as _));
         engine.conditions.set(Condition::Replica, new.master.is_some());
+        engine.conditions.set(Condition::TakingOver, new.is_taking_over);
+        engine.conditions.set(Condition::Fenced, new.is_fenced);
         engine.hold_writes(new.holds_writes);
+        if old.is_taking_over {
+            engine.clients.all().iter().for_each(|client| client.nudge());
+        }
         if old.master.is_none() && new.master.is_some() {
             engine.release_blocked_clients();
         }

@@ -157,6 +157,16 @@ choice_field! {
 }
 
 choice_field! {
+    /// What a master waits for before it replies.
+    ReplicationAck {
+        #[default]
+        Auto = "auto",
+        InSync = "in-sync",
+        Async = "async",
+    }
+}
+
+choice_field! {
     /// When the append-only file is synced.
     AppendFsync {
         #[default]

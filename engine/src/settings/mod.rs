@@ -38,7 +38,7 @@ pub use declaration::{Setting, Visibility};
 pub use event_classes::EventClasses;
 pub use fields::{
     AppendFsync, BindAddress, ErrorRate, EvictionPolicy, FileMode, LogLevel, MasterAddress,
-    OutputLimit, OutputLimits, Permission, PreferredEndpoint, Secret,
+    OutputLimit, OutputLimits, Permission, PreferredEndpoint, ReplicationAck, Secret,
 };
 pub use reference::reference_page;
 pub use saving::{SaveRule, SaveRules, ShutdownFlags};

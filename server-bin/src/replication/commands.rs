@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use engine::{Args, CmdError, Cx, Flag, Scope, Spec};
-use replication::{Address, FailoverRequest, Refusal, Request};
+use replication::in_sync::Order;
+use replication::{Address, FailoverRequest, Node, Refusal, Request};
 use resp_proto::ReplyBuf;
 
 use super::{Applicant, Replication};
 
 /// They belong to [`engine::Group::Server`].
-pub const COMMANDS: &[Spec] = &[REPLICAOF, SLAVEOF, SYNC, PSYNC, REPLCONF, ROLE, FAILOVER];
+pub const COMMANDS: &[Spec] = &[REPLICAOF, SLAVEOF, SYNC, PSYNC, REPLCONF, ROLE, FAILOVER, INSYNC];
 
 const NO_FAILOVER_IN_CLUSTER: &str =
     "ERR FAILOVER not allowed in cluster mode. Use CLUSTER FAILOVER command instead.";
@@ -144,4 +145,26 @@ fn failover(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(
             .and_then(|request| driver(cx).change(cx, |node, now| node.fail_over(request, now)))
     };
     outcome.map(|()| out.ok()).map_err(refused)
+}
+
+const INSYNC: Spec = for_admins(Spec::new("insync", insync), -2)
+    .flags(&[Flag::Stale])
+    // Polls come ten a second from each Sentinel, and must hold up no client.
+    .scope_by(|words| if words[1].eq_ignore_ascii_case(b"poll") { Scope::None } else { Scope::All })
+    .doc(
+        "8.8.0",
+        "(POLL arbiter state arbiters | RELEASE | LEAD record | FOLLOW host port:int term:int | DETACH)",
+        "Lets a Sentinel store a master's in-sync set, and give out roles under it. Redis lacks it.",
+    );
+
+fn insync(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    refuse_in_cluster(cx, "ERR INSYNC not allowed in cluster mode.")?;
+    let (driver, order) = (driver(cx), Order::parse(args.rest()).map_err(refused)?);
+    let is_poll = matches!(order, Order::Poll(..));
+    let obey = |node: &mut Node, now| node.obey(order, now);
+    let answer = if is_poll { driver.update(obey) } else { driver.change(cx, obey) };
+    let words = answer.map_err(refused)?;
+    out.array(words.len());
+    words.iter().for_each(|word| out.bulk(word));
+    Ok(())
 }

@@ -121,7 +121,7 @@ impl Link {
     }
 
     async fn follow(mut self, mut session: MasterSession) -> anyhow::Result<()> {
-        let mut reader = StreamReader::default();
+        let (mut reader, mut is_first) = (StreamReader::default(), true);
         loop {
             let scratch = Scratch::default();
             let commands = reader.read(self.input.unread(), &scratch)?;
@@ -133,11 +133,24 @@ impl Link {
                     Err(Delay::Halted) => sleep(HALT_PERIOD).await,
                 }
             }
-            let used = commands.bytes.len();
+            let (id, used, has_notice) = (self.id, commands.used, commands.notice.is_some());
+            if let Some(notice) = commands.notice {
+                self.driver.update(|node, now| node.hear_notice(id, notice, now));
+            }
             self.input.consume(used);
+            if (used > 0 || std::mem::take(&mut is_first))
+                && self.driver.state.lock().node.is_awaited()
+            {
+                while let Some(wait) = session.await_aof() {
+                    wait.await;
+                }
+                self.driver.update(|node, now| node.note_kept(id, now));
+            }
             // A master that always has more must not keep the thread to itself.
             yield_now().await;
-            self.fill(Some(&mut session)).await?;
+            if !has_notice {
+                self.fill(Some(&mut session)).await?;
+            }
         }
     }
 

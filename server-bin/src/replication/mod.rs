@@ -7,6 +7,8 @@ mod commands;
 mod feed;
 mod full_sync;
 mod link;
+mod memo;
+mod release;
 mod replicator;
 mod spool;
 
@@ -15,10 +17,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use commands::COMMANDS;
-use engine::settings::{MasterAddress, Settings};
+use engine::settings::{MasterAddress, ReplicationAck, Settings};
 use engine::{Cx, Engine, Role};
 pub use feed::Applicant;
-use parking_lot::Mutex;
+use memo::MemoFile;
+use parking_lot::{Mutex, MutexGuard};
+use release::Release;
+use replication::in_sync::Service;
 use replication::{Action, Address, Config, LinkId, Node, Refusal, ReplicaId, Standing};
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, mpsc};
@@ -51,6 +56,10 @@ struct State {
     /// Dropping the sender ends the link.
     link: Option<(LinkId, mpsc::UnboundedSender<Vec<u8>>)>,
     feeds: BTreeMap<ReplicaId, Arc<feed::Signals>>,
+    release: Release,
+    memo: MemoFile,
+    /// Until then the node does not know its past, so it saves nothing and claims nothing.
+    is_loaded: bool,
 }
 
 impl Replication {
@@ -63,6 +72,9 @@ impl Replication {
             needed_replicas: needed_replicas(&settings),
             link: None,
             feeds: BTreeMap::new(),
+            release: Release::new(),
+            memo: MemoFile::new(&settings),
+            is_loaded: false,
         };
         let this = Arc::new_cyclic(|this| Self {
             engine: engine.clone(),
@@ -121,11 +133,17 @@ impl Replication {
     }
 
     /// Like [`Self::update`], for a call after which no write may run under the old role.
-    fn change<R>(&self, cx: &mut Cx<'_>, call: impl FnOnce(&mut Node, Duration) -> R) -> R {
+    pub fn change<R>(&self, cx: &mut Cx<'_>, call: impl FnOnce(&mut Node, Duration) -> R) -> R {
         cx.change_role(|| {
             let (mut state, now) = (self.state.lock(), self.now());
             let result = call(&mut state.node, now);
             state.role = self.carry_out(&mut state, now);
+            if state.release.must_abandon {
+                tracing::warn!("closing the clients whose writes cannot be made safe");
+                MutexGuard::unlocked(&mut state, || self.engine.abandon_unconfirmed());
+                state.release = Release::new();
+                state.role = self.carry_out(&mut state, now);
+            }
             // A new link need not wait for the next tick.
             self.role_changed.notify_one();
             (state.role.clone(), result)
@@ -133,26 +151,37 @@ impl Replication {
     }
 
     /// Calls the node, and does what it then asks.
-    fn update<R>(&self, call: impl FnOnce(&mut Node, Duration) -> R) -> R {
+    pub fn update<R>(&self, call: impl FnOnce(&mut Node, Duration) -> R) -> R {
         let (mut state, now) = (self.state.lock(), self.now());
         let result = call(&mut state.node, now);
-        if self.carry_out(&mut state, now) != state.role {
+        if self.is_engine_behind(&mut state, now) {
             self.role_changed.notify_one();
         }
         result
     }
 
+    fn is_engine_behind(&self, state: &mut State, now: Duration) -> bool {
+        self.carry_out(state, now) != state.role || state.release.must_abandon
+    }
+
     /// Gives the role that the engine should have.
     fn carry_out(&self, state: &mut State, now: Duration) -> Role {
+        if state.is_loaded {
+            state.memo.keep(state.node.memo(), &self.engine);
+        }
         self.act(state);
-        let Standing { master, is_link_up, good_replicas, wants_writes, holds_writes, .. } =
-            state.node.standing(now);
+        state.release.review(&state.node, &self.engine);
+        let Standing {
+            master, is_link_up, good_replicas, wants_writes, holds_writes, service, ..
+        } = state.node.standing(now);
         let lacks_replicas = master.is_none() && good_replicas < state.needed_replicas;
         self.engine.note_links(master.is_some() && !is_link_up, lacks_replicas);
         // Until its successor has taken over, a master makes writers wait rather than fail.
         let master = master.filter(|_| !holds_writes);
         let master = master.map(|Address { host, port }| MasterAddress { host, port });
-        Role { master, feeds_replicas: wants_writes, holds_writes }
+        let (is_taking_over, is_fenced) =
+            (service == Service::Starting, service == Service::Closed);
+        Role { master, feeds_replicas: wants_writes, holds_writes, is_taking_over, is_fenced }
     }
 
     #[inline]
@@ -177,13 +206,12 @@ impl Replication {
 
     async fn tick(self: Arc<Self>) {
         loop {
+            let position = self.engine.last_position();
+            self.state.lock().memo.note_position(position);
             self.update(Node::tick);
             // After the last bookmark the offset must stay as it is.
             self.engine.while_serving(|| self.update(Node::ping_if_due));
-            let is_behind = {
-                let state = &mut *self.state.lock();
-                self.carry_out(state, self.now()) != state.role
-            };
+            let is_behind = self.is_engine_behind(&mut self.state.lock(), self.now());
             if is_behind {
                 self.alone(|this, cx| this.change(cx, |_, _| ())).await;
             }
@@ -226,5 +254,10 @@ fn config(settings: &Settings) -> Config {
         priority: settings.replica_priority,
         is_announced: settings.replica_announced,
         is_read_only: settings.replica_read_only,
+        is_async: settings.replication_ack == ReplicationAck::Async,
+        is_promotable: match settings.cluster_enabled {
+            true => !settings.cluster_replica_no_failover,
+            false => settings.replica_priority != 0,
+        },
     }
 }

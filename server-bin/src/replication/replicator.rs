@@ -2,21 +2,23 @@
 
 use std::time::{Duration, Instant};
 
-use engine::settings::Settings;
-use engine::{Cx, Position, Replicator, StreamMemory};
+use engine::settings::{ReplicationAck, Settings};
+use engine::{Cx, Position, Replicator, Source, StreamMemory};
 use replication::Bookmark;
+use replication::in_sync::{CLAIM_FIELD, Memo};
 use tokio::task::block_in_place;
 
-use super::{Replication, config, needed_replicas};
+use super::{Replication, State, config, needed_replicas};
 
 const LEVEL_POLL_PERIOD: Duration = Duration::from_millis(2);
 
 impl Replicator for Replication {
     #[inline]
     fn append(&self, commands: &[u8], position: Position) {
-        let mut state = self.state.lock();
+        let state = &mut *self.state.lock();
         state.node.append(commands, position.0);
-        self.act(&mut state);
+        state.release.note_write(position, &state.node, &self.engine);
+        self.act(state);
     }
 
     fn count_holders(&self, position: Position, on_disk: bool) -> usize {
@@ -53,9 +55,17 @@ impl Replicator for Replication {
         self.state.lock().node.bookmark().iter().flat_map(Bookmark::fields).collect()
     }
 
-    fn resume(&self, cx: &mut Cx<'_>, fields: &[(Vec<u8>, Vec<u8>)]) {
+    fn resume(&self, cx: &mut Cx<'_>, source: Source, fields: &[(Vec<u8>, Vec<u8>)]) {
         let bookmark = Bookmark::from_fields(fields);
         let bookmark = bookmark.filter(|it| (it.db as usize) < cx.settings().databases);
+        {
+            let State { node, memo, is_loaded, .. } = &mut *self.state.lock();
+            let (saved, holding) = memo.read(source, node.memo());
+            let must_wait = cx.settings().replication_ack == ReplicationAck::InSync;
+            let memo = saved.unwrap_or(node.memo());
+            node.recall(Memo { is_bound: memo.is_bound || must_wait, ..memo }, holding);
+            *is_loaded = true;
+        }
         self.change(cx, |node, now| bookmark.map(|bookmark| node.resume(bookmark, now)));
         self.runtime.spawn(self.shared().tick());
     }
@@ -66,11 +76,17 @@ impl Replicator for Replication {
 
     fn configure(&self, settings: &Settings) {
         self.state.lock().needed_replicas = needed_replicas(settings);
+        self.state.lock().memo.configure(settings);
         self.update(|node, _| node.configure(config(settings)));
     }
 
     fn info(&self, settings: &Settings) -> Vec<(String, String)> {
-        self.state.lock().node.info(needed_replicas(settings) > 0, self.now())
+        let state = self.state.lock();
+        let mut fields = state.node.info(needed_replicas(settings) > 0, self.now());
+        for (_, claim) in fields.iter_mut().filter(|it| !state.is_loaded && it.0 == CLAIM_FIELD) {
+            *claim = "loading".into();
+        }
+        fields
     }
 
     fn memory(&self) -> StreamMemory {

@@ -7,8 +7,8 @@ use super::*;
 use crate::settings::declaration::Support;
 use crate::settings::{
     AppendFsync, BindAddress, ErrorRate, EventClasses, EvictionPolicy, FileMode, LogLevel,
-    MasterAddress, OutputLimits, Permission, PreferredEndpoint, SaveRules, Secret, ShutdownFlags,
-    forms,
+    MasterAddress, OutputLimits, Permission, PreferredEndpoint, ReplicationAck, SaveRules, Secret,
+    ShutdownFlags, forms,
 };
 
 /// Declares `Settings` and `SETTINGS` from the same rows.
@@ -235,6 +235,8 @@ fields! {
     replica_ignore_maxmemory: bool = switch("replica-ignore-maxmemory", "yes").alias("slave-ignore-maxmemory");
     /// Keeps a replica applying the stream while it cannot write its AOF.
     replica_ignore_disk_write_errors: bool = switch("replica-ignore-disk-write-errors", "no");
+    /// Under Sentinel or in a cluster, `auto` holds each reply until the in-sync replicas have the write, and `async` does not. With `in-sync`, a master also starts by waiting to be appointed. Redis lacks it.
+    replication_ack: ReplicationAck = choice("replication-ack", ReplicationAck::WORDS, "auto");
     /// Sentinel promotes the lowest number first, and never 0.
     replica_priority: u32 = int("replica-priority", 0, INT_MAX, "100").alias("slave-priority");
     /// Lets Sentinel tell clients of this replica.

@@ -77,6 +77,7 @@ pub const EXEMPT: &[(&str, &str)] = &[
     ("client|reply", "it withholds replies, so the raw cases cover it"),
     ("cluster*", "it needs a cluster, so the cluster tests cover it"),
     ("exec", "any other line may be sent between MULTI and EXEC"),
+    ("insync", "Redis lacks it, and the Sentinel tests cover it"),
     ("failover", "it needs a second server, so the replication tests cover it"),
     ("memory|doctor", "its text is our own"),
     ("memory|malloc-stats", "its text is our own"),

@@ -73,13 +73,15 @@ const INFO: Spec = Spec::new("info", info)
 fn info(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let asks = |name: &str| args.rest().iter().any(|it| it.eq_ignore_ascii_case(name.as_bytes()));
     let (all, default) = (asks("all") || asks("everything"), args.is_empty() || asks("default"));
-    let mut report = Report::default();
+    let (mut report, depends) = (Report::default(), cx.client.depends);
     for section in if cx.engine.host.is_sentinel() { SENTINEL_SECTIONS } else { SECTIONS } {
         if all || (default && section.is_default) || asks(section.title) {
             report.open_section(section.title);
             (section.write)(cx, &mut report);
         }
     }
+    // Counts promise nothing, and Sentinels need `INFO` most when replies are being held.
+    cx.client.depends = depends;
     out.verbatim(b"txt", report.text());
     Ok(())
 }
