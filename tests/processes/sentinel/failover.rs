@@ -47,7 +47,10 @@ fn our_sentinels_fail_redis_and_valkey_over() -> Result<()> {
                 lose_master(&mut Topology::sentinel(&nodes, &vec![ours()?; 3])?)
             })
         });
-        runs.into_iter().try_for_each(|run| Ok(ensure!(run.join().unwrap()? == 2)))
+        runs.into_iter().try_for_each(|run| {
+            ensure!(run.join().unwrap()? == 2);
+            Ok(())
+        })
     })
 }
 
@@ -122,7 +125,8 @@ fn passwords_names_scripts_and_events_serve_through_a_failover() -> Result<()> {
             let reconfigured =
                 |part| calls.contains(&format!("7: mymaster {part} start {moved}\n"));
             ensure!(calls.contains(&format!("2: +switch-master mymaster {moved}\n")), "{calls}");
-            Ok(ensure!(reconfigured("leader") || reconfigured("observer"), "{calls}"))
+            ensure!(reconfigured("leader") || reconfigured("observer"), "{calls}");
+            Ok(())
         })?;
     }
     let mut stranger = testbed::Client::connect(group.sentinels[0].address())?;

@@ -38,7 +38,10 @@ impl Load {
 
     fn await_more(&self) -> Result<()> {
         let target = self.acknowledged.load(Relaxed) + 200;
-        eventually("writes", || Ok(ensure!(self.acknowledged.load(Relaxed) >= target)))
+        eventually("writes", || {
+            ensure!(self.acknowledged.load(Relaxed) >= target);
+            Ok(())
+        })
     }
 }
 
