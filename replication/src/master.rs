@@ -84,7 +84,7 @@ impl Replica {
 impl Node {
     /// Checks a `SYNC` or a `PSYNC`, and starts to count writes if none were counted.
     pub fn admit(&mut self, handshake: &Handshake, now: Duration) -> Result<(), Refusal> {
-        self.check_can_serve()?;
+        self.check_can_serve(handshake)?;
         if handshake.contents != Contents::Everything && !handshake.reads_marks {
             return Err(Refusal::FilterNeedsEof);
         }
@@ -96,13 +96,25 @@ impl Node {
         Ok(())
     }
 
-    fn check_can_serve(&self) -> Result<(), Refusal> {
+    fn check_can_serve(&self, handshake: &Handshake) -> Result<(), Refusal> {
+        let notice = match self.resume_offset(handshake) {
+            Some(_) => self.in_sync.guard.notice_to_resume(),
+            None => self.in_sync.guard.notice,
+        };
         match &self.link {
             _ if self.failover.is_some() => Err(Refusal::SyncDuringFailover),
             Some(link) if !link.is_up() => Err(Refusal::NoMasterLink),
-            None if self.in_sync.guard.notice.is_none() => Err(Refusal::SyncWithoutTerm),
+            None if notice.is_none() => Err(Refusal::SyncWithoutTerm),
             _ => Ok(()),
         }
+    }
+
+    /// From where the replica can go on without a full sync.
+    fn resume_offset(&self, handshake: &Handshake) -> Option<u64> {
+        let Request::Resume(id, offset) = handshake.request else { return None };
+        let is_kept = self.backlog.as_ref()?.span().contains(&offset);
+        (is_kept && self.history.includes(id, offset) && !handshake.is_snapshot_only)
+            .then_some(offset)
     }
 
     /// Takes on a replica that was admitted and is connected from `ip`, unless it is too late.
@@ -113,15 +125,11 @@ impl Node {
         handshake: Handshake,
         now: Duration,
     ) -> Option<Offer> {
-        self.check_can_serve().ok()?;
-        let cursor = match (&self.backlog, handshake.request) {
-            _ if handshake.is_snapshot_only => None,
-            (None, _) => return None,
-            (Some(backlog), Request::Resume(id, offset)) => (self.history.includes(id, offset)
-                && backlog.span().contains(&offset))
-            .then_some(offset),
-            _ => None,
-        };
+        self.check_can_serve(&handshake).ok()?;
+        if self.backlog.is_none() && !handshake.is_snapshot_only {
+            return None;
+        }
+        let cursor = self.resume_offset(&handshake);
         let host = handshake.host.clone().unwrap_or_else(|| ip.to_owned());
         let address = Address { host, port: handshake.port };
         let (stage, mut offer) = match cursor {
@@ -157,7 +165,7 @@ impl Node {
             over_soft_limit_since: None,
         };
         if let Offer::Continue(line) = &mut offer {
-            line.insert_str(0, &replica.tell(self.in_sync.guard.notice));
+            line.insert_str(0, &replica.tell(self.in_sync.guard.notice_to_resume()));
         }
         self.replicas.insert(id, replica);
         Some(offer)

@@ -1,6 +1,7 @@
 //! One master, replica or other Sentinel: the links to it, what it is sent, and what it has said.
 
 use bytes::Bytes;
+use replication::in_sync::Order;
 use resp_proto::Frame;
 
 use crate::address::Address;
@@ -44,6 +45,8 @@ pub struct Instance {
     pub following_since: Millis,
     /// When it last went down or came back.
     pub troubled_at: Option<Millis>,
+    /// When it was last told to stop straying.
+    pub repaired_at: Option<Millis>,
 
     pub opinion: Opinion,
 }
@@ -87,6 +90,7 @@ impl Instance {
             role_since: cx.now,
             following_since: cx.now,
             troubled_at: None,
+            repaired_at: None,
             opinion: Opinion::new(cx.now),
         }
     }
@@ -94,7 +98,7 @@ impl Instance {
     /// Gives a node a role after a failover, and forgets what it reported before. Its links stay.
     pub fn recast(&mut self, cx: &Context, role: Role) {
         (self.role, self.report.role) = (role, role);
-        (self.role_since, self.following_since) = (cx.now, cx.now);
+        (self.role_since, self.following_since, self.report.claim) = (cx.now, cx.now, None);
         (self.info, self.info_asked_at, self.down_since, self.rebooted_at) = Default::default();
     }
 
@@ -136,9 +140,13 @@ impl Instance {
     /// Keeps the links open, and pings.
     pub fn keep_in_touch(&mut self, cx: &mut Context, policy: &Policy) {
         let mut period = cx.timing.ping_period.min(policy.down_after);
-        let retry_period = period.min((policy.down_after / 10).max(MIN_MASTER_PING_PERIOD));
+        let mut retry_period = period.min((policy.down_after / 10).max(MIN_MASTER_PING_PERIOD));
         if self.role == Role::Master {
             period = retry_period;
+            if self.report.is_ours == Some(true) {
+                // One that comes back without its files serves until it is told of its record.
+                retry_period = retry_period.min(MIN_MASTER_PING_PERIOD);
+            }
         }
         if let Some(since) = self.silent_since {
             self.commands.close_if_silent(cx, since, policy.down_after / 2);
@@ -187,6 +195,10 @@ impl Instance {
             link.send(cx, Request::Other, policy.command(&["SUBSCRIBE", HELLO_CHANNEL]));
         } else {
             (self.pinged_at, self.info_asked_at, self.greeted_at) = (None, None, None);
+            self.report.claim = None;
+            if self.role == Role::Sentinel {
+                self.send(cx, policy, Request::Make, &["INFO", "server"]);
+            }
         }
     }
 
@@ -246,9 +258,22 @@ impl Instance {
             None => ("NO".into(), "ONE".into()),
         };
         // It is `SLAVEOF` that the ACLs and the `rename-command` lines of Sentinel's users name.
+        self.change_role(cx, policy, &["SLAVEOF", &host, &port])
+    }
+
+    /// Like [`Self::reconfigure`], for a node of ours.
+    pub fn reconfigure_by(&mut self, cx: &mut Context, policy: &Policy, order: &Order) -> Mark {
+        self.change_role(cx, policy, &Vec::from_iter(order.words().iter().map(String::as_str)))
+    }
+
+    pub fn order(&mut self, cx: &mut Context, policy: &Policy, request: Request, order: &Order) {
+        self.send(cx, policy, request, &Vec::from_iter(order.words().iter().map(String::as_str)));
+    }
+
+    fn change_role(&mut self, cx: &mut Context, policy: &Policy, command: &[&str]) -> Mark {
         let transaction: [&[&str]; _] = [
             &["MULTI"],
-            &["SLAVEOF", &host, &port],
+            command,
             &["CONFIG", "REWRITE"],
             &["CLIENT", "KILL", "TYPE", "normal"],
             &["CLIENT", "KILL", "TYPE", "pubsub"],

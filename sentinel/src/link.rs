@@ -24,6 +24,12 @@ pub enum Request {
         config_epoch: Epoch,
         election: Option<Epoch>,
     },
+    /// The `INFO` of a peer, which shows whose make it is.
+    Make,
+    /// An order to the master of that config epoch, about its records.
+    Poll {
+        config_epoch: Epoch,
+    },
     Pause,
     /// A refusal is worth a warning.
     Order,

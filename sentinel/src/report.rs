@@ -1,5 +1,7 @@
 //! What a node says of itself in `INFO`.
 
+use replication::in_sync::{CLAIM_FIELD, Claim};
+
 use crate::address::Address;
 use crate::config::parse_id;
 use crate::number;
@@ -30,6 +32,10 @@ pub struct Report {
     pub repl_id: String,
     /// How much of that history it has made or received.
     pub stream_offset: u64,
+    /// Whether it knows of in-sync sets, once it has answered `INFO`.
+    pub is_ours: Option<bool>,
+    /// What a node of ours has last said on the present link. It says nothing while it loads.
+    pub claim: Option<Claim>,
 
     // These are given by replicas only.
     pub master: Option<Address>,
@@ -50,6 +56,8 @@ impl Report {
             role,
             repl_id: String::new(),
             stream_offset: 0,
+            is_ours: None,
+            claim: None,
             master: None,
             is_link_up: false,
             link_down_ms: 0,
@@ -62,7 +70,7 @@ impl Report {
     /// Reads the text of `INFO`, and gives the replicas that it lists.
     pub fn update(&mut self, info: &str) -> Vec<Address> {
         let (mut replicas, mut master_host) = (Vec::new(), "");
-        self.link_down_ms = 0;
+        (self.link_down_ms, self.is_ours, self.claim) = (0, Some(false), None);
         for (name, value) in info.lines().filter_map(|line| line.split_once(':')) {
             match name {
                 "run_id" => self.run_id = parse_id(value.as_bytes()).unwrap_or_default().into(),
@@ -70,6 +78,7 @@ impl Report {
                 "role" if value == "slave" => self.role = Role::Replica,
                 "master_replid" => value.clone_into(&mut self.repl_id),
                 "master_repl_offset" => self.stream_offset = number(value).unwrap_or(0),
+                CLAIM_FIELD => (self.is_ours, self.claim) = (Some(true), Claim::parse(value)),
                 "master_host" => master_host = value,
                 "master_port" => self.master = Address::parse(master_host, value),
                 "master_link_status" => self.is_link_up = value == "up",

@@ -1,7 +1,7 @@
 //! The winner's part: from the votes, who may be promoted.
 
 use super::safeguard::Safeguard;
-use super::{Arbiter, ArbiterId, Arbiters, Claim, Holding, Member, Record, Stance, Term};
+use super::{Arbiter, ArbiterId, Arbiters, Claim, Holding, Member, Record, Term};
 
 /// The votes of one election.
 #[derive(Debug, Clone)]
@@ -91,9 +91,7 @@ impl Tally {
         claims: &[(N, Claim)],
         find: impl Fn(&str) -> Option<N>,
     ) -> Option<Choice<N>> {
-        let is_bound = |(_, claim): &(N, Claim)| {
-            claim.term > 0 && !matches!(claim.stance, Stance::Free | Stance::Unwilling)
-        };
+        let is_bound = |(_, claim): &(N, Claim)| claim.term > 0 && claim.is_bound();
         let is_promised = self.promise().is_some() || claims.iter().any(is_bound);
         // Once all have voted, any others that the record names are gone for good.
         let is_conclusive = !is_promised

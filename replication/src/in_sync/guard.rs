@@ -83,6 +83,11 @@ const HOLDINGS: [(Holding, &str); 4] = [
 ];
 
 impl Claim {
+    /// Whether it goes by arbiters.
+    pub fn is_bound(&self) -> bool {
+        !matches!(self.stance, Stance::Free | Stance::Unwilling)
+    }
+
     /// Reads what `Display` wrote.
     pub fn parse(word: &str) -> Option<Self> {
         let [run, term, stance, holding, offset] = Vec::from_iter(word.splitn(6, '/'))[..] else {
@@ -165,7 +170,7 @@ pub struct Guard {
     pub holding: Holding,
     pub is_master: bool,
     pub leader: Option<Leader>,
-    /// What a master tells its replicas. Without it, it takes none on.
+    /// What a master tells its replicas. Without it, it gives none a full sync.
     pub notice: Option<Notice>,
     /// A new master serves once its members have this much, or they might not have what it shows.
     opens_at: Option<u64>,
@@ -287,6 +292,13 @@ impl Guard {
                 self.notice = Some(Notice { term: self.memo.term, is_bound: self.memo.is_bound });
             }
         }
+    }
+
+    /// Like [`Self::notice`], for a replica whose data is the start of this master's. That has nothing
+    /// to lose, so it need not wait for the first record to count.
+    pub fn notice_to_resume(&self) -> Option<Notice> {
+        let provisional = Notice { term: self.memo.term, is_bound: true };
+        self.notice.or(self.leader.as_ref().and(Some(provisional)))
     }
 
     pub fn service(&self) -> Service {

@@ -105,7 +105,7 @@ impl State {
             }
             Step::Copy(node) => {
                 let master = &servers[servers[node].master?];
-                let (notice, data) = (master.guard.notice?, master.data.clone());
+                let (notice, data) = (master.guard.notice_to_resume()?, master.data.clone());
                 servers[node].guard.heed(notice).ok()?;
                 servers[node].data = data;
             }
@@ -168,12 +168,14 @@ impl State {
     }
 
     fn follow(&mut self, replica: usize, master: usize) -> Option<()> {
-        let notice = self.servers[master].guard.notice.filter(|_| replica != master)?;
-        let data = self.servers[master].data.clone();
+        let Server { guard, data, .. } = self.servers[master].clone();
+        let can_resume = data.starts_with(&self.servers[replica].data);
+        let notice = if can_resume { guard.notice_to_resume() } else { guard.notice };
+        let notice = notice.filter(|_| replica != master)?;
         let (run, server) = (self.new_run(), &mut self.servers[replica]);
         server.guard.follow(Term::MAX).and(server.guard.heed(notice)).ok()?;
         server.master = Some(master);
-        if !data.starts_with(&server.data) {
+        if !can_resume {
             server.guard.start_run(run, Holding::Everything);
             server.data = data;
         }
@@ -210,7 +212,8 @@ impl State {
     fn settle(&mut self) {
         for node in 0..self.servers.len() {
             let master = self.servers[node].master;
-            let master = master.filter(|&master| self.servers[master].guard.notice.is_some());
+            let master =
+                master.filter(|&master| self.servers[master].guard.notice_to_resume().is_some());
             let server = &mut self.servers[node];
             server.master = master;
             server.guard.review(server.offset());

@@ -115,6 +115,7 @@ impl Node {
         }
         self.in_sync.guard.lead(appointment, self.offset, self.config.is_async)?;
         (self.in_sync.has_foreign_arbiters, self.in_sync.starting_for) = Default::default();
+        self.in_sync.views.clear();
         if self.link.is_some() {
             self.become_master();
         }
@@ -376,7 +377,7 @@ impl Node {
             Stance::Free if self.link.is_some() => (true, "its master promises nothing"),
             Stance::Unwilling => (true, "replication-ack is async"),
             Stance::Free if self.in_sync.has_foreign_arbiters => {
-                (true, "some arbiters are Redis or Valkey")
+                (true, "part of its group is Redis or Valkey")
             }
             Stance::Free => (true, "no arbiters have appointed this master"),
             Stance::Waiting => (

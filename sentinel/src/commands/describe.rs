@@ -1,6 +1,7 @@
 //! The subcommands that only read, and what `INFO` and `ROLE` say.
 
 use bytes::Bytes;
+use replication::in_sync::Stance;
 use resp_proto::Frame;
 
 use super::{Answer, Reply, Subcommand, text};
@@ -183,6 +184,9 @@ fn describe(cx: &Context, group: &Group, who: Who) -> Frame {
         };
         fields.add_any("notification-script", path(&policy.notification_script));
         fields.add_any("client-reconfig-script", path(&policy.reconfig_script));
+        if report.is_ours == Some(true) || group.promise().is_some() {
+            describe_promise(group, &mut fields);
+        }
     } else {
         fields.add("master-link-down-time", report.link_down_ms);
         fields.add("master-link-status", if report.is_link_up { "ok" } else { "err" });
@@ -193,6 +197,25 @@ fn describe(cx: &Context, group: &Group, who: Who) -> Frame {
         fields.add("replica-announced", u8::from(report.is_announced));
     }
     Frame::Map(fields.0)
+}
+
+fn describe_promise(group: &Group, fields: &mut Fields) {
+    let is_unwilling =
+        group.members.master.report.claim.is_some_and(|it| it.stance == Stance::Unwilling);
+    let (promise, reason) = match (group.foreign_part(), group.arbitration.arbiter.record()) {
+        (Some(reason), _) => ("async", reason),
+        (None, Some(record)) if !record.is_async => {
+            ("in-sync", "this Sentinel has the master's record")
+        }
+        (None, record) if record.is_some() || is_unwilling => {
+            ("async", "the master promises nothing")
+        }
+        (None, _) => ("async", "the master has yet to be appointed"),
+    };
+    fields.add("replication-ack", promise);
+    fields.add("replication-ack-reason", reason);
+    fields.add("in-sync-members", group.member_names());
+    fields.add_any("in-sync-obstacle", group.arbitration.obstacle.as_ref());
 }
 
 fn flags(group: &Group, who: Who) -> String {
@@ -206,7 +229,7 @@ fn flags(group: &Group, who: Who) -> String {
         instance.opinion.said_down_at.map(|_| "master_down"),
         (is_master && failover.is_some()).then_some("failover_in_progress"),
         failover.and_then(|failover| failover.flag_of(who)),
-        (is_master && failover.is_some_and(|it| it.is_forced)).then_some("force_failover"),
+        (is_master && failover.is_some_and(|it| it.is_forced())).then_some("force_failover"),
         instance.is_script_killed.then_some("script_kill_sent"),
         instance.rebooted_at.map(|_| "master_reboot"),
     ];

@@ -103,8 +103,6 @@ impl Sentinel {
     }
 
     fn answer(&mut self, words: &[Bytes]) -> Answer {
-        let wrong_arity =
-            |name: &str| format!("ERR wrong number of arguments for '{name}' command");
         let (name, args) = words.split_first().ok_or_else(|| wrong_arity("sentinel"))?;
         let lower = lowercase(name);
         let Some(command) = SUBCOMMANDS.iter().find(|command| command.name == lower) else {
@@ -131,6 +129,10 @@ impl Sentinel {
         self.groups[index].wake_at = 0;
         Ok((&mut self.groups[index], &mut self.cx))
     }
+}
+
+fn wrong_arity(name: &str) -> String {
+    format!("ERR wrong number of arguments for '{name}' command")
 }
 
 fn ok() -> Frame {

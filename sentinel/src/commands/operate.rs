@@ -3,23 +3,33 @@
 use bytes::Bytes;
 use resp_proto::{Frame, glob};
 
-use super::{Answer, Reply, Subcommand, ok, text};
+use super::{Answer, Reply, Subcommand, ok, text, wrong_arity};
 use crate::address::Address;
 use crate::config::parse_id;
 use crate::context::Crashes;
-use crate::group::Who;
+use crate::group::{Cause, Who};
 use crate::{Epoch, Sentinel, lowercase, number};
 
 pub const IS_MASTER_DOWN_BY_ADDR: Subcommand = Subcommand {
     name: "is-master-down-by-addr",
-    arity: 6,
+    arity: -6,
     since: "2.8.4",
-    syntax: "ip port:int current-epoch:int runid",
+    syntax: "ip port:int current-epoch:int runid [WITHRECORD]",
     summary: "Says whether the master at an address is down, and votes for a Sentinel unless the id is `*`.",
     handler: is_master_down,
 };
 
+/// Whether `rest` is that option. Anything else is refused as by Redis, which lacks it.
+fn has_option(rest: &[Bytes], option: &str, command: Subcommand) -> Result<bool, String> {
+    match rest {
+        [] => Ok(false),
+        [word] if lowercase(word) == option => Ok(true),
+        _ => Err(wrong_arity(&format!("sentinel|{}", command.name))),
+    }
+}
+
 fn is_master_down(sentinel: &mut Sentinel, args: &[Bytes]) -> Answer {
+    let wants_record = has_option(&args[4..], "withrecord", IS_MASTER_DOWN_BY_ADDR)?;
     let (Some(_), Some(epoch)) = (number::<i64>(&args[1]), number::<i64>(&args[2])) else {
         return Err("ERR value is not an integer or out of range".into());
     };
@@ -44,28 +54,34 @@ fn is_master_down(sentinel: &mut Sentinel, args: &[Bytes]) -> Answer {
     let (candidate, epoch) = parse_id(&args[3]).zip(epoch.try_into().ok()).unwrap_or_default();
     let (vote, needs) = group.vote(cx, candidate, epoch);
     group.wake_at = 0;
-    let if_saved = opinion(is_down, vote.leader.as_deref(), vote.epoch);
+    let mut if_saved = opinion(is_down, vote.leader.as_deref(), vote.epoch);
+    if let (Frame::Array(parts), true) = (&mut if_saved, wants_record) {
+        parts.push(text(&group.arbitration.arbiter));
+    }
     Ok(Reply::OnceSaved { needs, if_saved, if_failed: no_vote })
 }
 
 pub const FAILOVER: Subcommand = Subcommand {
     name: "failover",
-    arity: 3,
+    arity: -3,
     since: "2.8.4",
-    syntax: "master-name",
-    summary: "Promotes a replica without an election. A master that answers is paused until the replica has all its writes.",
+    syntax: "master-name [FORCE]",
+    summary: "Promotes a replica, once it has all the writes of a master that answers. FORCE makes a group that waits go on from the node with the most data.",
     handler: failover,
 };
 
 fn failover(sentinel: &mut Sentinel, args: &[Bytes]) -> Answer {
+    let is_override = has_option(&args[1..], "force", FAILOVER)?;
+    let cause = if is_override { Cause::Override } else { Cause::Planned };
     let (group, cx) = sentinel.group_to_change(&args[0])?;
-    if group.failover.is_some() {
+    // A Sentinel without a majority is nearly always in an election.
+    if group.failover.as_ref().is_some_and(|it| !is_override || it.election().is_none()) {
         return Err("INPROG Failover already in progress".into());
     }
-    if group.select_replica(cx).is_none() {
+    if !group.has_candidate(cx, cause) {
         return Err("NOGOODSLAVE No suitable replica to promote".into());
     }
-    group.start_failover(cx, true);
+    group.start_failover(cx, cause);
     Ok(Reply::after_saving(cx, ok()))
 }
 

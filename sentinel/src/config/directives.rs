@@ -1,6 +1,7 @@
 //! Reads and writes the `sentinel` lines of a config file, each as the words after `sentinel`.
 
 use bytes::Bytes;
+use replication::in_sync::Arbiter;
 
 use super::{Config, GroupConfig, Options, Policy, Refused, parse_id};
 use crate::address::Address;
@@ -85,6 +86,11 @@ impl Config {
         match (name, values) {
             ("config-epoch", [epoch]) => group.config_epoch = epoch_of(epoch)?,
             ("leader-epoch", [epoch]) => group.leader_epoch = epoch_of(epoch)?,
+            ("in-sync", [word]) => {
+                let arbiter = str::from_utf8(word).ok().and_then(Arbiter::parse);
+                group.arbiter =
+                    arbiter.ok_or(ConfigError::Value("a record as a Sentinel wrote it"))?;
+            }
             (_, [value]) => group.policy.set(name, value)?,
             ("rename-command", [command, new_name]) => group.policy.rename(command, new_name),
             (_, [host, port]) => group.replicas.push(address_of(&self.options, host, port)?),
@@ -123,6 +129,9 @@ impl Config {
             }
             lines.push(line(&[&"config-epoch", name, &group.config_epoch.to_string()]));
             lines.push(line(&[&"leader-epoch", name, &group.leader_epoch.to_string()]));
+            if group.arbiter.record().is_some() {
+                lines.push(line(&[&"in-sync", name, &group.arbiter.to_string()]));
+            }
             for Address { host, port } in &group.replicas {
                 lines.push(line(&[&"known-replica", name, host, &port.to_string()]));
             }
@@ -153,6 +162,7 @@ fn usage(name: &str) -> Option<&'static str> {
         "current-epoch" => "EPOCH",
         "monitor" => "MASTER HOST PORT QUORUM",
         "config-epoch" | "leader-epoch" => "MASTER EPOCH",
+        "in-sync" => "MASTER RECORD",
         "known-replica" | "known-slave" => "MASTER HOST PORT",
         "known-sentinel" => "MASTER HOST PORT ID",
         "rename-command" => "MASTER COMMAND NAME",

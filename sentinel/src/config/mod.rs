@@ -8,6 +8,7 @@ use bytes::Bytes;
 pub use directives::ConfigError;
 pub use options::Options;
 pub use policy::Policy;
+use replication::in_sync::Arbiter;
 
 use crate::Epoch;
 use crate::address::Address;
@@ -34,12 +35,15 @@ pub struct GroupConfig {
     pub replicas: Vec<Address>,
     /// The other Sentinels, with their ids.
     pub peers: Vec<(Address, String)>,
+    /// It is left out of the file unless it has a record, since Redis would not load that.
+    pub arbiter: Arbiter,
 }
 
 impl GroupConfig {
     pub fn new(name: &str, master: Address, policy: Policy) -> Self {
-        let (config_epoch, leader_epoch, replicas, peers) = Default::default();
-        Self { name: name.into(), master, policy, config_epoch, leader_epoch, replicas, peers }
+        let (config_epoch, leader_epoch, replicas, peers, arbiter) = Default::default();
+        let name = name.into();
+        Self { name, master, policy, config_epoch, leader_epoch, replicas, peers, arbiter }
     }
 }
 

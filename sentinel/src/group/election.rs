@@ -6,11 +6,14 @@
 
 use std::collections::BTreeMap;
 
+use replication::in_sync::{Arbiter, ArbiterId, Choice, Tally};
 use resp_proto::Frame;
 
-use super::{Group, Who};
+use super::arbitration::term_of;
+use super::{Cause, Group, Who};
 use crate::config::parse_id;
 use crate::context::Context;
+use crate::instance::Instance;
 use crate::link::Request;
 use crate::saves::Version;
 use crate::timing::eager_period;
@@ -23,6 +26,8 @@ const TURN: Millis = 30;
 const RETRY_DELAY: Millis = 50;
 /// Keeps Sentinels that hold back from all standing again together.
 const MAX_JITTER: Millis = 1000;
+/// Where terms keep two leaders from doing harm, a winner gets only this long to finish.
+const TERM_PATIENCE: Millis = 2000;
 /// The highest that a reply can hold.
 const LAST_EPOCH: Epoch = i64::MAX as Epoch;
 
@@ -40,6 +45,8 @@ pub struct Ballot {
     saved_in: Version,
     /// It does not stand before this time.
     held_until: Millis,
+    /// In place of that, if it is sooner and the election is for a term.
+    held_for_term_until: Millis,
     quick_retries: u32,
 }
 
@@ -63,6 +70,8 @@ pub struct Opinion {
     pub hello_at: Millis,
     pub said_down_at: Option<Millis>,
     pub vote: Vote,
+    /// What came with that vote, from a Sentinel of ours.
+    arbiter: Option<Arbiter>,
     asked_at: Option<Millis>,
     /// The last of our elections in which it was asked, and the last in which it answered.
     asked_in: Epoch,
@@ -107,23 +116,36 @@ impl Group {
         // The epochs of other masters' elections do not matter, so those may overtake this one.
         if epoch > self.ballot.vote.epoch.max(self.config_epoch) {
             self.ballot.vote = Vote { epoch, leader: Some(candidate.into()) };
+            self.arbitration.arbiter.vote(term_of(epoch));
             self.ballot.saved_in = cx.saves.note_change();
+            self.arbitration.saved_in = self.ballot.saved_in;
             // The winner gets time to finish.
-            let wait = 2 * self.policy.failover_timeout + cx.rng.u64(..MAX_JITTER);
-            self.ballot.held_until = cx.now + wait;
+            let jittered = cx.now + cx.rng.u64(..MAX_JITTER);
+            self.ballot.held_until = jittered + 2 * self.policy.failover_timeout;
+            self.ballot.held_for_term_until = jittered + TERM_PATIENCE;
             self.emit(cx, Level::Warning, "+vote-for-leader", format!("{candidate} {epoch}"));
         }
-        (self.ballot.vote.clone(), self.ballot.saved_in)
+        (self.ballot.vote.clone(), self.ballot.saved_in.max(self.arbitration.saved_in))
     }
 
     pub(super) fn stand_if_due(&mut self, cx: &mut Context) {
-        let Some(since) = self.objectively_down_since.filter(|_| self.failover.is_none()) else {
-            return;
+        let (since, cause) = match (self.objectively_down_since, self.arbitration.needy_since) {
+            _ if self.failover.is_some() => return,
+            (Some(since), _) => (since, Cause::Down),
+            (None, Some(since)) => (since, Cause::NoTerm),
+            (None, None) => return,
         };
+        if let Choice::Wait(members) = self.likely_choice(cx) {
+            return self.tell_of_absent(cx, &members);
+        }
+        let Ballot { mut held_until, held_for_term_until, .. } = self.ballot;
+        if cause == Cause::NoTerm || self.promise().is_some() {
+            held_until = held_until.min(held_for_term_until);
+        }
         let ahead =
             self.members.peers.iter().filter(|it| it.is_reachable() && it.report.run_id < cx.id);
-        if cx.is_due(since.max(self.ballot.held_until) + TURN * ahead.count() as Millis) {
-            self.start_failover(cx, false);
+        if cx.is_due(since.max(held_until) + TURN * ahead.count() as Millis) {
+            self.start_failover(cx, cause);
         }
     }
 
@@ -149,13 +171,14 @@ impl Group {
     /// Asks the peers whether they see the master down too, and in an election for their votes.
     pub(super) fn ask_peers(&mut self, cx: &mut Context) {
         let master = &self.members.master;
-        let Some(down_since) = master.down_since else { return };
         let election = self.failover.as_ref().and_then(|failover| failover.election());
+        let Some(down_since) = master.down_since.or(election.and(Some(0))) else { return };
         let period = match self.objectively_down_since {
             None => eager_period(cx.age(down_since), cx.timing.ask_period),
             Some(_) => cx.timing.ask_period,
         };
-        for peer in self.members.peers.iter_mut().filter(|peer| peer.commands.is_up()) {
+        let is_ready = |peer: &&mut Instance| peer.commands.is_up() && !peer.awaits(Request::Make);
+        for peer in self.members.peers.iter_mut().filter(is_ready) {
             let request = Request::Opinion { config_epoch: self.config_epoch, election };
             let is_new = election.is_some_and(|epoch| epoch != peer.opinion.asked_in);
             if !is_new && (peer.awaits(request) || !cx.is_time_for(peer.opinion.asked_at, period)) {
@@ -165,7 +188,11 @@ impl Group {
             let (host, port) = (cx.announced(&master.address), master.address.port.to_string());
             let epoch = election.unwrap_or(cx.epoch).to_string();
             let candidate = if election.is_some() { cx.id.clone() } else { "*".into() };
-            let words = ["SENTINEL", "is-master-down-by-addr", &host, &port, &epoch, &candidate];
+            let mut words =
+                vec!["SENTINEL", "is-master-down-by-addr", &host, &port, &epoch, &candidate];
+            words.extend(
+                (election.is_some() && peer.report.is_ours == Some(true)).then_some("WITHRECORD"),
+            );
             peer.send(cx, &self.policy, request, &words);
         }
     }
@@ -178,7 +205,8 @@ impl Group {
         reply: &Frame,
     ) {
         let Frame::Array(parts) = reply else { return };
-        let [Frame::Int(is_down), Frame::Bulk(leader), Frame::Int(epoch), ..] = &parts[..] else {
+        let [Frame::Int(is_down), Frame::Bulk(leader), Frame::Int(epoch), rest @ ..] = &parts[..]
+        else {
             return;
         };
         let opinion = &mut self.members[who].opinion;
@@ -186,8 +214,24 @@ impl Group {
         if let (Some(election), Ok(epoch)) = (election, Epoch::try_from(*epoch)) {
             opinion.answered_in = election;
             opinion.vote = Vote { epoch, leader: parse_id(leader).map(String::from) };
+            let word = rest.first().and_then(Frame::as_bytes);
+            opinion.arbiter = word.and_then(|word| Arbiter::parse(str::from_utf8(word).ok()?));
             self.raise_epoch(cx, epoch);
         }
+    }
+
+    /// The records that have come with the votes for this Sentinel.
+    pub(super) fn tally(&self, cx: &Context, epoch: Epoch) -> Tally {
+        let mut tally = Tally::new(term_of(epoch), self.arbiters(cx, |_| true));
+        tally.add(ArbiterId::of(cx.id.as_bytes()), &self.arbitration.arbiter);
+        for peer in &self.members.peers {
+            let Opinion { vote, arbiter, .. } = &peer.opinion;
+            let is_granted = vote.epoch == epoch && vote.leader.as_ref() == Some(&cx.id);
+            if let Some(arbiter) = arbiter.as_ref().filter(|_| is_granted) {
+                tally.add(ArbiterId::of(peer.report.run_id.as_bytes()), arbiter);
+            }
+        }
+        tally
     }
 
     /// Whether this Sentinel's own vote in that epoch is durable, and is still its latest.

@@ -5,6 +5,8 @@
 //! reach it. The master is demoted *before* the replica is promoted. So its last offset is final
 //! however long anything takes, and if this Sentinel dies half-way there are never two masters.
 
+use replication::in_sync::{Order, Term};
+
 use super::failover::{Phase, REPLICA_TIMEOUT, Step};
 use super::{Group, Who};
 use crate::Millis;
@@ -50,6 +52,7 @@ impl Group {
         cx: &mut Context,
         who: Who,
         handover: &mut Handover,
+        term: Term,
     ) -> Step {
         let (stage, pause) = (handover.stage, self.pause_length());
         let is_master_demoted = stage == Stage::Demoted;
@@ -95,7 +98,7 @@ impl Group {
             master.send(cx, &self.policy, Request::Pause, &words);
         }
         let mark = match next {
-            Stage::Demoted => master.reconfigure(cx, &self.policy, Some(&heir)),
+            Stage::Demoted => self.point(cx, Who::Master, &heir, term),
             _ => master.ask_info(cx, &self.policy),
         };
         if stage == Stage::Paused {
@@ -127,7 +130,14 @@ impl Group {
             Some(
                 Phase::HandingOver(_, Handover { stage: Stage::Demoted, .. })
                 | Phase::Promoting { is_master_demoted: true, .. },
-            ) => _ = self.members.master.reconfigure(cx, &self.policy, None),
+            ) => {
+                let master = &mut self.members.master;
+                match self.failover.as_ref().is_some_and(|it| it.appointment.is_some()) {
+                    // The replica may have been appointed, so an election must decide.
+                    true => master.reconfigure_by(cx, &self.policy, &Order::Detach),
+                    false => master.reconfigure(cx, &self.policy, None),
+                };
+            }
             _ => {}
         }
     }

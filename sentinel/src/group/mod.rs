@@ -3,6 +3,7 @@
 //! What is heard only updates the instances. [`Group::advance`] then draws every conclusion, so no
 //! step depends on which message came last.
 
+mod arbitration;
 mod discovery;
 mod election;
 mod failover;
@@ -14,8 +15,10 @@ mod selection;
 use std::net::IpAddr;
 use std::ops::{Index, IndexMut};
 
+use arbitration::Arbitration;
 use election::Ballot;
 pub use election::Opinion;
+pub use failover::Cause;
 use failover::Failover;
 use resp_proto::Frame;
 
@@ -38,6 +41,7 @@ pub struct Group {
     /// Since when a quorum has seen the master down.
     pub objectively_down_since: Option<Millis>,
     ballot: Ballot,
+    pub arbitration: Arbitration,
     /// The one that this Sentinel leads, or hopes to.
     pub failover: Option<Failover>,
     /// When it must next advance, though nothing be heard.
@@ -107,6 +111,7 @@ impl Group {
             members: Members { master, replicas: Vec::new(), peers: Vec::new() },
             objectively_down_since: None,
             ballot: Ballot::new(config.leader_epoch),
+            arbitration: Arbitration::new(config.arbiter, config.leader_epoch),
             failover: None,
             wake_at: 0,
         };
@@ -134,6 +139,10 @@ impl Group {
             leader_epoch: self.ballot.epoch(),
             replicas: replicas.map(|who| cx.saved(&members[who].address)).collect(),
             peers: members.peers.iter().map(peer).collect(),
+            arbiter: match self.foreign_part() {
+                Some(_) => Default::default(),
+                None => self.arbitration.arbiter.clone(),
+            },
         }
     }
 
@@ -154,6 +163,7 @@ impl Group {
         }
         if cx.tilt_since.is_none() {
             self.judge_health(cx);
+            self.judge_term(cx);
             self.stand_if_due(cx);
             while self.step_failover(cx) {}
             self.ask_peers(cx);
@@ -164,6 +174,7 @@ impl Group {
                 self.members[who].poll_info(cx, &self.policy, period);
             }
         }
+        self.arbitrate(cx);
         self.wake_at = cx.wake_at;
     }
 
@@ -213,6 +224,14 @@ impl Group {
             {
                 self.hear_opinion(cx, who, election, frame);
             }
+            (Request::Make, Frame::Bulk(text)) => {
+                let mut lines = text.split(|&byte| byte == b'\n');
+                instance.report.is_ours =
+                    Some(lines.any(|it| it.starts_with(b"cinnabar_version:")));
+            }
+            (Request::Poll { config_epoch }, _) if config_epoch == self.config_epoch => {
+                self.hear_poll(cx, who, frame);
+            }
             (Request::Pause, Frame::Error(error)) => self.hear_pause_refused(cx, error),
             (Request::Order, Frame::Error(error)) => self.warn_of_refusal(cx, who, error),
             (Request::Order, Frame::Array(results)) => {
@@ -253,12 +272,16 @@ impl Group {
         let master = Instance::new(cx, self.id, Role::Master, self.current_address().clone());
         self.members = Members { master, replicas: Vec::new(), peers: Vec::new() };
         self.forget_outage();
+        self.arbitration.listen_again();
         self.tell(cx, Level::Warning, "+reset-master", Who::Master);
     }
 
     fn forget_outage(&mut self) {
         (self.failover, self.objectively_down_since) = (None, None);
         self.ballot.stop_holding_back();
+        self.arbitration.start_term();
+        // It may be from before the election.
+        (self.members.master.report.claim, self.members.master.info_asked_at) = (None, None);
         self.members.peers.iter_mut().for_each(|peer| peer.opinion.forget_outage());
     }
 }

@@ -1,5 +1,7 @@
 //! Bringing a stray node back: an old master that has returned, or a replica of the wrong master.
 
+use replication::in_sync::Stance;
+
 use super::{Group, Who};
 use crate::Level;
 use crate::context::Context;
@@ -12,6 +14,7 @@ impl Group {
         let (master, replica) = (&self.members.master, &self.members[who]);
         let is_master_sound = master.is_reachable()
             && master.report.role == Role::Master
+            && master.report.claim.is_none_or(|claim| claim.stance != Stance::Waiting)
             && master.has_reported_within(cx, 2 * cx.timing.info_period);
         if !is_master_sound
             || cx.tilt_since.is_some()
@@ -27,12 +30,17 @@ impl Group {
             // A leader moves replicas a few at a time, and has this long to finish.
             _ => ("+fix-slave-config", replica.following_since, self.policy.failover_timeout),
         };
-        if cx.age(since.max(replica.troubled_at.unwrap_or(0))) > wait {
-            let address = master.address.clone();
-            let replica = &mut self.members[who];
-            replica.reconfigure(cx, &self.policy, Some(&address));
+        let term = master.report.claim.map_or(0, |claim| claim.term);
+        // Terms show which of two masters is out of date, so there is nothing to wait for.
+        let is_replaced = self.promise().is_some_and(|record| record.term == term)
+            && replica.report.role == Role::Master
+            && replica.report.claim.is_some_and(|claim| claim.term < term)
+            && replica.repaired_at.is_none_or(|at| cx.age(at) > wait);
+        if is_replaced || cx.age(since.max(replica.troubled_at.unwrap_or(0))) > wait {
+            self.point(cx, who, &master.address.clone(), term);
             // If it refuses, it is told again only after another wait.
-            replica.troubled_at = Some(cx.now);
+            let replica = &mut self.members[who];
+            (replica.troubled_at, replica.repaired_at) = (Some(cx.now), Some(cx.now));
             self.tell(cx, Level::Notice, kind, who);
         }
     }

@@ -26,6 +26,8 @@ pub struct Host {
     /// The lines of its config file.
     pub file: Vec<Vec<Bytes>>,
     pub disk: DiskState,
+    /// It says that it is Redis.
+    pub is_foreign: bool,
     /// Every event, with its time, as `kind text`.
     pub events: Vec<(Millis, String)>,
     /// Every vote that it has told of: its epoch, and whom it was for.
@@ -49,6 +51,7 @@ impl Host {
             sentinel: None,
             file,
             disk: DiskState::Sound,
+            is_foreign: false,
             events: Vec::new(),
             votes: Vec::new(),
             scripts: Vec::new(),
@@ -114,7 +117,12 @@ impl Host {
                 self.feed(net, Input::Command(Ticket(socket.id()), words.split_off(1)));
                 continue;
             }
-            net.send(socket, Message::Reply(Frame::Status("PONG".into())), 0);
+            let make = if self.is_foreign { "redis_version:8" } else { "cinnabar_version:1" };
+            let reply = match words[0] == "INFO" {
+                true => Frame::Bulk(make.into()),
+                false => Frame::Status("PONG".into()),
+            };
+            net.send(socket, Message::Reply(reply), 0);
             if words[0] == "PUBLISH" {
                 self.feed(net, Input::Hello(words.remove(2)));
             }
@@ -162,7 +170,7 @@ impl Host {
             Action::Reply(OPERATOR, reply) => self.reply = Some(reply),
             Action::Reply(ticket, reply) => {
                 if let Frame::Array(parts) = &reply
-                    && let [_, Frame::Bulk(leader), Frame::Int(epoch)] = &parts[..]
+                    && let [_, Frame::Bulk(leader), Frame::Int(epoch), ..] = &parts[..]
                     && leader != "*"
                 {
                     self.votes.push((*epoch, leader.clone()));

@@ -2,6 +2,8 @@
 
 mod faults;
 mod host;
+mod lossless;
 mod node;
 mod scenarios;
+mod server;
 mod world;

@@ -7,7 +7,7 @@ use std::fmt::Write;
 use resp_proto::Frame;
 use simulator::{Disk, Event, Millis, NodeId, Socket};
 
-use crate::world::{Message, Network, PORT, Timer, host_of, node_at};
+use crate::world::{Data, Message, Network, PORT, Timer, host_of, node_at};
 
 #[derive(Default)]
 pub struct DataNode {
@@ -32,6 +32,16 @@ pub struct DataNode {
     subscribers: BTreeSet<Socket>,
 }
 
+impl Data for DataNode {
+    fn handle(&mut self, net: &mut Network, event: Event<Message, Timer>) {
+        self.react(net, event);
+    }
+
+    fn link(&self) -> Option<(NodeId, bool)> {
+        self.master.map(|master| (master, self.is_link_up))
+    }
+}
+
 impl DataNode {
     pub fn new(id: NodeId, master: Option<NodeId>) -> Self {
         Self { id, master, priority: 100, ..Self::default() }
@@ -46,7 +56,7 @@ impl DataNode {
         accepts
     }
 
-    pub fn handle(&mut self, net: &mut Network, event: Event<Message, Timer>) {
+    fn react(&mut self, net: &mut Network, event: Event<Message, Timer>) {
         match event {
             Event::Started(disk) => {
                 let (writes, kept) =
@@ -90,7 +100,7 @@ impl DataNode {
             Event::Received(_, Message::Write(write)) => self.apply(net, write),
             Event::Crashed
             | Event::Connected(_)
-            | Event::Received(_, Message::Reply(_) | Message::Ack) => {}
+            | Event::Received(_, Message::Reply(_) | Message::Ack | Message::Bytes(_)) => {}
         }
     }
 

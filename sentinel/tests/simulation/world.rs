@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use resp_proto::Frame;
-use simulator::{Millis, NodeId, Sim};
+use simulator::{Event, Millis, NodeId, Sim};
 
 use crate::host::Host;
 use crate::node::DataNode;
@@ -23,6 +23,8 @@ pub enum Message {
     Ack,
     Snapshot(u64, Vec<u32>),
     Write(u32),
+    /// Between real nodes.
+    Bytes(Vec<u8>),
 }
 
 #[derive(Debug, Clone)]
@@ -39,17 +41,24 @@ pub fn node_at(host: &str) -> NodeId {
     host.strip_prefix("192.0.2.").unwrap().parse().unwrap()
 }
 
-pub struct World {
+pub trait Data {
+    fn handle(&mut self, net: &mut Network, event: Event<Message, Timer>);
+    /// A replica's master, and whether it is in step with that.
+    fn link(&self) -> Option<(NodeId, bool)>;
+}
+
+pub struct World<N = DataNode> {
     pub net: Network,
-    pub nodes: Vec<DataNode>,
+    pub nodes: Vec<N>,
     pub hosts: Vec<Host>,
     /// The writes that any master has accepted.
     pub acknowledged: Vec<u32>,
 }
 
-impl World {
+impl<N: Data> World<N> {
     /// A world that has not started. `more` has further directives, one a line.
-    pub fn new(seed: u64, nodes: usize, sentinels: usize, quorum: usize, more: &str) -> Self {
+    pub fn of(seed: u64, data: Vec<N>, sentinels: usize, quorum: usize, more: &str) -> Self {
+        let nodes = data.len();
         let file = format!(
             "monitor m {} {PORT} {quorum}\ndown-after-milliseconds m {DOWN_AFTER}\nfailover-timeout m 4000\n{more}",
             host_of(0)
@@ -58,7 +67,7 @@ impl World {
         let file = Vec::from_iter(file.lines().map(words));
         Self {
             net: Sim::new(seed, nodes + sentinels),
-            nodes: (0..nodes).map(|id| DataNode::new(id, (id > 0).then_some(0))).collect(),
+            nodes: data,
             hosts: (nodes..nodes + sentinels).map(|id| Host::new(id, file.clone())).collect(),
             acknowledged: Vec::new(),
         }
@@ -75,11 +84,6 @@ impl World {
         self
     }
 
-    /// Three nodes and three Sentinels with a quorum of two.
-    pub fn usual(seed: u64) -> Self {
-        Self::new(seed, 3, 3, 2, "").started()
-    }
-
     pub fn sentinels(&self) -> Range<NodeId> {
         self.nodes.len()..self.nodes.len() + self.hosts.len()
     }
@@ -91,19 +95,6 @@ impl World {
                 None => self.nodes[id].handle(&mut self.net, event),
                 Some(index) => self.hosts[index].handle(&mut self.net, event),
             }
-        }
-    }
-
-    /// Runs while every node that will take one gets a write each `period`.
-    pub fn run_writing(&mut self, millis: Millis, period: Millis) {
-        for _ in 0..millis / period {
-            for (id, node) in self.nodes.iter_mut().enumerate() {
-                let write = self.acknowledged.len() as u32;
-                if self.net.is_running(id) && node.accept_write(&mut self.net, write) {
-                    self.acknowledged.push(write);
-                }
-            }
-            self.run(period);
         }
     }
 
@@ -135,8 +126,8 @@ impl World {
     /// The master, if all that are running agree on one that is.
     pub fn agreed_master(&mut self) -> Option<NodeId> {
         let running = Vec::from_iter((0..self.nodes.len()).filter(|&id| self.net.is_running(id)));
-        let master = *running.iter().find(|&&id| self.nodes[id].master.is_none())?;
-        let follows = |node: &DataNode| node.master == Some(master) && node.is_link_up;
+        let master = *running.iter().find(|&&id| self.nodes[id].link().is_none())?;
+        let follows = |node: &N| node.link() == Some((master, true));
         let agree = running.iter().all(|&id| id == master || follows(&self.nodes[id]))
             && self.sentinels().enumerate().all(|(index, id)| {
                 !self.net.is_running(id) || self.master_according_to(index) == master
@@ -193,6 +184,32 @@ impl World {
     pub fn time_of(&self, start: &str) -> Option<Millis> {
         let events = self.hosts.iter().flat_map(|host| &host.events);
         events.filter(|(_, event)| event.starts_with(start)).map(|(at, _)| *at).min()
+    }
+}
+
+impl World {
+    /// With model nodes.
+    pub fn new(seed: u64, nodes: usize, sentinels: usize, quorum: usize, more: &str) -> Self {
+        let nodes = (0..nodes).map(|id| DataNode::new(id, (id > 0).then_some(0))).collect();
+        Self::of(seed, nodes, sentinels, quorum, more)
+    }
+
+    /// Three nodes and three Sentinels with a quorum of two.
+    pub fn usual(seed: u64) -> Self {
+        Self::new(seed, 3, 3, 2, "").started()
+    }
+
+    /// Runs while every node that will take one gets a write each `period`.
+    pub fn run_writing(&mut self, millis: Millis, period: Millis) {
+        for _ in 0..millis / period {
+            for (id, node) in self.nodes.iter_mut().enumerate() {
+                let write = self.acknowledged.len() as u32;
+                if self.net.is_running(id) && node.accept_write(&mut self.net, write) {
+                    self.acknowledged.push(write);
+                }
+            }
+            self.run(period);
+        }
     }
 
     pub fn lost_writes(&self, master: NodeId) -> usize {

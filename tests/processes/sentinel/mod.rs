@@ -2,6 +2,7 @@
 
 mod commands;
 mod failover;
+mod lossless;
 mod planned;
 mod state;
 

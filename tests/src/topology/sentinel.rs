@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Topology;
-use crate::reply::{children, fields};
+use crate::reply::{children, fields, info_fields};
 use crate::{Server, Setup, eventually};
 
 /// What the Sentinels call the master.
@@ -28,7 +28,34 @@ impl Topology {
             group.sentinels.push(Server::sentinel(&setup.after(&lines))?);
         }
         group.await_sentinels()?;
+        group.await_in_sync(0)?;
         Ok(group)
+    }
+
+    /// Waits until our Sentinels have appointed the master, if they will, and each running replica
+    /// that can be is in its record.
+    pub fn await_in_sync(&self, master: usize) -> Result<()> {
+        eventually("the in-sync set", || {
+            let mut is_promised = false;
+            for sentinel in self.sentinels.iter().filter(|sentinel| sentinel.is_running()) {
+                let said = fields(&sentinel.run(&format!("SENTINEL MASTER {MASTER_NAME}"))?);
+                let reason = said.get("replication-ack-reason");
+                ensure!(reason.is_none_or(|it| !it.contains("yet to")), "{said:?}");
+                is_promised |= said.get("replication-ack").is_some_and(|it| it == "in-sync");
+            }
+            if is_promised {
+                let can_join = |node: &&Server| {
+                    node.is_running()
+                        && node.info("in_sync_claim").is_ok()
+                        && node.info("slave_priority").is_ok_and(|priority| priority != "0")
+                };
+                let info = info_fields(&self.nodes[master].run("INFO replication")?);
+                let members = info["in_sync_replicas"].split_terminator(',').count();
+                let is_whole = members == self.nodes.iter().filter(can_join).count();
+                ensure!(is_whole && info["in_sync_record_pending"] == "0", "{info:?}");
+            }
+            Ok(())
+        })
     }
 
     /// The index of the node that every running Sentinel names as the master.

@@ -6,6 +6,7 @@ mod eviction;
 mod expiry;
 mod failover;
 mod host;
+mod in_sync;
 mod load;
 mod memory;
 mod persistence;
@@ -32,7 +33,7 @@ pub use table::Table;
 #[derive(clap::Args)]
 pub struct Options {
     /// A regular expression for the rows or groups to run: '^GET depth 16', unpipelined, memory,
-    /// expiry, eviction, snapshot, replication, failover, cluster
+    /// expiry, eviction, snapshot, replication, in-sync, failover, cluster
     #[arg(default_value = "", hide_default_value = true)]
     filter: Filter,
     /// How many times each server runs each row; the median counts
@@ -63,6 +64,7 @@ pub fn run(options: &Options) -> Result<()> {
         eviction::measure,
         persistence::measure,
         replication::measure,
+        in_sync::measure,
         failover::measure,
         cluster::measure,
     ] {
