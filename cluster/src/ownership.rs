@@ -293,13 +293,12 @@ impl Cluster {
         }
     }
 
-    /// A master that keeps a slot through its replica's promotion has become a shard of its own.
+    /// A master that keeps a slot or an import through its replica's promotion has become a shard of
+    /// its own.
     pub(crate) fn leave_shard_of(&mut self, other: NodeId) {
         let (me, other) = (self.me(), &self.nodes[&other]);
-        if me.shard == other.shard
-            && me.epoch < other.epoch
-            && self.is_voter(me.id)
-            && self.is_voter(other.id)
+        let has_keys = self.is_voter(me.id) || !self.moves.importing.is_empty();
+        if me.shard == other.shard && me.epoch < other.epoch && has_keys && self.is_voter(other.id)
         {
             let shard = NodeId::random(&mut self.rng);
             self.set_shard(self.id(), shard);
