@@ -19,6 +19,7 @@ use crate::pause::Pauses;
 use crate::persistence::Persistence;
 use crate::pubsub::{Hub, Kind};
 use crate::role::Replication;
+use crate::routing::Routes;
 use crate::scripts::Scripting;
 use crate::settings::Settings;
 use crate::slowlog::SlowLog;
@@ -41,7 +42,7 @@ pub struct Engine {
     pub(crate) clients: Registry,
     pub(crate) interests: Interests,
     /// Only in a cluster.
-    pub(crate) routing: Option<ArcSwap<Routing>>,
+    pub(crate) routing: Option<ArcSwap<Routes>>,
     pub(crate) hub: Mutex<Hub>,
     pub(crate) tracking: Tracking,
     pub(crate) slow_log: Mutex<SlowLog>,
@@ -85,7 +86,9 @@ impl Engine {
             this: this.clone(),
             interests: Interests::new(&keyspace),
             keyspace,
-            routing: settings.cluster_enabled.then(ArcSwap::default),
+            routing: settings
+                .cluster_enabled
+                .then(|| ArcSwap::from_pointee(Routing::default().into())),
             hub: Mutex::default(),
             tracking: Tracking::default(),
             slow_log: Mutex::default(),

@@ -35,7 +35,9 @@ fn crc16(bytes: &[u8]) -> u16 {
         _ => odd.iter().fold(0, |number, &byte| number << 8 | u64::from(byte)).into(),
     };
     let mut digest = CRC16.digest();
-    digest.update(&padded.to_be_bytes());
+    if !odd.is_empty() {
+        digest.update(&padded.to_be_bytes());
+    }
     if !blocks.is_empty() {
         digest.update(blocks);
     }

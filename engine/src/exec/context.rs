@@ -17,11 +17,12 @@ use crate::client::Client;
 use crate::conditions::Condition;
 use crate::pause::Pause;
 use crate::pubsub::Hub;
+use crate::routing::Routes;
 use crate::scripts::ScriptKind;
 use crate::settings::Settings;
 use crate::stats::Count;
 use crate::tracking::Changes;
-use crate::{EffectWord, Engine, Routing, Scope};
+use crate::{EffectWord, Engine, Scope};
 
 /// A handler's context. Whatever the command's [`Scope`] promised is locked.
 pub struct Cx<'a> {
@@ -31,7 +32,7 @@ pub struct Cx<'a> {
     pub(super) access: Access<'a>,
     pub(super) settings: arc_swap::Guard<Arc<Settings>>,
     /// In a cluster, for the commands of clients.
-    pub(super) routing: Option<arc_swap::Guard<Arc<Routing>>>,
+    pub(super) routing: Option<arc_swap::Guard<Arc<Routes>>>,
     pub(super) scope: Scope,
     /// The shards of the run's later commands are no longer held.
     pub(super) is_run_cut_short: bool,

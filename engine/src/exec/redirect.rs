@@ -104,7 +104,7 @@ impl Cx<'_> {
 
     #[inline(always)]
     fn routes(&self) -> &Routing {
-        self.routing.as_ref().expect("the caller has found this to be a cluster")
+        &self.routing.as_ref().expect("the caller has found this to be a cluster").table
     }
 
     /// Decides for `requests` as one, in Redis's order. `keys` are those of them all.
@@ -115,10 +115,10 @@ impl Cx<'_> {
         requests: impl Iterator<Item = Request<'r>> + Clone,
     ) -> Result<(), Redirection> {
         let Some((first, others)) = keys.split_first() else { return Ok(()) };
-        let (slot, routing) = (first.hash_slot(), self.routes());
+        let slot = first.hash_slot();
         if others.iter().any(|key| key.hash_slot() != slot) {
             Err(Redirection::CrossSlot)
-        } else if routing.is_down || routing.slots[usize::from(slot)] != Route::Mine {
+        } else if self.routing.as_ref().is_some_and(|routes| !routes.is_settled(slot)) {
             self.route_unsettled(slot, keys, requests)
         } else {
             Ok(())

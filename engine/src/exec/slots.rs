@@ -8,23 +8,11 @@ use store_core::{Access, ShardId};
 use super::{Cx, Event};
 use crate::client::Waiter;
 use crate::pubsub::Kind;
-use crate::routing::Redirection;
+use crate::routing::{Redirection, Routes};
 use crate::words::Words;
 use crate::{ChannelKind, Engine, Route, Routing, Scope};
 
 impl Engine {
-    /// Does `work` under [`Scope::All`], blocking the thread until the running commands have ended.
-    pub fn with_everything<R>(&self, work: impl FnOnce(&mut Cx<'_>) -> R) -> R {
-        let _gate = self.gate.exclusive();
-        self.walk_inside_gate(|cx| {
-            cx.scope = Scope::All;
-            cx.access.lock_on_demand();
-            let result = work(cx);
-            cx.release();
-            result
-        })
-    }
-
     /// Gives a message from another node to the subscribers here. It needs no gate.
     pub fn deliver(&self, kind: ChannelKind, channel: &[u8], payload: &[u8]) {
         let kind = if kind == ChannelKind::Shard { Kind::ShardChannel } else { Kind::Channel };
@@ -38,15 +26,16 @@ impl<'a> Cx<'a> {
     /// slot that is no longer served here. Needs [`Scope::All`].
     pub fn set_routing(&mut self, routing: Routing) {
         debug_assert_eq!(self.scope, Scope::All);
-        let (engine, routing) = (self.engine, Arc::new(routing));
+        let (engine, routes) = (self.engine, Arc::new(Routes::from(routing)));
         let Some(shared) = &engine.routing else { return };
-        shared.store(routing.clone());
+        let routing = &routes.table;
+        shared.store(routes.clone());
         self.load_routing();
 
         let mut waiters = Vec::new();
         engine.interests.for_each(|_, it| waiters.extend(it.waiters.values().cloned()));
         for waiter in waiters {
-            if let Some(error) = self.redirection_of(&waiter, &routing).map(|to| to.error(&routing))
+            if let Some(error) = self.redirection_of(&waiter, routing).map(|to| to.error(routing))
                 && waiter.settle(engine, |out| out.error(error.as_bytes()))
             {
                 engine.stats.count_error(&error, Some(waiter.command), false);

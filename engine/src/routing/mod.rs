@@ -14,7 +14,7 @@
 //! routing.addresses.push("10.0.0.7:6379".into());
 //! routing.slots.fill(Route::Mine);
 //! routing.slots[usize::from(key_slot(b"foo"))] = Route::At(0);
-//! engine.with_everything(|cx| cx.set_routing(routing));
+//! engine.alone(|cx| cx.set_routing(routing));
 //!
 //! let reply = engine.connect(Peer::in_process())?.call(&["GET", "foo"]);
 //! assert_eq!(reply, Some(Frame::Error("MOVED 12182 10.0.0.7:6379".into())));
@@ -64,6 +64,30 @@ impl Default for Routing {
             allows_reads_when_down: false,
             allows_shard_channels_when_down: true,
         }
+    }
+}
+
+/// A table that is in force.
+pub(crate) struct Routes {
+    pub table: Routing,
+    /// A bit for each slot that is simply served. Unlike the table, these stay in the nearest cache.
+    settled: [u64; SLOTS / 64],
+}
+
+impl Routes {
+    #[inline(always)]
+    pub fn is_settled(&self, slot: u16) -> bool {
+        self.settled[usize::from(slot / 64)] >> (slot % 64) & 1 != 0
+    }
+}
+
+impl From<Routing> for Routes {
+    fn from(table: Routing) -> Self {
+        let mut settled = [0; _];
+        for (slot, route) in table.slots.iter().enumerate() {
+            settled[slot / 64] |= u64::from(*route == Route::Mine && !table.is_down) << (slot % 64);
+        }
+        Self { table, settled }
     }
 }
 

@@ -21,7 +21,7 @@ fn reroute(rig: &Rig, b: Route, change: impl FnOnce(&mut Routing)) {
     routing.slots.fill(Route::Mine);
     routing.slots[usize::from(key_slot(b"b"))] = b;
     change(&mut routing);
-    rig.engine.with_everything(|cx| cx.set_routing(routing));
+    rig.engine.alone(|cx| cx.set_routing(routing));
 }
 
 #[test]
@@ -202,7 +202,7 @@ fn there_is_one_database_and_sort_keeps_to_its_slot() {
 fn the_keys_of_a_slot_are_counted_listed_and_deleted() {
     let mut rig = node(Route::Mine);
     rig.check("a> SET a v | +OK \n a> SET b v | +OK \n a> WATCH b | +OK \n journal | ...");
-    rig.engine.with_everything(|cx| {
+    rig.engine.alone(|cx| {
         assert_eq!(cx.slots_with_keys(), [3300, 15495]);
         assert_eq!(
             (cx.keys_in_slot(3300, 9), cx.keys_in_slot(3300, 0)),

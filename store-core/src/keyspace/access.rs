@@ -10,9 +10,6 @@ use crate::table::{Probe, Table};
 use crate::tracking::Stamper;
 use crate::{Entry, Expired, Millis, Object, Reach, Tracking, Value, prefetch, sharing};
 
-/// The keys that are prefetched together.
-const AT_ONCE: usize = 16;
-
 /// Holds shard locks, and reaches the keys behind them.
 ///
 /// It waits for a lock only in ways that cannot deadlock: in ascending order while it holds no
@@ -304,9 +301,10 @@ impl Access<'_> {
     /// Starts to load the buckets of `keys`, and then their entries, so that the cache misses of
     /// many keys overlap. Each key remembers where it was seen. Keys whose shards are not held are passed over.
     pub fn prefetch(&self, db: DbIndex, keys: &mut [Key<'_>]) {
+        const AT_ONCE: usize = 16;
         for keys in keys.chunks_mut(AT_ONCE) {
             if self.keyspace.slot_of.is_some() {
-                self.prefetch_tables(keys);
+                self.prefetch_segments(keys);
             }
             // A prefetch that misses the TLB holds up what follows it. So first work out every
             // address, and then issue them back to back, where their page walks overlap.
@@ -333,15 +331,11 @@ impl Access<'_> {
         }
     }
 
-    /// The tables of slots are too many to stay in the cache, and so are their segments.
+    /// The segments of slots are too many to stay in the cache.
     #[inline(never)]
-    fn prefetch_tables(&self, keys: &[Key<'_>]) {
-        let mut tables = [None; AT_ONCE];
-        for (table, &key) in tables.iter_mut().zip(keys) {
-            *table = self.held_table(0, key).flatten().inspect(|&table| prefetch::for_read(table));
-        }
-        for (table, key) in tables.iter().zip(keys) {
-            table.inspect(|table| table.prefetch_segment(key.hash));
+    fn prefetch_segments(&self, keys: &[Key<'_>]) {
+        for &key in keys {
+            self.held_table(0, key).flatten().inspect(|table| table.prefetch_segment(key.hash));
         }
     }
 

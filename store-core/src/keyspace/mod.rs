@@ -25,7 +25,7 @@ pub use slot::Slot;
 pub use walk::{Cursor, DbSize, Flushed};
 
 use crate::snapshot::Handover;
-use crate::table::{Hash, Hasher, Place, SHARD_BITS};
+use crate::table::{Hash, Hasher, Place, SHARD_BITS, Table};
 use crate::{Entry, Millis, Value, prefetch};
 
 /// A database, as `SELECT` numbers it. One that was never written costs nothing.
@@ -79,6 +79,8 @@ pub type SlotOf = fn(&[u8]) -> u16;
 pub struct Keyspace {
     locks: Box<[CachePadded<Lock>]>,
     slot_of: Option<SlotOf>,
+    /// Where each lock's tables of slots lie, for prefetching one before the lock is held.
+    slot_addresses: Box<[usize]>,
     /// For each shard, a time that no deadline there precedes. It is written under the shard's
     /// lock and read without it, so looking for due keys disturbs nobody.
     earliest: Box<[AtomicI64]>,
@@ -104,8 +106,14 @@ impl Keyspace {
     fn build(locks: usize, slot_of: Option<SlotOf>) -> Self {
         let locks = locks.min(1 << SHARD_BITS).next_power_of_two();
         let shards = if slot_of.is_some() { 1 << SHARD_BITS } else { locks };
+        let slots_of_lock = slot_of.map_or(0, |_| shards / locks);
+        let (locks, addresses): (Vec<_>, Vec<_>) = (0..locks)
+            .map(|_| Lock::with_slots(slots_of_lock))
+            .map(|(lock, address)| (CachePadded::new(lock), address))
+            .unzip();
         Self {
-            locks: (0..locks).map(|_| CachePadded::default()).collect(),
+            locks: locks.into(),
+            slot_addresses: slot_of.map(|_| addresses.into()).unwrap_or_default(),
             slot_of,
             earliest: (0..shards).map(|_| AtomicI64::new(Millis::NEVER.0)).collect(),
             swept_shards: CachePadded::default(),
@@ -157,11 +165,10 @@ impl Keyspace {
 
     #[inline]
     fn part_of(&self, shard: ShardId) -> Part {
-        if self.slot_of.is_none() {
-            return Part::Databases;
+        match self.slot_of {
+            None => Part::Databases,
+            Some(_) => Part::Slot(shard.0 >> self.locks.len().trailing_zeros()),
         }
-        let lock_bits = self.locks.len().trailing_zeros();
-        Part::Slot { index: shard.0 >> lock_bits, of: self.earliest.len() >> lock_bits }
     }
 
     /// Whether `shard` may hold a key that is due. Takes no lock.
@@ -170,10 +177,18 @@ impl Keyspace {
         Millis(self.earliest[shard.0].load(Ordering::Relaxed)).is_due(now)
     }
 
-    /// Starts to fetch the lock of `key`'s shard, which another core may have used last.
+    /// Starts to fetch the lock of `key`'s shard, which another core may have used last, and the
+    /// table of its slot.
     #[inline]
     pub fn prefetch_lock(&self, key: Key<'_>) {
-        prefetch::for_write(&self.locks[self.lock_of(key)]);
+        let lock = self.lock_of(key);
+        prefetch::for_write(&self.locks[lock]);
+        if let Part::Slot(index) = self.part_of(self.shard_of(key)) {
+            let first = std::ptr::without_provenance::<Table>(self.slot_addresses[lock]);
+            prefetch::for_read(first.wrapping_add(index));
+            // The fields that a search reads may lie across two lines.
+            prefetch::for_read(first.wrapping_add(index).wrapping_byte_add(32));
+        }
     }
 
     /// Whether a snapshot has been started and not yet dropped.
