@@ -3,16 +3,58 @@
 import os
 import socket
 import subprocess
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
+from redis.exceptions import RedisError
+
+HOST = "127.0.0.1"
+
+Start = Callable[..., tuple[int, subprocess.Popen[bytes]]]
+
+
+def free_port() -> int:
+    with socket.create_server((HOST, 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+@pytest.fixture
+def start(tmp_path: Path) -> Iterator[Start]:
+    """Gives a function that starts a server from the text of a config, and flags."""
+    server = Path(os.environ["CINNABAR_SERVER"]).resolve()
+    processes: list[subprocess.Popen[bytes]] = []
+
+    def start_one(config: str, *flags: str) -> tuple[int, subprocess.Popen[bytes]]:
+        port = free_port()
+        folder = tmp_path / str(len(processes))
+        folder.mkdir()
+        (folder / "conf").write_text(f"bind {HOST}\nport {port}\n{config}\n")
+        processes.append(subprocess.Popen([server, "conf", *flags], cwd=folder))
+        return port, processes[-1]
+
+    yield start_one
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+def eventually(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + 90
+    while True:
+        try:
+            if condition():
+                return
+        except RedisError:
+            pass
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 @pytest.fixture
 def port(tmp_path: Path) -> Iterator[int]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        free: int = probe.getsockname()[1]
+    free = free_port()
     server = Path(os.environ["CINNABAR_SERVER"]).resolve()
     command = [str(server), "--port", str(free), "--bind", "127.0.0.1"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as process:

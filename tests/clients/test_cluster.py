@@ -5,22 +5,18 @@ give it the next. The rounds of ioredis are in bullmq/cluster.ts.
 """
 
 import os
-import socket
 import subprocess
-import time
-from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 import redis
+from conftest import HOST, Start, eventually, free_port
 from redis.backoff import ConstantBackoff
 from redis.retry import Retry
 
-HOST = "127.0.0.1"
-PATIENCE_SECONDS = 120
-# The first four tags are in slots below 100, which are the ones that move.
-TAGS = ["k596", "k9400", "k20176", "k17955", "a", "b", "c", "d"]
+# The first four tags are in slots below 30, which are the ones that move.
+TAGS = ["k596", "k10372", "k11979", "k7180", "a", "b", "c", "d"]
 KEYS = [f"py:{{{tag}}}:{index}" for tag in TAGS for index in range(10)]
 
 Nodes = dict[int, subprocess.Popen[bytes]]
@@ -36,44 +32,19 @@ def ask(port: int, command: str) -> str:
         return str(client.execute_command(*command.split()))
 
 
-def wait_until(holds: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not holds():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 @pytest.fixture
-def nodes(tmp_path: Path) -> Iterator[Nodes]:
+def nodes(start: Start) -> Nodes:
     """Three masters and a replica of each, by port. The first has the lowest slots."""
-    with ExitStack() as probes:
-        free = [
-            probes.enter_context(socket.create_server((HOST, 0))).getsockname()[1]
-            for _ in range(12)
-        ]
-    server = Path(os.environ["CINNABAR_SERVER"]).resolve()
+    config = "cluster-enabled yes\ncluster-node-timeout 3000\ncluster-port"
     started: Nodes = {}
-    with ExitStack() as stack:
-        for port, bus_port in zip(free[:6], free[6:], strict=True):
-            folder = tmp_path / str(port)
-            folder.mkdir()
-            options = (
-                f"--bind {HOST} --port {port} --cluster-port {bus_port} --logfile log "
-                "--cluster-enabled yes --cluster-node-timeout 3000"
-            )
-            process = subprocess.Popen([server, *options.split()], cwd=folder)
-            started[port] = stack.enter_context(process)
-            stack.callback(process.kill)
-            log = folder / "log"
-            wait_until(lambda log=log: log.exists() and "Ready to" in log.read_text())
-        addresses = [f"{HOST}:{port}" for port in started]
-        assert tool("create", *addresses, "--cluster-replicas", "1").wait() == 0
-        wait_until(
-            lambda: all(
-                "cluster_state:ok" in ask(port, "CLUSTER INFO") for port in started
-            )
-        )
-        yield started
+    for _ in range(6):
+        port, started[port] = start(f"{config} {free_port()}")
+        eventually(lambda it=port: ask(it, "PING"))
+    addresses = [f"{HOST}:{port}" for port in started]
+    assert tool("create", *addresses, "--cluster-replicas", "1").wait() == 0
+    for port in started:
+        eventually(lambda it=port: "cluster_state:ok" in ask(it, "CLUSTER INFO"))
+    return started
 
 
 def play_round(client: redis.RedisCluster, number: int) -> None:
@@ -89,7 +60,7 @@ def play_round(client: redis.RedisCluster, number: int) -> None:
 
 def test_values_are_right_throughout(nodes: Nodes) -> None:
     first, second, *_ = nodes
-    retry = Retry(ConstantBackoff(0.1), PATIENCE_SECONDS * 10)
+    retry = Retry(ConstantBackoff(0.1), 1200)
     client = redis.RedisCluster(HOST, second, decode_responses=True, retry=retry)
     program = Path(__file__).parent / "bullmq" / "build" / "cluster.js"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
@@ -108,7 +79,7 @@ def test_values_are_right_throughout(nodes: Nodes) -> None:
 
         play()
         source, target = (ask(port, "CLUSTER MYID") for port in (first, second))
-        options = f"--cluster-from {source} --cluster-to {target} --cluster-slots 100"
+        options = f"--cluster-from {source} --cluster-to {target} --cluster-slots 30"
         options += " --cluster-pipeline 1"
         reshard = tool("reshard", f"{HOST}:{first}", *options.split())
         stack.callback(reshard.kill)

@@ -1,52 +1,7 @@
 """redis-py's Sentinel client follows a failover."""
 
-import os
-import socket
-import subprocess
-import time
-from collections.abc import Callable, Iterator
-from pathlib import Path
-
-import pytest
-from redis.exceptions import RedisError
+from conftest import HOST, Start, eventually
 from redis.sentinel import Sentinel
-
-HOST = "127.0.0.1"
-
-Start = Callable[..., tuple[int, subprocess.Popen[bytes]]]
-
-
-@pytest.fixture
-def start(tmp_path: Path) -> Iterator[Start]:
-    """Gives a function that starts a server from the text of a config, and flags."""
-    server = Path(os.environ["CINNABAR_SERVER"]).resolve()
-    processes: list[subprocess.Popen[bytes]] = []
-
-    def start_one(config: str, *flags: str) -> tuple[int, subprocess.Popen[bytes]]:
-        with socket.create_server((HOST, 0)) as probe:
-            port: int = probe.getsockname()[1]
-        folder = tmp_path / str(len(processes))
-        folder.mkdir()
-        (folder / "conf").write_text(f"bind {HOST}\nport {port}\n{config}\n")
-        processes.append(subprocess.Popen([server, "conf", *flags], cwd=folder))
-        return port, processes[-1]
-
-    yield start_one
-    for process in processes:
-        process.kill()
-        process.wait()
-
-
-def eventually(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + 90
-    while True:
-        try:
-            if condition():
-                return
-        except RedisError:
-            pass
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def test_a_client_finds_the_new_master_by_itself(start: Start) -> None:
