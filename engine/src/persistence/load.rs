@@ -35,7 +35,9 @@ pub enum LoadError {
     #[error(transparent)]
     Rdb(#[from] rdb::Error),
     /// It has keys in a database that the settings do not allow.
-    #[error("it has keys in database {0}, so `databases` must be more than that, and cluster mode off")]
+    #[error(
+        "it has keys in database {0}, so `databases` must be more than that, and cluster mode off"
+    )]
     Database(DbIndex),
     /// A key of that database came twice.
     #[error("the key \"{}\" is in database {} twice", .1.escape_ascii(), .0)]

@@ -86,7 +86,7 @@ mod tests {
         let verdicts = |text: &str| -> Vec<_> {
             text.replace('|', "\t").split(';').map(Verdict::from_line).collect()
         };
-        let redis = verdicts("a|x;b|x;unreached|x;c|x needs:repl;d|x|no;(both)||no");
+        let redis = verdicts("a|x;b|x;unreached|x;very long nested loops|x;d|x|no;(both)||no");
         let ours = verdicts("a|x;b|x|no;d|x;(both)||no;(only ours)||no");
         let mut report = Report::default();
         report.add("unit", &redis, &ours);
