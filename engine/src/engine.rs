@@ -6,6 +6,7 @@ use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use store_core::{Keyspace, Millis};
 
+use crate::acl::Denials;
 use crate::client::Registry;
 use crate::clock::Clock;
 use crate::conditions::{Condition, Conditions};
@@ -46,6 +47,7 @@ pub struct Engine {
     pub(crate) hub: Mutex<Hub>,
     pub(crate) tracking: Tracking,
     pub(crate) slow_log: Mutex<SlowLog>,
+    pub(crate) denials: Mutex<Denials>,
     pub(crate) conditions: Conditions,
     pub(crate) eviction: Eviction,
     pub(crate) pause: Mutex<Pauses>,
@@ -80,6 +82,7 @@ impl Engine {
         } else {
             Keyspace::new(shard_count(settings.threads))
         };
+        settings.users.complete(settings.requirepass.as_ref());
         let conditions = Conditions::default();
         conditions.set(Condition::Notifying, settings.notify_keyspace_events.is_on());
         Arc::new_cyclic(|this| Self {
@@ -92,6 +95,7 @@ impl Engine {
             hub: Mutex::default(),
             tracking: Tracking::default(),
             slow_log: Mutex::default(),
+            denials: Mutex::default(),
             conditions,
             eviction: Eviction::new(settings.threads),
             pause: Mutex::default(),

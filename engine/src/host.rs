@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use crate::acl::Users;
 use crate::settings::Settings;
-use crate::{ChannelKind, Extent, Stream};
+use crate::{ChannelKind, CommandTable, Extent, Stream};
 
 /// The engine's surroundings. Each default suits a program that only embeds it.
 pub trait Host: Send + Sync {
@@ -42,6 +43,16 @@ pub trait Host: Send + Sync {
 
     /// Durably writes these settings to that file, for `CONFIG REWRITE`. `None` if there is no file.
     fn rewrite_config(&self, _settings: &Settings) -> Option<std::io::Result<()>> {
+        None
+    }
+
+    /// Reads the users of `aclfile`, or says what is wrong with it. `None` if there is no such file.
+    fn load_users(&self, _: &Settings, _: &CommandTable) -> Option<Result<Users, String>> {
+        None
+    }
+
+    /// Durably writes the users to `aclfile`. `None` if there is no such file.
+    fn save_users(&self, _settings: &Settings) -> Option<std::io::Result<()>> {
         None
     }
 

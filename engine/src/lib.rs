@@ -22,6 +22,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod acl;
 mod client;
 mod clock;
 mod cluster_node;
@@ -73,7 +74,9 @@ pub use role::{Replicator, Role, Source, StreamMemory, SyncCount};
 pub use routing::{ChannelKind, Route, Routing};
 pub use scripting::{Policy, ScriptError};
 pub use store_core::defrag::Extent;
-pub use table::{CommandTable, Flag, FromWords, Group, KeySpec, KeyUse, Scope, Spec};
+pub use table::{
+    Channels, CommandTable, Flag, FromWords, Group, KeySpec, KeyUse, RenameError, Scope, Spec,
+};
 
 /// The version of Redis whose behaviour clients can count on.
 pub const REDIS_VERSION: &str = "8.8.0";

@@ -61,6 +61,10 @@ impl<V: Default> PrefixIndex<V> {
         named.map(|(name, value)| (&**name, value))
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&[u8], &V)> {
+        self.by_stem.values().flatten().map(|(name, value)| (&**name, value))
+    }
+
     fn stem_of<'n>(&self, name: &'n [u8]) -> &'n [u8] {
         (self.stem)(&name[..name.len().min(MAX_STEM_BYTES)])
     }

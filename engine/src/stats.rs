@@ -46,6 +46,9 @@ pub enum Count {
     RefusedPartialSyncs,
     InputLimitDisconnections,
     OutputLimitDisconnections,
+    DeniedCommands,
+    DeniedKeys,
+    DeniedChannels,
     AuthFailures,
 }
 

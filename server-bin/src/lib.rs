@@ -4,6 +4,7 @@
 pub mod allocator;
 pub mod check;
 mod cluster;
+mod commands;
 pub mod config;
 mod connection;
 mod listener;

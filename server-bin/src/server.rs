@@ -5,17 +5,18 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Context;
+use engine::acl::Users;
 use engine::settings::Settings;
-use engine::{ChannelKind, ClusterNode, CommandTable, Engine, Group, Host};
+use engine::{ChannelKind, ClusterNode, CommandTable, Engine, Host};
 use persist::disk::RealDisk;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 use tokio::task::{JoinSet, spawn_blocking, yield_now};
 use tokio::time::sleep;
 
-use crate::config::{Config, ConfigFile};
+use crate::config::{self, Config, ConfigFile};
 use crate::logging::Log;
-use crate::replication::{self, Replication};
+use crate::replication::Replication;
 use crate::{VERSION, allocator, cluster, connection, listener, process};
 
 /// How often due keys are looked for. Looking takes no lock unless there are some.
@@ -25,7 +26,7 @@ const TICK_PERIOD: Duration = Duration::from_secs(1);
 /// Serves until `SHUTDOWN`, SIGTERM or SIGINT. It takes over the process: its working directory,
 /// its log and those signals. The allocator must be [`allocator::Counting`].
 pub fn run(config: Config) -> anyhow::Result<()> {
-    let Config { mut settings, file, sentinel, without_effect } = config;
+    let Config { mut settings, commands, file, sentinel, without_effect } = config;
     process::enter_directory(&settings)?;
     let log = Log::start(&settings)?;
     tracing::info!(
@@ -55,7 +56,7 @@ pub fn run(config: Config) -> anyhow::Result<()> {
         shutdown: Notify::new(),
         cluster: OnceLock::new(),
     });
-    let served = runtime.block_on(serve(settings, sentinel, host));
+    let served = runtime.block_on(serve(settings, commands, sentinel, host));
     // A long command does not hold up the exit.
     runtime.shutdown_background();
     served
@@ -63,6 +64,7 @@ pub fn run(config: Config) -> anyhow::Result<()> {
 
 async fn serve(
     mut settings: Settings,
+    commands: CommandTable,
     sentinel: Option<sentinel::Config>,
     host: Arc<Process>,
 ) -> anyhow::Result<()> {
@@ -74,8 +76,14 @@ async fn serve(
     let _pid_file = settings.pidfile.as_deref().and_then(process::write_pid_file);
 
     if let Some((config, file)) = sentinel.zip(host.config_file.clone()) {
-        let engine =
-            crate::sentinel::start(config, settings, file, host.log.clone(), host.clone())?;
+        let engine = crate::sentinel::start(
+            config,
+            settings,
+            commands,
+            file,
+            host.log.clone(),
+            host.clone(),
+        )?;
         listeners.into_iter().for_each(|listener| _ = tokio::spawn(listener.serve(engine.clone())));
         tokio::spawn(tick(engine));
         tracing::info!("Ready to accept connections");
@@ -91,9 +99,6 @@ async fn serve(
 
     let joining =
         settings.cluster_enabled.then(|| cluster::Prepared::new(&mut settings)).transpose()?;
-    let mut commands = CommandTable::built_in();
-    commands.add(Group::Server, replication::COMMANDS);
-    commands.add(Group::Cluster, cluster::COMMANDS);
     let engine = Engine::with_host(settings, commands, host.clone());
     let replication = Replication::attach(&engine);
     if let Some(joining) = joining {
@@ -204,6 +209,18 @@ impl Host for Process {
         let mut settings = settings.clone();
         settings.replicaof.take_if(|_| settings.cluster_enabled);
         Some(self.config_file.as_ref()?.rewrite(&settings, |_| {}))
+    }
+
+    fn load_users(
+        &self,
+        settings: &Settings,
+        commands: &CommandTable,
+    ) -> Option<Result<Users, String>> {
+        Some(config::load_users(settings, commands)?.map_err(|error| error.to_string()))
+    }
+
+    fn save_users(&self, settings: &Settings) -> Option<std::io::Result<()>> {
+        config::save_users(settings)
     }
 
     fn is_sentinel(&self) -> bool {

@@ -24,11 +24,11 @@ pub(crate) use transaction::Watched;
 pub(crate) use waiter::{Need, Terms, Waiter};
 
 use crate::Engine;
+use crate::acl::Login;
 use crate::exec::Errand;
 use crate::journal::{Dependency, Position};
 use crate::persistence::Save;
 use crate::pubsub::Subscriptions;
-use crate::settings::Settings;
 use crate::tracking::Prefixes;
 
 /// What `CLIENT REPLY` has asked for.
@@ -68,7 +68,7 @@ pub(crate) struct Client {
     pub handle: Arc<ClientHandle>,
     /// The part that others see, as of the last [`Self::publish`].
     pub activity: Activity,
-    pub is_authenticated: bool,
+    pub login: Login,
     pub reply_mode: ReplyMode,
     /// The connection ends once the replies so far are sent.
     pub is_closing: bool,
@@ -93,12 +93,13 @@ pub(crate) struct Client {
 }
 
 impl Client {
-    pub fn new(handle: Arc<ClientHandle>, is_authenticated: bool) -> Self {
+    /// It may do anything, until it is [given a login](Self::set_login).
+    pub fn new(handle: Arc<ClientHandle>) -> Self {
         let activity = handle.status.lock().activity;
         Self {
             handle,
             activity,
-            is_authenticated,
+            login: Login::default(),
             reply_mode: ReplyMode::On,
             is_closing: false,
             transaction: Transaction::default(),
@@ -115,9 +116,9 @@ impl Client {
         }
     }
 
-    #[inline]
-    pub fn must_log_in(&self, settings: &Settings) -> bool {
-        !self.is_authenticated && settings.requirepass.is_some()
+    pub fn set_login(&mut self, login: Login) {
+        self.handle.status.lock().user = login.name();
+        self.login = login;
     }
 
     pub fn wait_for(&mut self, event: EventListener) {

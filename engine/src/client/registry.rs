@@ -120,6 +120,8 @@ pub(crate) struct Status {
     pub activity: Activity,
     /// Its command that is blocked.
     pub waiter: Option<Arc<Waiter>>,
+    /// The name of its user, unless it is the server's own client.
+    pub user: Option<Arc<[u8]>>,
     pub name: Vec<u8>,
     pub library_name: Vec<u8>,
     pub library_version: Vec<u8>,

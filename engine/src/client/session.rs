@@ -18,6 +18,7 @@ use resp_proto::{Frame, FrameParser, Limits, ReplyBuf, RequestParser, Scratch};
 
 use super::held::Held;
 use super::{Client, ClientHandle, Hold, Link, OutputClass, Peer, Refusal, ReplyMode};
+use crate::acl::Login;
 use crate::exec::Batch;
 use crate::settings::Settings;
 use crate::stats::Count;
@@ -29,6 +30,8 @@ const FREE_OUTPUT_BYTES: usize = 1 << 20;
 const BACKLOG_DIVISOR: usize = 4;
 /// In place of both of those, and of the free megabyte, until the client has logged in.
 const UNAUTHENTICATED_BYTES: usize = 16 * 1024;
+/// The most that is kept of its unfinished command: a password of the greatest length, and a little.
+const UNAUTHENTICATED_COMMAND_BYTES: usize = 17 * 1024;
 /// How long one client's commands may run before other clients get a turn.
 const TURN: Duration = Duration::from_micros(500);
 
@@ -98,7 +101,8 @@ impl Engine {
         let count =
             if admitted.is_ok() { Count::ConnectionsReceived } else { Count::ConnectionsRejected };
         self.stats.local().counts[count] += 1;
-        let client = Client::new(admitted?, settings.requirepass.is_none());
+        let mut client = Client::new(admitted?);
+        client.set_login(Login::first(&settings.users));
         let (parser, unparsed, out, held) = Default::default();
         Ok(Session {
             engine: self.clone(),
@@ -133,8 +137,7 @@ impl Session {
                 break;
             }
             let word_bytes = cx.settings().proto_max_bulk_len;
-            parser.limits =
-                Limits { word_bytes, unauthenticated: cx.client.must_log_in(cx.settings()) };
+            parser.limits = Limits { word_bytes, unauthenticated: cx.client.login.is_awaited };
             let end = batch.read(parser, input, consumed, &scratch).unwrap_or_else(|error| {
                 tracing::debug!("protocol error from client {}: {error}", cx.client.handle.id);
                 *engine.stats.local().errors.entry(b"ERR".to_vec()).or_default() += 1;
@@ -168,9 +171,13 @@ impl Session {
         }
         let unread_bytes = input.len() - consumed;
         let hard_limit = cx.client.activity.class.limit(cx.settings()).hard;
+        let input_limit = match cx.client.login.is_awaited && matches!(next, Next::Read) {
+            true if !cx.client.is_closing => UNAUTHENTICATED_COMMAND_BYTES,
+            _ => cx.settings().client_query_buffer_limit,
+        };
         if out.overflowed() || (1..=out.len()).contains(&hard_limit) {
             cx.client.handle.kill_for_limit(engine, Count::OutputLimitDisconnections);
-        } else if unread_bytes > cx.settings().client_query_buffer_limit {
+        } else if unread_bytes > input_limit {
             cx.client.handle.kill_for_limit(engine, Count::InputLimitDisconnections);
         }
         let next = obstacle(&mut cx).unwrap_or(next);
@@ -396,6 +403,7 @@ fn resume(cx: &mut Cx<'_>, out: &mut ReplyBuf) {
     if is_nudged.load(Ordering::Relaxed) {
         is_nudged.swap(false, Ordering::AcqRel);
     }
+    cx.review_login();
     cx.review_block();
     cx.client.collect_mail(out);
 }
@@ -450,7 +458,7 @@ fn park_unless(client: &Client, patience: Option<Duration>, is_ready: fn(&Client
 
 #[inline]
 fn backlog_limit(client: &Client, settings: &Settings) -> usize {
-    match client.must_log_in(settings) {
+    match client.login.is_awaited {
         true => UNAUTHENTICATED_BYTES,
         false => settings.client_query_buffer_limit / BACKLOG_DIVISOR,
     }
@@ -459,7 +467,7 @@ fn backlog_limit(client: &Client, settings: &Settings) -> usize {
 /// The unsent output above which commands wait. A configured limit must stay within reach.
 #[inline]
 fn pause_at(client: &Client, settings: &Settings, unanswered_bytes: usize) -> usize {
-    if client.must_log_in(settings) {
+    if client.login.is_awaited {
         return UNAUTHENTICATED_BYTES;
     }
     let earned = (2 * unanswered_bytes).min(backlog_limit(client, settings));

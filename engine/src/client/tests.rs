@@ -22,7 +22,11 @@ fn protected_mode_keeps_other_machines_out_until_there_is_a_password() {
     assert_eq!(refusal(&rig, "[::1]:1"), None);
     rig.check("a> CONFIG SET requirepass secret | +OK");
     assert_eq!(refusal(&rig, "192.0.2.1:1"), None);
-    rig.check("a> CONFIG SET requirepass '' protected-mode no | +OK");
+    rig.check("a> ACL SETUSER default nopass | +OK");
+    assert_eq!(refusal(&rig, "192.0.2.1:1"), Some(Refusal::ProtectedMode));
+    rig.check("a> ACL SETUSER default >secret | +OK");
+    assert_eq!(refusal(&rig, "192.0.2.1:1"), None);
+    rig.check("a> ACL SETUSER default nopass | +OK\na> CONFIG SET protected-mode no | +OK");
     assert_eq!(refusal(&rig, "192.0.2.1:1"), None);
 }
 
@@ -52,6 +56,11 @@ fn a_client_that_has_not_logged_in_can_make_us_hold_little() {
     assert!(matches!(session.serve(input.as_bytes()).next, Next::Send));
     assert!(session.replies().len() < 17_000);
     assert!(!session.note_backlog(17_000));
+
+    let word = format!("$16384\r\n{}\r\n", "x".repeat(16384));
+    let unfinished =
+        |words| connect(&rig).serve(format!("*9\r\n{}", word.repeat(words)).as_bytes()).next;
+    assert!(matches!([unfinished(1), unfinished(2)], [Next::Read, Next::Abort]));
 }
 
 #[test]

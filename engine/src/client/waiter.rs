@@ -68,6 +68,8 @@ pub struct Waiter {
     /// The command's name and arguments.
     pub words: Words,
     pub ticket: u64,
+    /// That of the users by which it was allowed.
+    pub users_version: u64,
     pub client: Arc<ClientHandle>,
     /// As of the moment that it blocked.
     pub activity: Activity,

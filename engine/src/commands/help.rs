@@ -12,7 +12,7 @@ pub const HELP: Spec = Spec::new("help", help).arity(2).flags(&[Flag::Loading, F
 fn help(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let table = &cx.engine.commands;
     let name = args.command_name().trim_end_matches("|help");
-    let container = table.find(name.as_bytes()).expect("HELP is a subcommand");
+    let container = table.find_by_own_name(name.as_bytes()).expect("HELP is a subcommand");
     let specs = table.subcommands(container).iter().map(|sub| &sub.spec);
     reply_help(out, name, specs.map(|spec| [spec.name, spec.syntax, spec.summary]));
     Ok(())

@@ -26,6 +26,7 @@ mod tests;
 mod timeout;
 mod transaction;
 
+pub use self::connection::describe_client;
 pub use self::scripting::admitted_as;
 
 use crate::{Group, Spec};

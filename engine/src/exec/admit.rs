@@ -7,7 +7,6 @@ use crate::commands::admitted_as;
 use crate::table::Command;
 use crate::{CmdError, Flag, Spec};
 
-const NOT_AUTHENTICATED: CmdError = CmdError::new("NOAUTH Authentication required.");
 const NOT_IN_TRANSACTION: CmdError = CmdError::new("ERR Command not allowed inside a transaction");
 const DEBUG_NOT_ALLOWED: CmdError = CmdError::new(
     "ERR DEBUG command not allowed. If the enable-debug-command option is set to \"local\", you \
@@ -33,8 +32,8 @@ impl Cx<'_> {
         {
             return Err(DEBUG_NOT_ALLOWED);
         }
-        if self.client.must_log_in(&self.settings) && !command.spec.has(Flag::NoAuth) {
-            return Err(NOT_AUTHENTICATED);
+        if self.client.login.is_checked {
+            self.permit_by_login(command, batch.parts(call).0)?;
         }
         if self.client.transaction.is_open && command.spec.has(Flag::NoMulti) {
             return Err(NOT_IN_TRANSACTION);

@@ -7,7 +7,7 @@ use resp_proto::{RequestError, RequestParser, Scratch};
 use store_core::Key;
 
 use crate::error::until_nul;
-use crate::table::Command;
+use crate::table::{Command, Names};
 use crate::{CmdError, Engine, Scope};
 
 /// Enough for the misses to overlap, and few enough that what is fetched stays in the cache.
@@ -29,6 +29,7 @@ pub struct Call<'a> {
 
 pub struct Batch<'a> {
     engine: &'a Engine,
+    names: &'a Names,
     pub calls: Vec<Call<'a>>,
     pub words: Vec<&'a [u8]>,
     pub keys: Vec<Key<'a>>,
@@ -39,10 +40,16 @@ impl<'a> Batch<'a> {
     pub fn new(engine: &'a Engine) -> Self {
         Self {
             engine,
+            names: &engine.commands.by_name,
             calls: Vec::with_capacity(MAX_CALLS),
             words: Vec::with_capacity(MAX_CALLS * 4),
             keys: Vec::with_capacity(MAX_CALLS),
         }
+    }
+
+    /// For commands that were journalled, which run even if they are renamed or hidden.
+    pub fn for_replay(engine: &'a Engine) -> Self {
+        Self { names: &engine.commands.by_journalled_name, ..Self::new(engine) }
     }
 
     /// Plans the commands of `input` from `start` on, in place of the last batch. Gives where the
@@ -106,7 +113,7 @@ impl<'a> Batch<'a> {
         if words.is_empty() {
             return;
         }
-        let command = commands.resolve(words);
+        let command = commands.resolve_among(self.names, words);
         let first_key = self.keys.len();
         let (mut scope, mut is_well_formed) = (Scope::None, false);
         if let Some(Command { spec, .. }) = command
@@ -139,8 +146,8 @@ impl<'a> Batch<'a> {
         if let Some(command) = call.command {
             return CmdError::wrong_arity(&command.full_name);
         }
-        if let Some(container) = self.engine.commands.find(name) {
-            let advice = format!("'. Try {} HELP.", container.spec.name.to_uppercase());
+        if self.names.find(name).is_some() {
+            let advice = format!("'. Try {} HELP.", name.to_ascii_uppercase().escape_ascii());
             return CmdError::quoting(
                 "ERR unknown subcommand '",
                 cut(args[0], QUOTED_BYTES),

@@ -65,7 +65,7 @@ impl Engine {
 
     /// Like [`Self::walk`], for a thread that has the gate and holds no shard.
     pub(super) fn walk_inside_gate<R>(&self, work: impl FnOnce(&mut Cx<'_>) -> R) -> R {
-        let mut client = Client::new(self.clients.nobody.clone(), true);
+        let mut client = Client::new(self.clients.nobody.clone());
         let mut cx = Cx::new(self, &mut client);
         cx.scope = Scope::Walk;
         cx.read_clock();
@@ -77,7 +77,7 @@ impl Engine {
     /// Does `work` that no client asked for, under [`Scope::All`]. It blocks the thread until it can.
     pub fn alone<R>(&self, work: impl FnOnce(&mut Cx<'_>) -> R) -> R {
         let _everything = self.gate.exclusive();
-        let mut client = Client::new(self.clients.nobody.clone(), true);
+        let mut client = Client::new(self.clients.nobody.clone());
         let mut cx = Cx::new(self, &mut client);
         cx.scope = Scope::All;
         cx.access.lock_on_demand();
@@ -143,13 +143,19 @@ impl<'a> Cx<'a> {
 
     /// Puts new settings in force. Needs [`Scope::All`].
     pub fn replace_settings(&mut self, settings: Settings) {
-        debug_assert_eq!(self.scope, Scope::All);
         self.engine.conditions.set(Condition::Notifying, settings.notify_keyspace_events.is_on());
-        self.engine.settings.store(Arc::new(settings));
-        self.settings = self.engine.settings.load();
+        self.store_settings(settings);
         self.engine.eviction.start_over();
         self.engine.host.settings_changed(&self.settings);
         self.engine.replicator().inspect(|replicator| replicator.configure(&self.settings));
+    }
+
+    pub(super) fn store_settings(&mut self, mut settings: Settings) {
+        debug_assert_eq!(self.scope, Scope::All);
+        let old = &self.settings.users;
+        settings.users.version = old.version + u64::from(!settings.users.is(old));
+        self.engine.settings.store(Arc::new(settings));
+        self.load_settings();
     }
 
     /// The host's own state for this client, which starts as the default. It keeps one at a time.

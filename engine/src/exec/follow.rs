@@ -59,7 +59,7 @@ enum Entry<'a> {
 impl Engine {
     /// Starts on a master's stream, in which `db` is selected. No limit on clients applies.
     pub fn connect_master(self: &Arc<Self>, peer: Peer, db: DbIndex) -> MasterSession {
-        let mut client = Client::new(self.clients.enrol(peer, self.now()), true);
+        let mut client = Client::new(self.clients.enrol(peer, self.now()));
         (client.activity.db, client.activity.link) = (db, Some(Link::Master));
         client.handle.status.lock().activity = client.activity;
         let settings = self.settings();
@@ -84,7 +84,7 @@ impl MasterSession {
         &'a mut self,
         commands: impl Iterator<Item = &'a [&'a [u8]]>,
     ) -> Result<Admitted<'a>, Delay> {
-        let (engine, mut batch) = (&*self.engine, Batch::new(&self.engine));
+        let (engine, mut batch) = (&*self.engine, Batch::for_replay(&self.engine));
         commands.for_each(|words| batch.push(words.iter().copied()));
         let wait = |event| Delay::Wait(Wait(event));
         engine.snapshot_backlog().map_or(Ok(()), |caught_up| Err(wait(caught_up)))?;

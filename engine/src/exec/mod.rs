@@ -3,6 +3,7 @@
 //! The order of locks is the gate, then shards, then pub/sub, then the journal. Only [`run`], [`transaction`] and
 //! [`Cx::in_shard`] take them for commands.
 
+mod access;
 mod admit;
 mod announce;
 mod args;
@@ -28,6 +29,7 @@ mod script;
 mod slots;
 mod transaction;
 
+pub(crate) use access::explain;
 pub use args::Args;
 pub(crate) use batch::Batch;
 pub use context::Cx;

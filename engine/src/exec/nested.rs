@@ -78,10 +78,24 @@ impl Cx<'_> {
         keys: &[Key<'_>],
         out: &mut ReplyBuf,
     ) -> Result<(), CmdError> {
-        match self.engine.conditions.is_observed() {
+        match self.engine.conditions.is_observed() | command.is_renamed {
+            true if command.is_renamed => self.handle_renamed(command, words, keys, out),
             true => self.handle_observed(command, words, keys, out),
             false => self.handle_unobserved(command, words, keys, out),
         }
+    }
+
+    /// The journal and monitors get the command under its own name.
+    #[inline(never)]
+    fn handle_renamed(
+        &mut self,
+        command: &Command,
+        words: &[&[u8]],
+        keys: &[Key<'_>],
+        out: &mut ReplyBuf,
+    ) -> Result<(), CmdError> {
+        let own_name = command.full_name.split('|').next().unwrap_or_default();
+        self.handle_observed(command, &[&[own_name.as_bytes()], &words[1..]].concat(), keys, out)
     }
 
     #[inline(always)]

@@ -32,7 +32,7 @@ pub struct Replay {
 impl Replay {
     /// For commands that are not to be journalled again.
     pub fn new(engine: &Engine) -> Self {
-        let client = Client::new(engine.clients.nobody.clone(), true);
+        let client = Client::new(engine.clients.nobody.clone());
         Self::by(client, &engine.settings(), Destinations::NONE)
     }
 
@@ -75,7 +75,8 @@ impl Replay {
         mut on_error: impl FnMut(usize, CmdError) -> Result<(), E>,
     ) -> Result<(), E> {
         let (mut cx, replies) = self.enter(engine, Scope::All);
-        let (mut commands, mut batch, mut done) = (commands.peekable(), Batch::new(engine), 0);
+        let (mut commands, mut batch, mut done) =
+            (commands.peekable(), Batch::for_replay(engine), 0);
         while commands.peek().is_some() {
             batch.refill(&mut commands);
             cx.lock_for_replay(&mut batch.keys);

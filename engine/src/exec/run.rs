@@ -74,7 +74,7 @@ impl Cx<'_> {
         if self.scope == Scope::Keys {
             self.prefetch_members(batch, calls);
         }
-        self.settings = self.engine.settings.load();
+        self.load_settings();
         self.load_routing();
         self.read_clock();
         let mut done = 0;

@@ -114,7 +114,7 @@ impl Cx<'_> {
             return 0;
         }
         self.scope = Scope::None;
-        self.settings = self.engine.settings.load();
+        self.load_settings();
         self.read_clock();
         let is_answered = self.answer(batch, &batch.calls[index], out);
         self.busy_with = None;
@@ -165,7 +165,7 @@ impl scripting::Host for ScriptHost<'_, '_> {
         match self.cx.engine.commands.resolve(words) {
             None => Permission::UnknownCommand,
             Some(command) if !command.spec.accepts(words.len()) => Permission::WrongArity,
-            // The one user may do anything.
+            Some(command) if self.cx.objection(command, words).is_some() => Permission::Denied,
             Some(_) => Permission::Granted,
         }
     }
@@ -207,6 +207,9 @@ impl ScriptHost<'_, '_> {
         }
         if spec.has(Flag::NoScript) && !self.is_test_aid(spec, words) {
             return Err(NOT_FROM_SCRIPT);
+        }
+        if self.cx.client.login.is_checked {
+            self.cx.permit_by_user("ERR ACL failure in script: ", command, words)?;
         }
         if self.is_read_only && (spec.has(Flag::Write) || spec.has(Flag::MayWrite)) {
             return Err(READ_ONLY);

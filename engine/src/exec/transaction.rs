@@ -137,8 +137,10 @@ impl Cx<'_> {
                         &mut batch.keys[call.keys.start..next[next.len() - 1].keys.end],
                     );
                 }
-                let (words, keys) = batch.parts(call);
-                if let Err(error) = cx.invoke(call.command.expect(ADMITTED), words, keys, out) {
+                let (command, (words, keys)) = (call.command.expect(ADMITTED), batch.parts(call));
+                let is_checked = cx.client.login.is_checked;
+                let permitted = if is_checked { cx.permit_queued(command, words) } else { Ok(()) };
+                if let Err(error) = permitted.and_then(|()| cx.invoke(command, words, keys, out)) {
                     out.error(error.as_bytes());
                 }
             }

@@ -97,6 +97,17 @@ impl Hub {
         self.channels[namespace(kind)].keys().map(|name| &**name)
     }
 
+    /// Every subscription of every client.
+    pub fn subscriptions(&self) -> impl Iterator<Item = (Kind, &[u8], &Arc<ClientHandle>)> {
+        let channels = [Kind::Channel, Kind::ShardChannel].into_iter().flat_map(|kind| {
+            self.channels[namespace(kind)].iter().map(move |(name, it)| (kind, &**name, it))
+        });
+        let patterns = self.patterns.iter().map(|(name, it)| (Kind::Pattern, name, it));
+        channels.chain(patterns).flat_map(|(kind, name, listeners)| {
+            listeners.values().map(move |client| (kind, name, client))
+        })
+    }
+
     pub fn count_subscribers(&self, kind: Kind, channel: &[u8]) -> usize {
         self.channels[namespace(kind)].get(channel).map_or(0, Listeners::len)
     }

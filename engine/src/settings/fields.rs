@@ -177,6 +177,15 @@ choice_field! {
 }
 
 choice_field! {
+    /// Which channels a new user or selector may use.
+    PubSubDefault {
+        AllChannels = "allchannels",
+        #[default]
+        NoChannels = "resetchannels",
+    }
+}
+
+choice_field! {
     /// Which clients may do something dangerous.
     Permission {
         #[default]
@@ -194,7 +203,7 @@ impl Permission {
 }
 
 /// Bytes that `Debug` does not print.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Secret(Vec<u8>);
 
 impl Secret {

@@ -38,7 +38,8 @@ pub use declaration::{Setting, Visibility};
 pub use event_classes::EventClasses;
 pub use fields::{
     AppendFsync, BindAddress, ErrorRate, EvictionPolicy, FileMode, LogLevel, MasterAddress,
-    OutputLimit, OutputLimits, Permission, PreferredEndpoint, ReplicationAck, Secret,
+    OutputLimit, OutputLimits, Permission, PreferredEndpoint, PubSubDefault, ReplicationAck,
+    Secret,
 };
 pub use reference::reference_page;
 pub use saving::{SaveRule, SaveRules, ShutdownFlags};
@@ -69,7 +70,13 @@ impl Default for Settings {
 impl Settings {
     /// Whether protected mode keeps other machines out.
     pub fn is_protected(&self) -> bool {
-        self.protected_mode && self.requirepass.is_none()
+        self.protected_mode && !self.asks_for_password()
+    }
+
+    /// Whether the default user is out of reach without a password.
+    pub fn asks_for_password(&self) -> bool {
+        let user = self.users.get(crate::acl::DEFAULT_USER);
+        self.requirepass.is_some() || user.is_some_and(|user| !user.takes_any_password)
     }
 
     /// The value as `CONFIG GET` shows it.

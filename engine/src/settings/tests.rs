@@ -146,9 +146,6 @@ fn what_is_not_built_is_refused_with_a_reason_and_a_remedy() {
         "#,
     );
     for (name, value) in [
-        ("aclfile", "users.acl"),
-        ("user", "default off"),
-        ("rename-command", "FLUSHALL "),
         ("tls-port", "6380"),
         ("maxmemory-clients", "10%"),
         ("daemonize", "yes"),
@@ -161,7 +158,7 @@ fn what_is_not_built_is_refused_with_a_reason_and_a_remedy() {
 #[test]
 fn debug_output_holds_no_password() {
     let mut settings = Settings::default();
-    for name in ["requirepass", "masterauth", "tls-key-file-pass", "user"] {
+    for name in ["requirepass", "masterauth", "tls-key-file-pass"] {
         settings.set(setting(name), b"hunter2").unwrap();
     }
     let printed = format!("{settings:?}");

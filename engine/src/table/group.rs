@@ -57,11 +57,16 @@ pub(super) const SUBJECTS: &[Subject] = &[
 
 /// Every ACL category, in the order in which Redis lists them.
 #[rustfmt::skip]
-const CATEGORIES: &[&str] = &[
-    "keyspace", "read", "write", "set", "sortedset", "list", "hash", "string", "bitmap",
+pub(crate) const CATEGORIES: &[&str] = &[
+    "keyspace", "read", "write", "set", "sortedset", "list", "hash", "string", "array", "bitmap",
     "hyperloglog", "geo", "stream", "pubsub", "admin", "fast", "slow", "blocking", "dangerous", "connection",
     "transaction", "scripting", "bloom", "cuckoo",
 ];
+
+/// The category of that name, in any case.
+pub(crate) fn category_named(name: &[u8]) -> Option<&'static str> {
+    CATEGORIES.iter().copied().find(|category| name.eq_ignore_ascii_case(category.as_bytes()))
+}
 
 impl Group {
     pub(crate) fn subject(self) -> &'static Subject {
@@ -72,13 +77,15 @@ impl Group {
 impl Command {
     /// Its ACL categories, without their `@`.
     pub fn categories(&self) -> impl Iterator<Item = &'static str> {
+        CATEGORIES.iter().copied().filter(|category| self.is_in(category))
+    }
+
+    pub fn is_in(&self, category: &str) -> bool {
         let spec = &self.spec;
-        let mut subjects = SUBJECTS.iter().filter_map(|subject| subject.category);
-        let names_subject = subjects.any(|category| spec.categories.contains(&category));
+        let is_subject = |name: &&str| SUBJECTS.iter().any(|it| it.category == Some(*name));
         // A container that cannot run by itself has no subject.
-        let inherits = spec.handler.is_some() && !names_subject;
-        let inherited = self.group.subject().category.filter(|_| inherits);
-        let follows = move |category| match category {
+        let inherits = || spec.handler.is_some() && !spec.categories.iter().any(is_subject);
+        let follows = match category {
             "read" => spec.has(Flag::ReadOnly) && !spec.has(Flag::RunsScript),
             "write" => spec.has(Flag::Write),
             "admin" | "dangerous" => spec.has(Flag::Admin),
@@ -86,9 +93,9 @@ impl Command {
             "fast" => spec.has(Flag::Fast),
             "slow" => !spec.has(Flag::Fast),
             "blocking" => spec.has(Flag::Blocking),
-            _ => inherited == Some(category),
+            _ => self.group.subject().category == Some(category) && inherits(),
         };
-        CATEGORIES.iter().copied().filter(move |&it| follows(it) || spec.categories.contains(&it))
+        follows || spec.categories.contains(&category)
     }
 }
 

@@ -35,6 +35,35 @@ impl KeyUse {
     pub const DELETE: Self = Self(&["RM", "delete"]);
     /// It is no key, but in a cluster it belongs to a slot as one does.
     pub const NOT_KEY: Self = Self(&["not_key"]);
+
+    /// What a user must be allowed, if it is a key at all.
+    pub(crate) const fn rights(self) -> Option<Rights> {
+        let (mut rights, mut flags) = (Rights { read: false, write: false }, self.0);
+        while let [flag, rest @ ..] = flags {
+            match flag.as_bytes() {
+                b"not_key" => return None,
+                b"access" => rights.read = true,
+                b"insert" | b"update" | b"delete" => rights.write = true,
+                _ => {}
+            }
+            flags = rest;
+        }
+        Some(rights)
+    }
+}
+
+/// What an ACL rule grants on a key. A command that needs neither is content with either.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Rights {
+    pub read: bool,
+    pub write: bool,
+}
+
+impl Rights {
+    #[inline]
+    pub fn covers(self, needed: Self) -> bool {
+        (self.read | !needed.read) & (self.write | !needed.write)
+    }
 }
 
 /// A run of keys among a command's words.
@@ -43,6 +72,9 @@ pub struct KeySpec {
     /// The most that the command may do with them.
     pub(crate) usage: KeyUse,
     pub(crate) usage_by: Option<FromWords<KeyUse>>,
+    /// Those that `usage` needs.
+    pub(crate) rights: Option<Rights>,
+    truly: Option<FromWords<Range<usize>>>,
     /// The word at which the search starts.
     pub(crate) start: usize,
     pub(crate) extent: Extent,
@@ -68,7 +100,7 @@ pub(crate) enum Extent {
 
 impl KeySpec {
     const fn new(start: usize, extent: Extent, usage: KeyUse) -> Self {
-        Self { usage, usage_by: None, start, extent, step: 1 }
+        Self { usage, usage_by: None, rights: usage.rights(), truly: None, start, extent, step: 1 }
     }
 
     /// One key.
@@ -87,7 +119,8 @@ impl KeySpec {
     }
 
     /// One key after the first `keyword` from word `start` on, if there is one. A command that may
-    /// obey a later one instead needs [`Spec::scope_by`](super::Spec::scope_by) for that case.
+    /// obey a later one instead needs [`Spec::scope_by`](super::Spec::scope_by) for that case, and
+    /// [`Self::truly`].
     pub const fn after(keyword: &'static str, start: usize, usage: KeyUse) -> Self {
         Self::new(start, Extent::After { keyword, parts: None }, usage)
     }
@@ -129,6 +162,17 @@ impl KeySpec {
     /// For a command whose options decide what it does with the keys.
     pub const fn usage_by(self, usage: FromWords<KeyUse>) -> Self {
         Self { usage_by: Some(usage), ..self }
+    }
+
+    /// For keys whose keyword can mislead. Access rules go by `find`, which reads as the handler does.
+    pub const fn truly(self, find: FromWords<Range<usize>>) -> Self {
+        Self { truly: Some(find), ..self }
+    }
+
+    /// Like [`Self::span`], for the keys that the handler will use.
+    #[inline]
+    pub(crate) fn true_span(&self, words: &[&[u8]]) -> Range<usize> {
+        self.truly.map_or_else(|| self.span(words).unwrap_or_default(), |find| find(words))
     }
 
     /// The indexes of the keys, or `None` if the words are malformed, in which case the handler

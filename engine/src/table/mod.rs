@@ -5,16 +5,19 @@ mod keys;
 mod names;
 #[cfg(test)]
 mod reference;
+mod renaming;
 mod spec;
 pub(crate) mod syntax;
 
 use std::ops::Range;
 
 pub use group::Group;
-pub(crate) use keys::{Extent, KeyRange};
+pub(crate) use group::{CATEGORIES, category_named};
+pub(crate) use keys::{Extent, KeyRange, Rights};
 pub use keys::{KeySpec, KeyUse};
-use names::Names;
-pub use spec::{Flag, Handler, Scope, Spec};
+pub(crate) use names::Names;
+pub use renaming::RenameError;
+pub use spec::{Channels, Flag, Handler, Scope, Spec};
 
 /// Works something out from a command's words, its name included, before anything is locked. Their
 /// number suits the command's arity; nothing else has been checked.
@@ -30,13 +33,26 @@ pub(crate) struct Command {
     pub group: Group,
     pub is_subcommand: bool,
     subcommands: Range<usize>,
+    /// What clients call it, or its container, in lower case. `None` if it is hidden from them.
+    called: Option<&'static [u8]>,
+    /// That is not its own name, or its container's.
+    pub is_renamed: bool,
 }
 
 /// The commands that an engine answers to. A host may add its own to the built-in ones.
 #[derive(Default)]
 pub struct CommandTable {
     commands: Vec<Command>,
-    by_name: Names,
+    /// The names that clients use.
+    pub(crate) by_name: Names,
+    /// Every command's own name, which the journal uses. Redis journals new names, so they follow.
+    pub(crate) by_journalled_name: Names,
+}
+
+impl std::fmt::Debug for CommandTable {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} commands", self.len())
+    }
 }
 
 impl CommandTable {
@@ -62,13 +78,14 @@ impl CommandTable {
     /// Adds commands.
     ///
     /// # Panics
-    /// If a name is taken.
+    /// If a name is taken, or there are too many commands.
     pub fn add(&mut self, group: Group, specs: &[Spec]) {
         for &spec in specs {
             assert!(self.find(spec.name.as_bytes()).is_none(), "'{}' is declared twice", spec.name);
             let id = self.commands.len();
             let subcommands = id + 1..id + 1 + spec.subcommands.len();
-            let full_name = spec.name.to_owned();
+            assert!(subcommands.end <= crate::acl::MAX_COMMANDS, "there are too many commands");
+            let (full_name, called) = (spec.name.to_owned(), Some(spec.name.as_bytes()));
             self.commands.push(Command {
                 spec,
                 id,
@@ -76,6 +93,8 @@ impl CommandTable {
                 group,
                 is_subcommand: false,
                 subcommands,
+                called,
+                is_renamed: false,
             });
             self.commands.extend(spec.subcommands.iter().zip(id + 1..).map(|(&sub, id)| Command {
                 spec: sub,
@@ -84,8 +103,11 @@ impl CommandTable {
                 group,
                 is_subcommand: true,
                 subcommands: 0..0,
+                called,
+                is_renamed: false,
             }));
             self.by_name.insert(spec.name.as_bytes(), id);
+            self.by_journalled_name.insert(spec.name.as_bytes(), id);
         }
     }
 
@@ -98,7 +120,12 @@ impl CommandTable {
     /// The command or subcommand that `words` call.
     #[inline(always)]
     pub(crate) fn resolve(&self, words: &[&[u8]]) -> Option<&Command> {
-        let command = self.find(words.first()?)?;
+        self.resolve_among(&self.by_name, words)
+    }
+
+    #[inline(always)]
+    pub(crate) fn resolve_among(&self, names: &Names, words: &[&[u8]]) -> Option<&Command> {
+        let command = &self.commands[names.find(words.first()?)?];
         match words.get(1) {
             Some(name) if !command.subcommands.is_empty() => self.find_subcommand(command, name),
             _ => Some(command),
@@ -107,8 +134,18 @@ impl CommandTable {
 
     /// A command or subcommand by a name such as `config|get`, in any case.
     pub(crate) fn find_by_full_name(&self, name: &[u8]) -> Option<&Command> {
+        self.find_among(&self.by_name, name)
+    }
+
+    /// Like [`Self::find_by_full_name`], as if no command were renamed or hidden.
+    pub(crate) fn find_by_own_name(&self, name: &[u8]) -> Option<&Command> {
+        let found = self.find_among(&self.by_journalled_name, name);
+        found.filter(|command| name.eq_ignore_ascii_case(command.full_name.as_bytes()))
+    }
+
+    fn find_among(&self, names: &Names, name: &[u8]) -> Option<&Command> {
         let mut parts = name.splitn(2, |&b| b == b'|');
-        let command = self.find(parts.next()?)?;
+        let command = &self.commands[names.find(parts.next()?)?];
         parts.next().map_or(Some(command), |name| self.find_subcommand(command, name))
     }
 
@@ -127,9 +164,14 @@ impl CommandTable {
         &self.commands
     }
 
-    /// Commands without their subcommands.
+    /// The commands and subcommands that are not hidden.
+    pub(crate) fn visible(&self) -> impl Iterator<Item = &Command> {
+        self.commands.iter().filter(|command| command.called.is_some())
+    }
+
+    /// The commands that are not hidden, without their subcommands.
     pub(crate) fn top_level(&self) -> impl Iterator<Item = &Command> {
-        self.commands.iter().filter(|command| !command.is_subcommand)
+        self.visible().filter(|command| !command.is_subcommand)
     }
 
     pub(crate) fn len(&self) -> usize {

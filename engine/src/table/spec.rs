@@ -27,6 +27,16 @@ pub enum Scope {
     All,
 }
 
+/// Which of a command's arguments need the leave of a channel rule.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Channels {
+    None,
+    First,
+    All,
+    /// All, and they are patterns.
+    Patterns,
+}
+
 /// A fact about a command, in the order in which `COMMAND` lists them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Flag {
@@ -109,6 +119,7 @@ pub struct Spec {
     is_secret: IsSecret,
     keys: [KeySpec; 3],
     key_count: usize,
+    pub(crate) channels: Channels,
     pub(crate) members: Option<(usize, usize)>,
     pub(crate) subcommands: &'static [Spec],
     pub(crate) categories: &'static [&'static str],
@@ -136,6 +147,7 @@ impl Spec {
             is_secret: |_| false,
             keys: [KeySpec::at(0, KeyUse::INSPECT); 3],
             key_count: 0,
+            channels: Channels::None,
             members: None,
             subcommands,
             categories: &[],
@@ -178,6 +190,11 @@ impl Spec {
         self.keys[self.key_count] = keys;
         self.key_count += 1;
         self.scope(Scope::Keys)
+    }
+
+    /// For a command that sends to channels or joins them.
+    pub const fn channels(self, channels: Channels) -> Self {
+        Self { channels, ..self }
     }
 
     /// A hint for prefetching: the command searches the collection at its one key, most likely

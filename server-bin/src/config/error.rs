@@ -1,11 +1,15 @@
 //! Why start-up stops, and where the user should look. An error quotes names and paths, and never
 //! a line or a value, which may hold a password.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+use engine::RenameError;
+use engine::acl::RuleError;
 use engine::settings::{Setting, SettingError};
 use resp_proto::UnbalancedQuotes;
+
+use super::access::{RENAME, USER};
 
 /// A fault in the command line or a config file.
 #[derive(Debug, thiserror::Error)]
@@ -19,10 +23,19 @@ pub struct ConfigError {
 #[derive(Debug, Clone)]
 pub(super) enum Origin {
     CommandLine,
-    Line { file: PathBuf, number: usize },
+    /// The ACL file as a whole.
+    AclFile,
+    Line {
+        file: PathBuf,
+        number: usize,
+    },
 }
 
 impl Origin {
+    pub(super) fn file(&self) -> Option<&Path> {
+        if let Self::Line { file, .. } = self { Some(file) } else { None }
+    }
+
     pub(super) fn error(&self, problem: impl Into<Problem>) -> ConfigError {
         ConfigError { origin: self.clone(), problem: problem.into() }
     }
@@ -32,6 +45,7 @@ impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::CommandLine => f.write_str("command line"),
+            Self::AclFile => f.write_str("aclfile"),
             Self::Line { file, number } => write!(f, "{}, line {number}", file.display()),
         }
     }
@@ -63,6 +77,18 @@ pub(super) enum Problem {
     IncludeLoop(PathBuf),
     #[error("include: bad pattern: {0}")]
     Pattern(#[from] glob::PatternError),
+    #[error("user: {0}")]
+    Rule(#[from] RuleError),
+    #[error("a user's line is the word 'user', a name, and rules")]
+    NotUser,
+    #[error("Duplicate user '{0}' found")]
+    DuplicateUser(String),
+    #[error("user: users are kept either in 'user' lines or in the 'aclfile', not in both")]
+    UsersInTwoPlaces,
+    #[error("rename-command: {0}")]
+    Rename(#[from] RenameError),
+    #[error("rename-command: it takes a command and its new name, or \"\" to hide it")]
+    RenameArity,
     #[error("sentinel: {0}")]
     Sentinel(#[from] sentinel::ConfigError),
     #[error("sentinel: the script does not exist, or is not executable")]
@@ -87,7 +113,11 @@ impl Problem {
         let name: String = name.map(|byte| char::from(byte.to_ascii_lowercase())).collect();
 
         let likeness = |known| strsim::normalized_damerau_levenshtein(&name, known);
-        let known = Setting::all().flat_map(Setting::names).chain([super::sentinel::SENTINEL]);
+        let known = Setting::all().flat_map(Setting::names).chain([
+            super::sentinel::SENTINEL,
+            USER,
+            RENAME,
+        ]);
         let nearest = known.fold(super::loader::INCLUDE, |best, known| {
             if likeness(known) > likeness(best) { known } else { best }
         });

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use engine::settings::{Setting, Settings, Visibility};
 
 use super::lines::{split_lines, words_of};
-use super::sentinel;
 use super::{Config, ConfigError, ConfigFile, Origin, Problem};
+use super::{access, sentinel};
 
 pub(super) const INCLUDE: &str = "include";
 
@@ -26,6 +26,7 @@ pub(super) struct Loader {
     /// Each setting that was given, and where it was last given.
     given: Vec<(&'static Setting, Origin)>,
     sentinel: Vec<sentinel::Directive>,
+    access: Vec<access::Directive>,
     /// The device and inode of each file that is being read, outermost first.
     open_files: Vec<(u64, u64)>,
     files_read: usize,
@@ -36,8 +37,8 @@ impl Loader {
     pub(super) fn new(working_dir: &Path) -> Self {
         let mut settings = Settings::default();
         settings.dir = working_dir.to_owned();
-        let (given, sentinel, open_files) = Default::default();
-        Self { settings, given, sentinel, open_files, files_read: 0, bytes_read: 0 }
+        let (given, sentinel, access, open_files) = Default::default();
+        Self { settings, given, sentinel, access, open_files, files_read: 0, bytes_read: 0 }
     }
 
     /// Applies a file; `origin` is what named it.
@@ -68,17 +69,9 @@ impl Loader {
         source: impl Read,
         origin: &Origin,
     ) -> Result<(), ConfigError> {
-        let mut text = Vec::new();
-        self.bytes_read += source
-            .take(MAX_BYTES as u64 + 1)
-            .read_to_end(&mut text)
-            .map_err(|error| origin.error(Problem::Read(name.to_owned(), error)))?;
-        if self.bytes_read > MAX_BYTES {
-            return Err(origin.error(Problem::Limit(MAX_BYTES, "bytes")));
-        }
-        if text.contains(&0) {
-            return Err(origin.error(Problem::NotText(name.to_owned())));
-        }
+        let text = read_text(name, source, MAX_BYTES - self.bytes_read);
+        let text = text.map_err(|problem| origin.error(problem))?;
+        self.bytes_read += text.len();
         for (line, number) in split_lines(&text).zip(1..) {
             let origin = Origin::Line { file: name.to_owned(), number };
             self.apply(&words_of(line).map_err(|error| origin.error(error))?, &origin)?;
@@ -94,6 +87,10 @@ impl Loader {
         }
         if sentinel::is_sentinel(name) {
             self.sentinel.push((values.to_vec(), origin.clone()));
+            return Ok(());
+        }
+        if access::is_about_access(name) {
+            self.access.push((words.to_vec(), origin.clone()));
             return Ok(());
         }
         let Some(setting) = Setting::find(name) else {
@@ -129,7 +126,7 @@ impl Loader {
             return Err(Problem::Dir(PathBuf::new(), io::ErrorKind::NotFound.into()));
         }
         self.settings.dir = previous_dir.join(&self.settings.dir);
-        // Such lines (`user`, `loadmodule`) add up: a later one does not take back an earlier one.
+        // Such lines (`loadmodule`) add up: a later one does not take back an earlier one.
         if setting.visibility == Visibility::FileOnly {
             self.settings.check_supported(setting).map_err(invalid)?;
         }
@@ -142,8 +139,8 @@ impl Loader {
     }
 
     /// The values so far, unjudged.
-    pub(super) fn into_settings(self) -> Settings {
-        self.settings
+    pub(super) fn into_parts(self) -> (Settings, Vec<access::Directive>) {
+        (self.settings, self.access)
     }
 
     /// Judges the final values, so that a flag can take back what a file asked for.
@@ -170,9 +167,24 @@ impl Loader {
                 self.settings.set(setting, value.as_bytes()).expect("it is valid");
             }
         }
+        let mut commands = crate::commands::table(sentinel.is_some());
+        self.settings.users = access::read(self.access, &self.settings, &mut commands)?;
         let given = self.given.iter().map(|(setting, _)| setting);
         let without_effect = given.filter(|s| s.is_without_effect()).map(|s| s.name).collect();
-        Ok(Config { settings: self.settings, file, sentinel, without_effect })
+        Ok(Config { settings: self.settings, commands, file, sentinel, without_effect })
+    }
+}
+
+/// All of `source`, if it is text and fits in `room`.
+pub(super) fn read_text(name: &Path, source: impl Read, room: usize) -> Result<Vec<u8>, Problem> {
+    let mut text = Vec::new();
+    let read = source.take(room as u64 + 1).read_to_end(&mut text);
+    if read.map_err(|error| Problem::Read(name.to_owned(), error))? > room {
+        Err(Problem::Limit(MAX_BYTES, "bytes"))
+    } else if text.contains(&0) {
+        Err(Problem::NotText(name.to_owned()))
+    } else {
+        Ok(text)
     }
 }
 

@@ -4,6 +4,7 @@
 //! and the last value of a setting wins. Nothing about the process is changed here.
 //! [`ConfigFile::rewrite`] goes the other way.
 
+mod access;
 mod command_line;
 mod error;
 mod lines;
@@ -18,7 +19,9 @@ use std::io::{self, Read};
 use std::path::Path;
 
 pub(crate) use self::sentinel::is_executable;
+pub(crate) use access::{load_users, save_users};
 use command_line::CommandLine;
+use engine::CommandTable;
 use engine::settings::Settings;
 pub use error::ConfigError;
 use error::{Origin, Problem};
@@ -70,6 +73,8 @@ pub enum Invocation {
 pub struct Config {
     /// Its `dir` is absolute and exists. Its other paths, if relative, are relative to `dir`.
     pub settings: Settings,
+    /// Those of a data node or of a Sentinel, under the names that clients are to use.
+    pub commands: CommandTable,
     /// The config file, if one was named.
     pub file: Option<ConfigFile>,
     /// What the `sentinel` lines say, if the server is to be a Sentinel. It then has a `file`.

@@ -109,8 +109,25 @@ fn what_is_not_built_stops_start_up_unless_it_is_taken_back() {
     let config = load(&[("a.conf", text)], &["a.conf", "--daemonize", "no"]);
     assert_eq!(values(&config, "daemonize"), "no");
 
-    let error = file_error("user bob on >hunter2\nuser default on nopass ~* &* +@all");
-    assert!(error.starts_with("~/a.conf, line 1: user: this server has no ACL"), "{error}");
+    let error = file_error("loadmodule a.so\nloadmodule b.so");
+    assert!(error.starts_with("~/a.conf, line 1: loadmodule: this server"), "{error}");
+}
+
+#[test]
+fn a_fault_in_access_rules_stops_start_up() {
+    for (text, expected) in [
+        ("user a\nuser a", "line 2: Duplicate user 'a' found"),
+        ("user", "line 1: a user's line is the word 'user', a name, and rules"),
+        ("user a on hunter2", "line 1: user: rule 2: Syntax error"),
+        ("user a on # note", "line 1: user: rule 2: a comment needs a line of its own"),
+        ("user a +replicaof +nope", "line 1: user: rule 2 (+nope): Unknown command"),
+        ("user a\naclfile a.conf", "line 1: user: users are kept either in"),
+        ("aclfile none.acl", "aclfile: cannot read \"~/none.acl\""),
+        ("rename-command nope x", "line 1: rename-command: there is no such command"),
+        ("rename-command config", "line 1: rename-command: it takes a command and its new name"),
+    ] {
+        assert!(file_error(text).contains(expected), "{}", file_error(text));
+    }
 }
 
 #[test]

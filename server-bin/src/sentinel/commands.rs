@@ -1,7 +1,7 @@
 //! The commands that a Sentinel serves.
 
 use bytes::Bytes;
-use engine::{Args, CmdError, CommandTable, Cx, Flag, Group, HELP, Spec};
+use engine::{Args, Channels, CmdError, CommandTable, Cx, Flag, Group, HELP, Spec};
 use resp_proto::{Frame, ReplyBuf};
 use sentinel::{HELLO_CHANNEL, SUBCOMMANDS};
 
@@ -9,7 +9,7 @@ use super::{Message, ask};
 
 #[rustfmt::skip]
 const BUILT_IN: &[&str] = &[
-    "auth", "client", "command", "hello", "info", "ping", "shutdown",
+    "acl", "auth", "client", "command", "hello", "info", "ping", "shutdown",
     "subscribe", "unsubscribe", "psubscribe", "punsubscribe",
 ];
 
@@ -51,6 +51,7 @@ fn role(_: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError>
 const PUBLISH: Spec = Spec::new("publish", publish)
     .arity(3)
     .flags(&[Flag::PubSub, Flag::Loading, Flag::Stale, Flag::Fast])
+    .channels(Channels::First)
     .doc("2.0.0", "channel message", "Takes the hello of another Sentinel.");
 
 fn publish(_: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use engine::Engine;
 use engine::settings::{Setting, Settings};
 use resp_proto::Frame;
 use sentinel::{Action, Event, Input, Level, LinkId, ScriptId, Sentinel, Ticket};
@@ -56,6 +57,8 @@ pub struct Driver {
     started: Instant,
     /// As they are to be saved.
     settings: Settings,
+    /// It has the users, which are saved too.
+    engine: Arc<Engine>,
     file: Arc<ConfigFile>,
     log: Log,
     publisher: mpsc::UnboundedSender<Event>,
@@ -73,6 +76,7 @@ impl Driver {
     pub fn spawn(
         sentinel: Sentinel,
         settings: Settings,
+        engine: Arc<Engine>,
         file: Arc<ConfigFile>,
         log: Log,
         publisher: mpsc::UnboundedSender<Event>,
@@ -82,6 +86,7 @@ impl Driver {
             sentinel,
             started: Instant::now(),
             settings,
+            engine,
             file,
             log,
             publisher,
@@ -147,6 +152,9 @@ impl Driver {
                 _ = self.clients.remove(&ticket).map(|it| it.send(reply))
             }
             Action::Save(config) => {
+                let Settings { users, requirepass, .. } = &*self.engine.settings();
+                (self.settings.users, self.settings.requirepass) =
+                    (users.clone(), requirepass.clone());
                 let (file, settings) = (self.file.clone(), self.settings.clone());
                 self.reporter.await_in_background(move || {
                     let saved = file.save_sentinel(&settings, &config).inspect_err(|error| {

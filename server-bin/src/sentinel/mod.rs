@@ -13,9 +13,10 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Context;
 use bytes::Bytes;
+pub use commands::table;
 use driver::{Driver, Message};
 use engine::settings::Settings;
-use engine::{Engine, Host};
+use engine::{CommandTable, Engine, Host};
 use sentinel::{Config, Sentinel, Surroundings};
 use tokio::sync::{mpsc, oneshot};
 
@@ -29,6 +30,7 @@ static INBOX: OnceLock<mpsc::Sender<Message>> = OnceLock::new();
 pub fn start(
     config: Config,
     mut settings: Settings,
+    commands: CommandTable,
     file: Arc<ConfigFile>,
     log: Log,
     host: Arc<dyn Host>,
@@ -45,18 +47,20 @@ pub fn start(
     })?;
     tracing::info!("Sentinel ID is {}", sentinel.id());
     let is_local = settings.bind.iter().all(|it| ["127.0.0.1", "::1"].contains(&it.host()));
-    if settings.requirepass.is_none() && !settings.protected_mode && !is_local {
+    if !settings.asks_for_password() && !settings.protected_mode && !is_local {
         tracing::warn!("whoever can reach this Sentinel can command it: set requirepass or bind");
     }
 
+    let saved = settings.clone();
+    // There are no keys to spread over shards or slots.
+    (settings.threads, settings.cluster_enabled) = (1, false);
+    let engine = Engine::with_host(settings, commands, host);
+
     let (publisher, mut events) = mpsc::unbounded_channel();
-    let inbox = Driver::spawn(sentinel, settings.clone(), file, log, publisher);
+    let inbox = Driver::spawn(sentinel, saved, engine.clone(), file, log, publisher);
     let inbox = inbox.context("cannot start a thread")?;
     anyhow::ensure!(INBOX.set(inbox).is_ok(), "a process can run only one Sentinel");
 
-    // There are no keys to spread over shards or slots.
-    (settings.threads, settings.cluster_enabled) = (1, false);
-    let engine = Engine::with_host(settings, commands::table(), host);
     // A client may hold the engine's locks while it waits for the driver, which so must not take them.
     let publishing = engine.clone();
     tokio::spawn(async move {

@@ -1,5 +1,6 @@
 //! The real binary, over real sockets.
 
+mod access;
 mod blocking;
 mod checking;
 mod crashes;

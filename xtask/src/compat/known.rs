@@ -8,16 +8,6 @@ use super::verdict::Verdict;
 
 /// A reason, and regular expressions that are searched for in `unit: test [tags]`.
 const KNOWN: &[(&str, &[&str])] = &[
-    (
-        "Needs ACL users",
-        &[
-            "^unit/acl",
-            "RESET clears authenticated state",
-            "by authorization error",
-            "Script ACL check",
-            "SLOWLOG - Certain commands are omitted",
-        ],
-    ),
     ("Expects DEBUG OBJECT to show a key that is due", &["Script delete the expired key"]),
     ("Expects a glob with many stars to match nothing", &["very long nested loops"]),
     (

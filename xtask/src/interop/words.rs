@@ -11,7 +11,7 @@ use anyhow::{Result, bail};
 use fastrand::Rng;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::grammar::scripts;
+use super::grammar::{access, scripts};
 
 pub type Word = Vec<u8>;
 
@@ -111,6 +111,7 @@ impl Words {
             "<script>" => |w| w.one_of(scripts::SCRIPTS),
             "<sha1>" => |w| w.one_of(scripts::DIGESTS),
             "<library>" => |w| w.one_of(scripts::LIBRARIES),
+            "<rule>" => Self::rule,
             "<glob>" => |w| w.one_of(GLOBS),
             "<name>" => |w| w.usually("app|worker-1|a=b", "|two words|line\nbreak|é|\x7f"),
             // These two are always valid, for commands of many arguments.
@@ -165,6 +166,11 @@ impl Words {
     fn usually(&mut self, usual: &str, odd: &str) -> Word {
         let choices = if self.one_in(6) { odd } else { usual };
         self.one_of(choices)
+    }
+
+    fn rule(&mut self) -> Word {
+        let rules = if self.one_in(12) { access::ODD_RULES } else { access::RULES };
+        self.rng.choice(Vec::from_iter(rules.split(';'))).expect("there are some").into()
     }
 
     fn new_key(&mut self, number: usize) -> Word {

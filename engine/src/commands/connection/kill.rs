@@ -2,7 +2,6 @@
 
 use super::client::FLAGS;
 use super::listing::{ClientType, seconds_between};
-use super::login::DEFAULT_USER;
 use crate::client::ClientHandle;
 use crate::commands::prelude::*;
 
@@ -21,7 +20,7 @@ fn kill(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdEr
         }
         out.ok();
     } else {
-        out.count(kill_matching(cx, &Filter::read(args)?));
+        out.count(kill_matching(cx, &Filter::read(cx, args)?));
     }
     Ok(())
 }
@@ -31,14 +30,7 @@ fn kill_matching(cx: &mut Cx<'_>, filter: &Filter<'_>) -> usize {
     clients.retain(|client| {
         (filter.includes_caller || client.id != caller) && filter.matches(client, cx.now())
     });
-    for client in &clients {
-        if client.id == caller {
-            // It still gets this reply.
-            cx.client.is_closing = true;
-        } else {
-            client.kill();
-        }
-    }
+    clients.iter().for_each(|client| cx.close_client(client));
     clients.len()
 }
 
@@ -49,13 +41,14 @@ struct Filter<'a> {
     client_type: Option<ClientType>,
     address: Option<&'a [u8]>,
     local_address: Option<&'a [u8]>,
+    user: Option<&'a [u8]>,
     /// `MAXAGE` is the age that clients may not reach.
     min_age_seconds: i64,
     includes_caller: bool,
 }
 
 impl<'a> Filter<'a> {
-    fn read(mut args: Args<'a>) -> Result<Self, CmdError> {
+    fn read(cx: &Cx<'_>, mut args: Args<'a>) -> Result<Self, CmdError> {
         let mut filter = Self::default();
         while args.len() > 1 {
             if args.flag("ID") {
@@ -75,9 +68,8 @@ impl<'a> Filter<'a> {
             } else if args.flag("LADDR") {
                 filter.local_address = Some(args.bytes()?);
             } else if args.flag("USER") {
-                // Every client is the default user, so that name rules none out.
-                let user = args.bytes()?;
-                if user != DEFAULT_USER.as_bytes() {
+                let user = *filter.user.insert(args.bytes()?);
+                if !cx.settings().users.contains(user) {
                     return Err(CmdError::quoting("ERR No such user '", user, "'"));
                 }
             } else if args.flag("SKIPME") {
@@ -97,6 +89,7 @@ impl<'a> Filter<'a> {
             && self.client_type.is_none_or(|wanted| wanted == ClientType::of(client))
             && self.address.is_none_or(|address| address == peer.address.as_bytes())
             && self.local_address.is_none_or(|address| address == peer.local_address.as_bytes())
+            && self.user.is_none_or(|user| client.status.lock().user.as_deref() == Some(user))
             && seconds_between(client.connected_at, now) >= self.min_age_seconds
     }
 }

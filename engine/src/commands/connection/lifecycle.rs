@@ -3,6 +3,7 @@
 use resp_proto::Protocol;
 
 use super::login::ALWAYS_ALLOWED;
+use crate::acl::Login;
 use crate::client::ReplyMode;
 use crate::commands::keyspace::read_db;
 use crate::commands::prelude::*;
@@ -33,7 +34,7 @@ const RESET: Spec = Spec::new("reset", reset)
 
 /// The library's name and version stay: it is still the same library that speaks.
 fn reset(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
-    cx.client.is_authenticated = cx.settings().requirepass.is_none();
+    cx.client.set_login(Login::first(&cx.settings().users));
     let client = &mut *cx.client;
     client.discard(cx.engine);
     client.stop_listening(cx.engine);

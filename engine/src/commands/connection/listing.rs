@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::client::FLAGS;
-use super::login::DEFAULT_USER;
 use super::tracking::shown_redirect;
 use crate::client::{ClientHandle, Link};
 use crate::commands::prelude::*;
@@ -106,7 +105,8 @@ fn reply_with_lines(cx: &mut Cx<'_>, clients: &[Arc<ClientHandle>], out: &mut Re
     out.verbatim(b"txt", text);
 }
 
-fn describe(cx: &Cx<'_>, client: &ClientHandle) -> String {
+/// Its line of `CLIENT LIST`.
+pub fn describe(cx: &Cx<'_>, client: &ClientHandle) -> String {
     let unsent = client.unsent_bytes();
     let status = client.status.lock();
     let (peer, activity) = (&client.peer, &status.activity);
@@ -135,7 +135,7 @@ fn describe(cx: &Cx<'_>, client: &ClientHandle) -> String {
         "id={id} addr={addr} laddr={laddr} fd={fd} name={name} age={age} idle={idle} \
          flags={flags} db={db} sub={sub} psub={psub} ssub={ssub} multi={multi} watch={watch} \
          qbuf={unread} qbuf-free=0 argv-mem=0 multi-mem={queued} rbs=0 rbp=0 obl=0 oll=0 omem={unsent} omem-shared=0 \
-         omem-unshared={unsent} tot-mem={memory} events={events} cmd={cmd} user={DEFAULT_USER} \
+         omem-unshared={unsent} tot-mem={memory} events={events} cmd={cmd} user={user} \
          redir={redir} resp={resp} lib-name={lib_name} lib-ver={lib_ver} io-thread=0 \
          tot-net-in={net_in} tot-net-out={net_out} tot-cmds={cmds} read-events={turns} \
          avg-pipeline-len-sum={cmds} avg-pipeline-len-cnt={pipelines}\n",
@@ -156,6 +156,7 @@ fn describe(cx: &Cx<'_>, client: &ClientHandle) -> String {
         memory = activity.unread_bytes + activity.queued_bytes + unsent,
         events = if unsent > 0 { "rw" } else { "r" },
         cmd = activity.last_command.map_or("NULL", |id| &commands[id].full_name),
+        user = shown(status.user.as_deref().unwrap_or(b"(superuser)")),
         resp = activity.protocol as u8,
         lib_name = shown(&status.library_name),
         lib_ver = shown(&status.library_version),

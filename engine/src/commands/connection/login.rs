@@ -1,25 +1,18 @@
 //! How a connection opens: logging in and choosing a protocol.
 
 use resp_proto::Protocol;
-use sha2::{Digest, Sha256};
-use subtle::ConstantTimeEq;
 
 use super::client::read_name;
 use crate::REDIS_VERSION;
+use crate::acl::DEFAULT_USER;
 use crate::commands::prelude::*;
-use crate::stats::Count;
 
 pub const COMMANDS: &[Spec] = &[AUTH, HELLO];
-
-/// The only user. Its password is `requirepass`; without that, any password is right.
-pub(super) const DEFAULT_USER: &str = "default";
 
 /// The flags of the commands that a client can send whatever state it or the server is in.
 pub(super) const ALWAYS_ALLOWED: &[Flag] =
     &[Flag::NoScript, Flag::Loading, Flag::Stale, Flag::Fast, Flag::NoAuth, Flag::AllowBusy];
 
-const WRONG_PASSWORD: CmdError =
-    CmdError::new("WRONGPASS invalid username-password pair or user is disabled.");
 const NO_PASSWORD_SET: CmdError = CmdError::new(
     "ERR AUTH <password> called without any password configured for the default user. Are you \
      sure your configuration is correct?",
@@ -38,26 +31,12 @@ const AUTH: Spec = Spec::new("auth", auth).arity(-2).flags(ALWAYS_ALLOWED).secre
 
 fn auth(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     match args.rest() {
-        [_] if cx.settings().requirepass.is_none() => return Err(NO_PASSWORD_SET),
-        [password] => log_in(cx, DEFAULT_USER.as_bytes(), password)?,
-        [user, password] => log_in(cx, user, password)?,
+        [_] if !cx.settings().asks_for_password() => return Err(NO_PASSWORD_SET),
+        [password] => cx.log_in(args.name_as_sent(), DEFAULT_USER, password)?,
+        [user, password] => cx.log_in(args.name_as_sent(), user, password)?,
         _ => return Err(CmdError::SYNTAX),
     }
     out.ok();
-    Ok(())
-}
-
-/// A failure leaves an earlier login in force.
-fn log_in(cx: &mut Cx<'_>, user: &[u8], password: &[u8]) -> Result<(), CmdError> {
-    // Digests are all of one length, so the comparison gives away not even the password's.
-    let is_right = cx.settings().requirepass.as_ref().is_none_or(|secret| {
-        Sha256::digest(secret.as_bytes()).ct_eq(&Sha256::digest(password)).into()
-    });
-    if !is_right || user != DEFAULT_USER.as_bytes() {
-        cx.recorder.counts[Count::AuthFailures] += 1;
-        return Err(WRONG_PASSWORD);
-    }
-    cx.client.is_authenticated = true;
     Ok(())
 }
 
@@ -88,9 +67,9 @@ fn hello(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), 
         }
     }
     if let Some((user, password)) = login {
-        log_in(cx, user, password)?;
+        cx.log_in(args.name_as_sent(), user, password)?;
     }
-    if cx.client.must_log_in(cx.settings()) {
+    if cx.client.login.is_awaited {
         return Err(HELLO_NEEDS_LOGIN);
     }
     if let Some(name) = name {

@@ -9,6 +9,8 @@ mod ping;
 mod suspend;
 mod tracking;
 
+pub use listing::describe as describe_client;
+
 use crate::{Group, Spec};
 
 pub const FILES: &[(Group, &[Spec])] = &[

@@ -1,6 +1,6 @@
 //! Searching an area, and replying with the matches or storing them.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use store_core::geo::{Match, Point};
 use store_core::{NewSortedSet, SortedSet, sort_scored};
@@ -54,12 +54,9 @@ macro_rules! radius_syntax {
     };
 }
 
-const GEORADIUS: Spec = storing(
-    Spec::new("georadius", |cx, args, out| {
-        search(cx, args, Syntax::Radius { may_store: true }, None, out)
-    }),
-    6,
-)
+const GEORADIUS: Spec = storing::<6>(Spec::new("georadius", |cx, args, out| {
+    search(cx, args, Syntax::Radius { may_store: true }, None, out)
+}))
 .doc(
     "3.2.0",
     radius_syntax!("longitude:float latitude:float", "[STORE key | STOREDIST key]"),
@@ -74,12 +71,9 @@ const GEORADIUS_RO: Spec = Spec::new("georadius_ro", |cx, args, out| {
 .key_at(1, KeyUse::READ)
 .doc("3.2.10", radius_syntax!("longitude:float latitude:float"), "Is GEORADIUS without storing.");
 
-const GEORADIUSBYMEMBER: Spec = storing(
-    Spec::new("georadiusbymember", |cx, args, out| {
-        search(cx, args, Syntax::RadiusByMember { may_store: true }, None, out)
-    }),
-    5,
-)
+const GEORADIUSBYMEMBER: Spec = storing::<5>(Spec::new("georadiusbymember", |cx, args, out| {
+    search(cx, args, Syntax::RadiusByMember { may_store: true }, None, out)
+}))
 .doc(
     "3.2.0",
     radius_syntax!("member", "[STORE key | STOREDIST key]"),
@@ -94,14 +88,28 @@ const GEORADIUSBYMEMBER_RO: Spec = Spec::new("georadiusbymember_ro", |cx, args, 
 .key_at(1, KeyUse::READ)
 .doc("3.2.10", radius_syntax!("member"), "Is GEORADIUSBYMEMBER without storing.");
 
-/// For a command that may name a destination among its options, which start at word `options_at`.
-const fn storing(spec: Spec, options_at: usize) -> Spec {
-    spec.arity(-(options_at as i32))
+/// For a command that may name a destination among its options, which start at word `OPTIONS`.
+const fn storing<const OPTIONS: usize>(spec: Spec) -> Spec {
+    spec.arity(-(OPTIONS as i32))
         .flags(&[Flag::Write, Flag::DenyOom])
         .key_at(1, KeyUse::READ)
-        .keys(KeySpec::after("STORE", options_at, KeyUse::OVERWRITE))
-        .keys(KeySpec::after("STOREDIST", options_at, KeyUse::OVERWRITE))
+        .keys(KeySpec::after("STORE", OPTIONS, KeyUse::OVERWRITE).truly(destination::<OPTIONS>))
+        .keys(KeySpec::after("STOREDIST", OPTIONS, KeyUse::OVERWRITE).truly(|_| 0..0))
         .scope_by(storing_scope)
+}
+
+/// The word that names the last destination, after either keyword.
+fn destination<const OPTIONS: usize>(words: &[&[u8]]) -> Range<usize> {
+    let (mut at, mut found) = (OPTIONS, 0..0);
+    while at + 1 < words.len() {
+        let is = |keyword: &[u8]| words[at].eq_ignore_ascii_case(keyword);
+        if is(b"STORE") || is(b"STOREDIST") {
+            found = at + 1..at + 2;
+            at += 1;
+        }
+        at += 1;
+    }
+    found
 }
 
 /// The last destination counts, and the key specs find only the first after each keyword.

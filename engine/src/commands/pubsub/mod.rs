@@ -6,9 +6,9 @@ mod notification_tests;
 #[cfg(test)]
 mod tests;
 
-use crate::Group;
 use crate::commands::prelude::*;
 use crate::pubsub::Kind;
+use crate::{Channels, Group};
 
 pub const FILES: &[(Group, &[Spec])] = &[
     (Group::PubSub, &[SUBSCRIBE, PSUBSCRIBE, SSUBSCRIBE, UNSUBSCRIBE, PUNSUBSCRIBE, SUNSUBSCRIBE]),
@@ -21,7 +21,7 @@ const fn pubsub(spec: Spec, arity: i32) -> Spec {
 }
 
 const fn joining(spec: Spec) -> Spec {
-    leaving(spec).arity(-2).flags(&[Flag::DenyOom])
+    leaving(spec).arity(-2).flags(&[Flag::DenyOom]).channels(Channels::All)
 }
 
 const fn leaving(spec: Spec) -> Spec {
@@ -29,7 +29,7 @@ const fn leaving(spec: Spec) -> Spec {
 }
 
 const fn publishing(spec: Spec) -> Spec {
-    pubsub(spec, 3).flags(&[Flag::Fast, Flag::MayWrite])
+    pubsub(spec, 3).flags(&[Flag::Fast, Flag::MayWrite]).channels(Channels::First)
 }
 
 const SHARD_CHANNELS: KeySpec = KeySpec::range(1, -1, KeyUse::NOT_KEY);
@@ -42,11 +42,13 @@ const SUBSCRIBE: Spec =
     );
 
 const PSUBSCRIBE: Spec =
-    joining(Spec::new("psubscribe", |cx, args, out| subscribe(cx, args, out, Kind::Pattern))).doc(
-        "2.0.0",
-        "pattern:pattern...",
-        "Starts to receive the messages of all channels that match patterns.",
-    );
+    joining(Spec::new("psubscribe", |cx, args, out| subscribe(cx, args, out, Kind::Pattern)))
+        .channels(Channels::Patterns)
+        .doc(
+            "2.0.0",
+            "pattern:pattern...",
+            "Starts to receive the messages of all channels that match patterns.",
+        );
 
 const SSUBSCRIBE: Spec = joining(Spec::new("ssubscribe", ssubscribe)).keys(SHARD_CHANNELS).doc(
     "7.0.0",

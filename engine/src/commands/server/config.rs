@@ -87,6 +87,9 @@ fn set(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdErr
         let outcome = settings.set(setting, value).and_then(|()| settings.check_supported(setting));
         outcome.map_err(|error| failure(&name.to_ascii_lowercase(), &error.to_string()))?;
     }
+    if settings.requirepass != cx.settings().requirepass {
+        settings.users.require_password(settings.requirepass.as_ref());
+    }
     let capacity = cx.engine.host.client_capacity();
     if settings.maxclients > capacity {
         let reason = "The operating system is not able to handle the specified number of clients";

@@ -1,5 +1,6 @@
 //! Commands about the server.
 
+mod acl;
 mod command;
 mod config;
 mod debug;
@@ -18,6 +19,7 @@ mod time;
 use crate::{Group, Spec};
 
 pub const FILES: &[(Group, &[Spec])] = &[
+    (Group::Server, acl::COMMANDS),
     (Group::Server, command::COMMANDS),
     (Group::Server, config::COMMANDS),
     (Group::Server, debug::COMMANDS),

@@ -50,9 +50,10 @@ fn sort(
     may_store: bool,
     out: &mut ReplyBuf,
 ) -> Result<(), CmdError> {
+    let may_read_any_key = cx.may_read_any_key(&args);
     let key = args.key()?;
     let slot = cx.is_routed().then(|| key.hash_slot());
-    let mut options = Options::read(args, may_store, slot)?;
+    let mut options = Options::read(args, may_store, slot, may_read_any_key)?;
     let (arena, name) = (Bump::new(), &mut Vec::new());
     let mut elements = gather(cx, key, &mut options, &arena)?;
     if !options.keeps_order {

@@ -21,7 +21,18 @@ pub struct Options<'a> {
 
 impl<'a> Options<'a> {
     /// In a cluster, patterns must stay within the `slot` of the key that is sorted.
-    pub fn read(mut args: Args<'a>, may_store: bool, slot: Option<u16>) -> Result<Self, CmdError> {
+    pub fn read(
+        mut args: Args<'a>,
+        may_store: bool,
+        slot: Option<u16>,
+        may_read_any_key: bool,
+    ) -> Result<Self, CmdError> {
+        let check_rights = |option| match may_read_any_key {
+            true => Ok(()),
+            false => Err(format!(
+                "ERR {option} option of SORT denied due to insufficient ACL permissions."
+            )),
+        };
         let mut options = Self::default();
         while !args.is_empty() {
             if let Some(is_descending) = args.one_of(&[("ASC", false), ("DESC", true)]) {
@@ -38,6 +49,7 @@ impl<'a> Options<'a> {
                 options.by = Some(Pattern::new(word)).filter(|by| by.names_keys());
                 if options.by.is_some() {
                     stay_within(slot, "BY", word)?;
+                    check_rights("BY")?;
                 }
                 options.keeps_order |= options.by.is_none();
             } else if args.flag("GET") {
@@ -46,6 +58,7 @@ impl<'a> Options<'a> {
                 if !matches!(options.gets.last(), Some(Pattern::Itself)) {
                     stay_within(slot, "GET", word)?;
                 }
+                check_rights("GET")?;
             } else {
                 return Err(CmdError::SYNTAX);
             }

@@ -1,5 +1,7 @@
 //! Following streams: alone with `XREAD`, or as one of a group with `XREADGROUP`.
 
+use std::ops::Range;
+
 use resp_proto::{Protocol, parse_int};
 use smallvec::SmallVec;
 use store_core::stream::{Group, Log, Pending, StreamId};
@@ -31,7 +33,9 @@ const XREAD: Spec = Spec::new("xread", |cx, args, out| read(cx, args, out, false
 const XREADGROUP: Spec = Spec::new("xreadgroup", |cx, args, out| read(cx, args, out, true))
     .arity(-7)
     .flags(&[Flag::Write, Flag::Blocking])
-    .keys(KeySpec::share_after("STREAMS", AFTER_GROUP, 2, KeyUse::READ))
+    .keys(
+        KeySpec::share_after("STREAMS", AFTER_GROUP, 2, KeyUse::READ).truly(streams_of_group_read),
+    )
     .scope_by(scope_of_group_read)
     .doc(
         "5.0.0",
@@ -48,6 +52,17 @@ fn scope_of_group_read(words: &[&[u8]]) -> Scope {
         true => Scope::All,
         false => Scope::Keys,
     }
+}
+
+fn streams_of_group_read(words: &[&[u8]]) -> Range<usize> {
+    let mut at = 1;
+    while let Some(word) = words.get(at) {
+        if word.eq_ignore_ascii_case(b"STREAMS") {
+            return at + 1..at + 1 + (words.len() - at - 1) / 2;
+        }
+        at += if word.eq_ignore_ascii_case(b"GROUP") { 3 } else { 1 };
+    }
+    0..0
 }
 
 struct Options<'a> {

@@ -59,6 +59,7 @@ impl Cx<'_> {
             command: args.command().id,
             words: [args.name_as_sent()].into_iter().chain(arguments).collect(),
             ticket: self.engine.interests.next_ticket(),
+            users_version: self.client.login.version,
             client: self.client.handle.clone(),
             activity: self.client.activity,
             is_silent: self.client.reply_mode != ReplyMode::On,
@@ -154,6 +155,7 @@ impl Cx<'_> {
             let activity = std::mem::replace(&mut self.client.activity, waiter.activity);
             let command = &engine.commands.all()[waiter.command];
             let outcome = self.nested(Caller::Retry, |cx| {
+                cx.permit_retry_by_user(waiter, command, &words)?;
                 cx.permit_retry_by_routing(command, &words)?;
                 cx.handle(command, &words, &[], out)
             });
@@ -202,6 +204,7 @@ impl Cx<'_> {
     fn poll(&mut self, waiter: &Waiter) {
         let Ok(_gate) = self.engine.gate.try_shared() else { return };
         self.scope = Scope::Keys;
+        self.load_settings();
         self.access.lock(&waiter.keys(self.engine).collect::<Vec<_>>());
         self.read_clock();
         if self.pause.is_none() {

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::*;
+use crate::acl::Users;
 use crate::settings::declaration::Support;
 use crate::settings::{
     AppendFsync, BindAddress, ErrorRate, EventClasses, EvictionPolicy, FileMode, LogLevel,
-    MasterAddress, OutputLimits, Permission, PreferredEndpoint, ReplicationAck, SaveRules, Secret,
-    ShutdownFlags, forms,
+    MasterAddress, OutputLimits, Permission, PreferredEndpoint, PubSubDefault, ReplicationAck,
+    SaveRules, Secret, ShutdownFlags, forms,
 };
 
 /// Declares `Settings` and `SETTINGS` from the same rows.
@@ -21,6 +22,8 @@ macro_rules! fields {
             $(#[doc = $doc] pub $field: $type,)*
             /// Whether the user gave `appendonly`, which settles some doubts about which file to load.
             pub is_appendonly_stated: bool,
+            /// Those of `aclfile` or of the `user` lines, which the host reads, and of `ACL SETUSER`.
+            pub users: Users,
             /// What was given for the other settings, some of which are passwords.
             pub(in crate::settings) remembered: BTreeMap<&'static str, Secret>,
         }
@@ -28,7 +31,7 @@ macro_rules! fields {
         impl Settings {
             /// A place to put the defaults.
             pub(in crate::settings) fn blank() -> Self {
-                Self { $($field: Default::default(),)* is_appendonly_stated: false, remembered: BTreeMap::new() }
+                Self { $($field: Default::default(),)* is_appendonly_stated: false, users: Users::default(), remembered: BTreeMap::new() }
             }
         }
 
@@ -61,10 +64,16 @@ fields! {
     /// Seconds of silence after which TCP probes a new connection's peer; 0 for never.
     tcp_keepalive: u32 = int("tcp-keepalive", 0, INT_MAX, "300");
 
-    /// While there is no password, serve only loopback and Unix-socket clients.
+    /// While the default user has no password, serve only loopback and Unix-socket clients.
     protected_mode: bool = switch("protected-mode", "yes");
-    /// The password that clients must give with `AUTH` or `HELLO`.
+    /// The password of the default user.
     requirepass: Option<Secret> = word("requirepass", "password", "");
+    /// A file of [users and their rights](security.md#where-users-are-kept).
+    aclfile: Option<PathBuf> = word("aclfile", "path", "").immutable();
+    /// Which channels a new user may use.
+    acl_pubsub_default: PubSubDefault = choice("acl-pubsub-default", PubSubDefault::WORDS, "resetchannels");
+    /// How many denials `ACL LOG` keeps.
+    acllog_max_len: usize = int("acllog-max-len", 0, LONG_MAX, "128");
     /// Which clients may change protected settings; `local` means loopback and the Unix socket.
     enable_protected_configs: Permission = choice("enable-protected-configs", Permission::WORDS, "no").immutable();
     /// Which clients may use `DEBUG`; `local` means loopback and the Unix socket.

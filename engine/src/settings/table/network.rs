@@ -21,10 +21,6 @@ table! {
 
     /// Which clients may use `MODULE`.
     choice("enable-module-command", Permission::WORDS, "no").immutable();
-    /// Which channels a new user may use.
-    choice("acl-pubsub-default", &["allchannels", "resetchannels"], "resetchannels");
-    /// How many denials `ACL LOG` keeps.
-    int("acllog-max-len", 0, LONG_MAX, "128");
 
     /// The server's certificate.
     word("tls-cert-file", "path", "");

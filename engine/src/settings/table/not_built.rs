@@ -5,23 +5,8 @@ use super::*;
 use crate::settings::forms;
 
 const NO_TLS: Str = "this server has no TLS yet";
-const NO_ACL: Str = "this server has no ACL users yet, only 'requirepass'";
-
-/// What `CONFIG REWRITE` in Redis writes for a default user that nobody has changed.
-const UNRESTRICTED_DEFAULT_USER: &[Str] = &[
-    "default on nopass sanitize-payload ~* &* +@all",
-    "default on nopass sanitize-payload ~* &* alldbs +@all",
-    "default on nopass ~* &* +@all",
-    "default on nopass ~* +@all",
-];
 
 table! {
-    /// A file of users and their permissions.
-    word("aclfile", "path", "").immutable().only(&[""], NO_ACL);
-    /// A user and their permissions.
-    list("user", "a name and rules", "").file_only().only(UNRESTRICTED_DEFAULT_USER, NO_ACL);
-    /// Hides a command, or gives it another name.
-    list("rename-command", "two names", "").file_only().only(&[], "this server cannot rename or hide commands yet");
     /// The port for TLS clients.
     port("tls-port", "0").only(&["0"], NO_TLS);
     /// Encrypts the link to the master.

@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, chown};
@@ -12,6 +13,7 @@ use std::sync::{Mutex, PoisonError};
 use engine::settings::{Setting, Settings, Visibility};
 use persist::disk::{RealDisk, Replacement, temporary_path};
 
+use super::access::{included_users, is_about_access, state_users};
 use super::loader::{INCLUDE, Loader, MAX_BYTES};
 use super::sentinel::is_sentinel;
 use super::{Lines, Origin};
@@ -54,34 +56,35 @@ impl ConfigFile {
     ) -> io::Result<()> {
         check_master(settings)?;
         let _alone = self.rewriting.lock().unwrap_or_else(PoisonError::into_inner);
-        // Renaming over a symbolic link would part the server from the file that people edit.
-        let (path, old, text) = match self.path.canonicalize() {
-            Ok(path) => read(&path).map(|(old, text)| (path, Some(old), text))?,
-            Err(error) if error.kind() == ErrorKind::NotFound => (self.path.clone(), None, vec![]),
-            Err(error) => return Err(error),
-        };
+        let (path, old, text) = read_for_replacing(&self.path)?;
         let mut lines = Lines::parse(&text, |name| {
-            is_include(name) || is_sentinel(name) || Setting::find(name).is_some()
+            is_include(name)
+                || is_sentinel(name)
+                || is_about_access(name)
+                || Setting::find(name).is_some()
         });
         state_settings(&mut lines, settings);
-        if lines.has(|words| is_include(&words[0])) {
-            self.outrank_includes(&mut lines, settings);
-        }
+        let included_users = match lines.has(|words| is_include(&words[0])) {
+            true => self.outrank_includes(&mut lines, settings),
+            false => BTreeSet::new(),
+        };
+        state_users(&mut lines, settings, &included_users);
         add_own_lines(&mut lines);
         let text = lines.to_bytes();
         check_loadable(&text)?;
         replace(&path, old.as_ref(), &text)
     }
 
-    /// Moves to the end each setting to which an included file would give another value.
-    fn outrank_includes(&self, lines: &mut Lines, settings: &Settings) {
+    /// Moves to the end each setting to which an included file would give another value. Gives the
+    /// users that those files define.
+    fn outrank_includes(&self, lines: &mut Lines, settings: &Settings) -> BTreeSet<Vec<u8>> {
         let mut loader = Loader::new(&self.working_dir);
         let read = loader.load_text(&self.path, &lines.to_bytes()[..], &Origin::CommandLine);
         if let Err(error) = read {
             tracing::warn!("the config file has a fault that may stop the next start: {error}");
-            return;
+            return BTreeSet::new();
         }
-        let loaded = loader.into_settings();
+        let (loaded, access) = loader.into_parts();
         for setting in rewritable().filter(|it| loaded.get(it) != settings.get(it)) {
             let mut directives = settings.directives(setting);
             // Rules add up, from every file.
@@ -91,6 +94,7 @@ impl ConfigFile {
             lines.remove(naming(setting));
             lines.replace(naming(setting), directives);
         }
+        included_users(&access, &self.path)
     }
 }
 
@@ -105,15 +109,6 @@ fn state_settings(lines: &mut Lines, settings: &Settings) {
             lines.replace(naming(setting), settings.directives(setting));
         }
     }
-    // Redis writes this line, and would let it overrule `requirepass`.
-    if settings.requirepass.is_some() {
-        lines.remove(|words| match words {
-            [name, user, rules @ ..] if name.eq_ignore_ascii_case(b"user") => {
-                user == b"default" && rules.iter().any(|rule| rule == b"nopass")
-            }
-            _ => false,
-        });
-    }
 }
 
 fn rewritable() -> impl Iterator<Item = &'static Setting> {
@@ -126,6 +121,16 @@ fn naming(setting: &Setting) -> impl Fn(&[Vec<u8>]) -> bool {
 
 fn is_include(name: &[u8]) -> bool {
     name.eq_ignore_ascii_case(INCLUDE.as_bytes())
+}
+
+/// The path to write, and what is there now. Renaming over a symbolic link would part the server
+/// from the file that people edit.
+pub(super) fn read_for_replacing(path: &Path) -> io::Result<(PathBuf, Option<Metadata>, Vec<u8>)> {
+    match path.canonicalize() {
+        Ok(path) => read(&path).map(|(old, text)| (path, Some(old), text)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok((path.into(), None, Vec::new())),
+        Err(error) => Err(error),
+    }
 }
 
 fn read(path: &Path) -> io::Result<(Metadata, Vec<u8>)> {
@@ -150,7 +155,7 @@ fn check_master(settings: &Settings) -> io::Result<()> {
     }
 }
 
-fn check_loadable(text: &[u8]) -> io::Result<()> {
+pub(super) fn check_loadable(text: &[u8]) -> io::Result<()> {
     if text.len() > MAX_BYTES {
         Err(io::Error::other(format!("a config may have at most {MAX_BYTES} bytes")))
     } else if text.contains(&0) {
@@ -161,7 +166,7 @@ fn check_loadable(text: &[u8]) -> io::Result<()> {
 }
 
 /// The file may hold passwords, so the new one is private until it gets the old one's permissions.
-fn replace(path: &Path, old: Option<&Metadata>, text: &[u8]) -> io::Result<()> {
+pub(super) fn replace(path: &Path, old: Option<&Metadata>, text: &[u8]) -> io::Result<()> {
     let temporary = temporary_path(path);
     // If this matters and fails, so does the next step.
     _ = fs::remove_file(&temporary);

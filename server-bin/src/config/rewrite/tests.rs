@@ -84,8 +84,37 @@ fn a_line_that_would_stop_the_next_start_becomes_a_comment() {
 #[test]
 fn a_password_is_not_left_beside_a_line_that_lifts_it_in_redis() {
     let mut site = Site::new("dir .\nuser default on nopass ~* &* +@all\nrequirepass ''\n", "");
-    assert_eq!(site.rewritten(), "dir ~\nuser default on nopass ~* &* +@all\nrequirepass \"\"\n");
-    assert_eq!(site.set("requirepass", "p").rewritten(), "dir ~\nrequirepass p\n");
+    site.set("requirepass", "p");
+    let settings = &mut site.config.settings;
+    settings.users.complete(settings.requirepass.as_ref());
+    assert_eq!(site.rewritten(), "dir ~\nrequirepass p\n");
+}
+
+#[test]
+fn users_are_the_same_after_a_restart_whatever_included_files_say() {
+    let included = "user changed on nopass\nuser deleted on nopass\nuser default off";
+    for (main, included) in
+        [("user changed\nuser gone\n", ""), ("user gone\ninclude b.conf", included)]
+    {
+        let mut site = Site::new(&format!("rename-command keys ''\n{main}"), included);
+        let Config { settings, commands, .. } = &mut site.config;
+        let mut users = engine::acl::Users::default();
+        users
+            .define(b"changed", &["on", ">p", "~\"a", "(+keys", "&b)"], commands, settings)
+            .unwrap();
+        users.complete(None);
+        settings.users = users.clone();
+        assert!(site.rewritten().starts_with("rename-command keys ''\n"));
+
+        if !included.is_empty() {
+            users
+                .define(b"deleted", &["off"], &site.config.commands, &site.config.settings)
+                .unwrap();
+        }
+        let mut loaded = load(site.dir.path()).settings.users;
+        loaded.complete(None);
+        assert!(loaded.describe().eq(users.describe()), "{}", site.rewritten());
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! What the benchmark measures: one file of tables for each family of commands.
 //! [`super::template`] explains the placeholders.
 
+mod access;
 mod aof;
 mod bitmaps;
 mod filters;
@@ -29,6 +30,7 @@ pub const WORKLOADS: &[&[Workload]] = &[
     scripts::WORKLOADS,
     transactions::WORKLOADS,
     pubsub::WORKLOADS,
+    access::WORKLOADS,
 ];
 /// Strings come first; all the others count as collections.
 pub const FOOTPRINTS: &[&[Footprint]] = &[

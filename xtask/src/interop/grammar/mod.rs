@@ -1,6 +1,7 @@
 //! The commands to compare: one file for each family, one line for each form of a command.
 //! [`super::pattern`] explains the notation.
 
+pub mod access;
 mod bitmaps;
 mod connection;
 mod geo;
@@ -32,6 +33,7 @@ pub const FAMILIES: &[(&str, &[Line])] = &[
     ("pubsub", pubsub::LINES),
     ("connection", connection::LINES),
     ("server", server::LINES),
+    ("access", access::LINES),
 ];
 
 /// Placeholders that stand for a pattern which several lines share.
@@ -101,6 +103,7 @@ pub const EXEMPT: &[(&str, &str)] = &[
 /// Sent before each case, to undo whatever a line can change.
 pub const CLEAN_UP: &[&[&str]] = &[
     &["FLUSHALL"],
+    &["ACL", "DELUSER", "u"],
     &["SCRIPT", "FLUSH"],
     &["FUNCTION", "FLUSH"],
     &["CONFIG", "SET", "hash-max-listpack-entries", "512", "hash-max-listpack-value", "64"],

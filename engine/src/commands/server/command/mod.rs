@@ -9,7 +9,7 @@ use describe::{describe, write_names};
 use docs::write_docs;
 
 use crate::commands::prelude::*;
-use crate::table::{Command, Extent};
+use crate::table::{Command, Extent, category_named};
 use crate::{CommandTable, glob};
 
 pub const COMMANDS: &[Spec] = &[COMMAND];
@@ -88,14 +88,12 @@ fn list(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
     const FILTERS: &[(&str, Filter)] = &[
         // There are no modules.
         ("MODULE", |_, _| false),
-        ("ACLCAT", |command, name| {
-            command.categories().any(|category| name.eq_ignore_ascii_case(category.as_bytes()))
-        }),
+        ("ACLCAT", |command, name| category_named(name).is_some_and(|it| command.is_in(it))),
         ("PATTERN", |command, pattern| {
             glob::matches_ignoring_case(pattern, command.full_name.as_bytes())
         }),
     ];
-    let mut commands: Vec<_> = cx.engine.commands.all().iter().collect();
+    let mut commands: Vec<_> = cx.engine.commands.visible().collect();
     if args.flag("FILTERBY") {
         let (filter, wanted) = (args.one_of(FILTERS).ok_or(CmdError::SYNTAX)?, args.bytes()?);
         commands.retain(|command| filter(command, wanted));

@@ -112,10 +112,12 @@ pub fn stats(cx: &mut Cx<'_>, report: &mut Report) {
         ("client_query_buffer_limit_disconnections", Count::InputLimitDisconnections),
         ("client_output_buffer_limit_disconnections", Count::OutputLimitDisconnections),
         ("acl_access_denied_auth", Count::AuthFailures),
+        ("acl_access_denied_cmd", Count::DeniedCommands),
+        ("acl_access_denied_key", Count::DeniedKeys),
+        ("acl_access_denied_channel", Count::DeniedChannels),
     ] {
         report.field(name, counts[count]);
     }
-    report.zeros(&["acl_access_denied_cmd", "acl_access_denied_key", "acl_access_denied_channel"]);
 }
 
 pub fn commands(cx: &mut Cx<'_>, report: &mut Report) {
