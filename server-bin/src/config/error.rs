@@ -79,7 +79,7 @@ pub(super) enum Problem {
     Pattern(#[from] glob::PatternError),
     #[error("user: {0}")]
     Rule(#[from] RuleError),
-    #[error("a user's line is the word 'user', a name, and rules")]
+    #[error("a user's line is the word 'user', a name, and rules, with plain spaces between them")]
     NotUser,
     #[error("Duplicate user '{0}' found")]
     DuplicateUser(String),

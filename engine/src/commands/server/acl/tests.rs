@@ -325,7 +325,7 @@ fn a_new_name_is_for_clients_and_the_journal_keeps_the_old() {
         assert!(matches!(call(refused), Frame::Error(_)), "{refused}");
     }
     assert_eq!(call("uP n"), Frame::Int(1));
-    assert!(journal.try_recv().unwrap().ends_with(b"$4\r\nincr\r\n$1\r\nn\r\n"));
+    assert!(journal.try_iter().last().unwrap().ends_with(b"$4\r\nincr\r\n$1\r\nn\r\n"));
     assert!(matches!(call("THING HELP"), Frame::Array(_)));
     assert_eq!(call("COMMAND LIST FILTERBY PATTERN del"), Frame::Array(Vec::new()));
     assert_eq!(call("ACL SETUSER u +incr -del ~*"), Frame::Status("OK".into()));
