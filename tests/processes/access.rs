@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use anyhow::{Result, ensure};
-use testbed::{Peer, Program, Server, Setup, Topology, eventually};
+use anyhow::Result;
+use testbed::{Peer, Program, Server, Setup, Topology, wait_until};
 
 /// The rules are those of `docs/security.md`.
 #[test]
@@ -12,7 +12,7 @@ fn a_group_fails_over_with_the_least_rights() -> Result<()> {
     let node = ours.clone().with(
         "requirepass admin
         user replica on >r +psync +replconf +ping
-        user sentinel on >s &__sentinel__:hello +multi +exec +slaveof +ping +info +role +subscribe \
+        user sentinel on >s &__sentinel__:hello +multi +exec +slaveof +insync +ping +info +role +subscribe \
             +publish +config|rewrite +client|setname +client|kill +client|pause +client|unpause +script|kill
         masteruser replica
         masterauth r",
@@ -30,7 +30,7 @@ fn a_group_fails_over_with_the_least_rights() -> Result<()> {
     assert_eq!(group.nodes[0].text("ACL LOG")?, "");
     group.sentinels[0].run("ACL SETUSER added on nopass +ping")?;
     group.nodes[0].kill();
-    eventually("a new master", || Ok(ensure!(group.master_by_sentinels()? == 1)))?;
+    wait_until("a new master", || Ok(group.master_by_sentinels()? == 1))?;
     for server in group.sentinels.iter().chain(&group.nodes[1..]) {
         assert_eq!(server.text("ACL LOG")?, "");
     }

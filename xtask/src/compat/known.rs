@@ -8,7 +8,10 @@ use super::verdict::Verdict;
 
 /// A reason, and regular expressions that are searched for in `unit: test [tags]`.
 const KNOWN: &[(&str, &[&str])] = &[
-    ("Expects a command that blocks to be counted only when it ends", &["rejected when reprocessed"]),
+    (
+        "Expects a command that blocks to be counted only when it ends",
+        &["rejected when reprocessed"],
+    ),
     ("Expects DEBUG OBJECT to show a key that is due", &["Script delete the expired key"]),
     ("Expects a glob with many stars to match nothing", &["very long nested loops"]),
     (
