@@ -19,7 +19,7 @@ fn a_group_fails_over_with_the_least_rights() -> Result<()> {
     );
     let sentinel = ours.with(
         "requirepass admin
-        user peer on >p &__sentinel__:hello +ping +publish +client|setname +sentinel|is-master-down-by-addr
+        user peer on >p &__sentinel__:hello +ping +info +publish +client|setname +sentinel|is-master-down-by-addr
         sentinel sentinel-user peer
         sentinel sentinel-pass p
         sentinel auth-user mymaster sentinel
