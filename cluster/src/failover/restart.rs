@@ -1,7 +1,7 @@
 //! A master that comes back without its data gives way to a replica that still has it.
 
 use crate::bus::Body;
-use crate::node::Node;
+use crate::node::{Node, Role};
 use crate::{Cluster, Millis};
 
 /// Enough for a Redis replica of the third rank to be elected.
@@ -32,8 +32,13 @@ impl Cluster {
             || self.replicas_of(self.id()).filter(|node| node.is_working() && !node.no_failover);
         let has_heir = able().any(|node| node.offset > 0);
         let is_unheard = |node: &Node| node.heard_at < since;
+        // A node that was last known to have no master and no slots may have become a replica since.
+        let is_idle = |node: &&Node| {
+            node.role == Role::Master && node.is_working() && !self.is_voter(node.id)
+        };
+        let may_have_heir = able().chain(self.nodes.values().filter(is_idle)).any(is_unheard);
         // A replica that has already taken over is a master by now, and so has ended this.
-        let is_hopeless = !has_heir && !able().any(is_unheard);
+        let is_hopeless = !has_heir && !may_have_heir;
         if is_hopeless || self.now > since + MIN_PATIENCE.max(2 * self.config.node_timeout) {
             (self.failover.yielding, self.pending.adopt) = (None, true);
         } else if has_heir && self.now >= remind_at {

@@ -124,6 +124,23 @@ fn a_master_that_restarts_empty_gives_way_to_its_replica() {
 }
 
 #[test]
+fn a_master_that_restarts_empty_waits_to_hear_whether_an_idle_node_has_become_its_replica() {
+    let mut world = ready(7, 1, 2);
+    world.command(1, "RESET").unwrap();
+    world.meet(1, 0);
+    world.run_for(TIMEOUT);
+    world.machines[0].is_volatile = true;
+    for fault in [Fault::Pause(1), Fault::Kill(0), Fault::Restart(0)] {
+        world.sim.inject(fault);
+    }
+    world.run_for(300);
+    assert!(!world.serves(0));
+    world.sim.inject(Fault::Resume(1));
+    world.run_for(300);
+    assert!(world.serves(0));
+}
+
+#[test]
 fn a_cluster_that_restarts_whole_comes_back_by_itself() {
     for is_volatile in [false, true] {
         let mut world = ready(8, 3, 6);
