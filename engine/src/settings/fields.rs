@@ -56,7 +56,7 @@ impl Field for PathBuf {
 
 impl Field for String {
     fn assign(&mut self, value: &[u8]) -> Result<(), SettingError> {
-        *self = String::from_utf8_lossy(value).into_owned();
+        *self = str::from_utf8(value).map_err(|_| "argument must be UTF-8 text")?.to_owned();
         Ok(())
     }
 

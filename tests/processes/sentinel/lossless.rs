@@ -89,7 +89,10 @@ fn a_group_waits_for_its_last_member_until_it_is_forced_on() -> Result<()> {
     })?;
     let advice = "SENTINEL FAILOVER mymaster FORCE";
     ensure!(field(sentinel, "in-sync-obstacle")?.ends_with(advice));
-    eventually("the log", || Ok(ensure!(sentinel.log().contains(advice))))?;
+    eventually("the log", || {
+        ensure!(sentinel.log().contains(advice));
+        Ok(())
+    })?;
     assert_eq!(group.master_of(1)?, Some(0));
     eventually("a turn", || sentinel.run(advice))?;
     assert_eq!(await_new_master(&group, 0)?, 1);
