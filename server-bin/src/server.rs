@@ -100,7 +100,7 @@ async fn serve(
     let joining =
         settings.cluster_enabled.then(|| cluster::Prepared::new(&mut settings)).transpose()?;
     let engine = Engine::with_host(settings, commands, host.clone());
-    let replication = Replication::attach(&engine);
+    let replication = Replication::attach(&engine, host.config_file.is_some());
     if let Some(joining) = joining {
         host.cluster.get_or_init(|| joining.start(&engine, replication));
     }

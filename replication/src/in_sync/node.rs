@@ -20,6 +20,8 @@ const HOLD_LIMIT: Duration = Duration::from_secs(4);
 const LONGEST_TICK: Duration = Duration::from_millis(250);
 /// The field of `INFO` that has a node's [`Claim`]. A node without it knows nothing of records.
 pub const CLAIM_FIELD: &str = "in_sync_claim";
+/// Long enough for an arbiter that tries ten times a second to reach a master that has just started.
+const ARBITER_PATIENCE: Duration = Duration::from_millis(300);
 const MAX_VIEWS: usize = 512;
 
 pub struct InSync {
@@ -28,6 +30,8 @@ pub struct InSync {
     debts: BTreeMap<Run, (u64, Duration)>,
     starting_for: Duration,
     ticked_at: Duration,
+    /// Until then a master that remembers nothing leaves arbiters time to tell it of its past.
+    listens_until: Duration,
     /// The stream's length at the last tick. A replica that has so much is near enough to wait for.
     recent_offset: u64,
     /// Who each arbiter takes the arbiters to be.
@@ -44,6 +48,7 @@ impl InSync {
             debts: BTreeMap::new(),
             starting_for: Duration::ZERO,
             ticked_at: Duration::ZERO,
+            listens_until: Duration::ZERO,
             recent_offset: 0,
             views: BTreeMap::new(),
             has_foreign_arbiters: false,
@@ -55,7 +60,12 @@ impl InSync {
     pub fn service(&self) -> Service {
         let waits = self.debts.values().map(|&(_, owed_for)| owed_for);
         let is_stuck = waits.chain([self.starting_for]).any(|wait| wait > HOLD_LIMIT);
-        if is_stuck { Service::Closed } else { self.guard.service() }
+        let is_listening = self.ticked_at < self.listens_until && self.guard.is_master;
+        match self.guard.service() {
+            _ if is_stuck => Service::Closed,
+            Service::Open if is_listening => Service::Starting,
+            service => service,
+        }
     }
 }
 
@@ -196,6 +206,12 @@ impl Node {
     pub fn recall(&mut self, memo: Memo, holding: Holding) {
         self.in_sync.guard.recall(memo, holding);
         self.review_promise();
+    }
+
+    /// Says at start-up that there were no files, which may be because the disk was lost. A master
+    /// then puts its clients off for a moment, in case arbiters know that others have its data.
+    pub fn listen_for_arbiters(&mut self, now: Duration) {
+        self.in_sync.listens_until = now + ARBITER_PATIENCE;
     }
 
     /// The last of the caller's positions that a reply may depend on, or `u64::MAX` if none is in

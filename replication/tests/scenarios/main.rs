@@ -14,6 +14,22 @@ fn pair() -> Group {
 }
 
 #[test]
+fn a_master_without_files_serves_only_if_no_arbiter_soon_tells_it_of_a_record() {
+    use replication::in_sync::{Arbiter, ArbiterId, Member, Record, Run, Service};
+    let mut arbiter = Arbiter::default();
+    arbiter.store(&Record::first(1, Member::new("here:0", Run(1)), [ArbiterId(1)].into()));
+    for (arbiter, service) in [(Arbiter::default(), Service::Open), (arbiter, Service::Closed)] {
+        let (mut node, at) = (replication::Node::new(Config::default(), 1), Duration::from_millis);
+        node.listen_for_arbiters(at(0));
+        node.tick(at(200));
+        assert_eq!(node.standing(at(200)).service, Service::Starting);
+        node.hear_arbiter(ArbiterId(1), &arbiter);
+        node.tick(at(300));
+        assert_eq!(node.standing(at(300)).service, service);
+    }
+}
+
+#[test]
 fn a_cut_link_needs_a_full_sync_only_once_the_backlog_has_moved_on() {
     let mut group = pair();
     for (writes, full_syncs) in [(100, 1), (2000, 2)] {

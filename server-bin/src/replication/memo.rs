@@ -47,14 +47,18 @@ pub struct MemoFile {
 }
 
 impl MemoFile {
-    /// Servers that keep no data on disk may share a folder, so the name has the port.
     pub fn new(settings: &Settings) -> Self {
-        let path = settings.dir.join(format!("in-sync-{}.state", settings.port));
+        let path = path(settings);
         Self { path, trust: Trust::by(settings), unawaited_until: None, saved: None }
     }
 
     pub fn configure(&mut self, settings: &Settings) {
         self.trust = Trust::by(settings);
+        let old = std::mem::replace(&mut self.path, path(settings));
+        if old != self.path && self.saved.take().is_some() {
+            // It would go on vouching for files that are no longer kept up.
+            _ = fs::remove_file(old);
+        }
     }
 
     /// Says how far the journal has got. Call it now and then.
@@ -110,6 +114,11 @@ impl MemoFile {
             _ = fs::remove_file(&self.path);
         }
     }
+}
+
+/// Servers that keep no data on disk may share a folder, so the name has the port.
+fn path(settings: &Settings) -> PathBuf {
+    settings.dir.join(format!("in-sync-{}.state", settings.port))
 }
 
 /// It is empty where the system has none.

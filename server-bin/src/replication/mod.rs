@@ -39,6 +39,8 @@ pub struct Replication {
     engine: Arc<Engine>,
     state: Mutex<State>,
     started: Instant,
+    /// Sentinels keep a node's role in its config file, so one without is taken to have none.
+    may_have_sentinels: bool,
     runtime: Handle,
     this: std::sync::Weak<Self>,
     /// The node has changed the role by itself, and the engine must follow.
@@ -64,7 +66,7 @@ struct State {
 
 impl Replication {
     /// Attaches to an `engine` that has yet to load its data, and connects once it has.
-    pub fn attach(engine: &Arc<Engine>) -> Arc<Self> {
+    pub fn attach(engine: &Arc<Engine>, has_config_file: bool) -> Arc<Self> {
         let settings = engine.settings();
         let state = State {
             node: Node::new(config(&settings), fastrand::u64(..) ^ u64::from(std::process::id())),
@@ -80,6 +82,7 @@ impl Replication {
             engine: engine.clone(),
             state: Mutex::new(state),
             started: Instant::now(),
+            may_have_sentinels: has_config_file && !settings.cluster_enabled,
             runtime: Handle::current(),
             this: this.clone(),
             role_changed: Notify::new(),

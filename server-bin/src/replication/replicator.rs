@@ -61,7 +61,12 @@ impl Replicator for Replication {
         {
             let State { node, memo, is_loaded, .. } = &mut *self.state.lock();
             let (saved, holding) = memo.read(source, node.memo());
-            let must_wait = cx.settings().replication_ack == ReplicationAck::InSync;
+            let ack = cx.settings().replication_ack;
+            let is_blank = saved.is_none() && source == Source::Nothing;
+            if is_blank && self.may_have_sentinels && ack == ReplicationAck::Auto {
+                node.listen_for_arbiters(self.now());
+            }
+            let must_wait = ack == ReplicationAck::InSync;
             let memo = saved.unwrap_or(node.memo());
             node.recall(Memo { is_bound: memo.is_bound || must_wait, ..memo }, holding);
             *is_loaded = true;

@@ -112,6 +112,18 @@ fn a_master_that_restarts_without_its_data_yields_to_a_member() -> Result<()> {
 }
 
 #[test]
+fn so_does_one_that_has_lost_its_disk_and_with_it_all_knowledge_of_its_sentinels() -> Result<()> {
+    let mut group = start(ours()?, 2)?;
+    group.nodes[0].run("SET n 1")?;
+    group.await_in_sync(0)?;
+    group.nodes[0].restart_empty()?;
+    assert_eq!(await_new_master(&group, 0)?, 1);
+    group.await_equal_data()?;
+    assert_eq!(group.nodes[0].text("GET n")?, "1");
+    Ok(())
+}
+
+#[test]
 fn a_group_that_is_killed_whole_comes_back_with_every_write() -> Result<()> {
     let mut group = start(ours()?, 3)?;
     for _ in 0..100 {
