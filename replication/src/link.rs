@@ -7,7 +7,7 @@ use std::time::Duration;
 use resp_proto::write_command;
 
 use crate::history::parse_offset;
-use crate::in_sync::{Holding, Notice};
+use crate::in_sync::{Holding, Notice, Run};
 use crate::{Action, Address, Bookmark, Framing, Node, ReplId};
 
 const ACK_PERIOD: Duration = Duration::from_secs(1);
@@ -276,7 +276,7 @@ impl Node {
             return false;
         };
         self.start_history(Bookmark { id, offset, db });
-        self.start_run(Holding::Everything);
+        self.in_sync.guard.note_full_sync(Run(self.rng.u64(..)));
         true
     }
 

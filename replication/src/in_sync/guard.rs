@@ -257,6 +257,13 @@ impl Guard {
         }
     }
 
+    /// Says that the data is now a snapshot of the master that was last heeded. One under the promise
+    /// has every write that this node answers for, so a member stays one. It may be the last: its
+    /// present master may have been replaced by one that has since lost its data.
+    pub fn note_full_sync(&mut self, spare: Run) {
+        self.start_run(if self.memo.is_bound { self.memo.run } else { spare }, Holding::Everything);
+    }
+
     /// Says that the data has been replaced or spoilt, which ends any membership.
     pub fn start_run(&mut self, run: Run, holding: Holding) {
         (self.memo.run, self.holding) = (run, holding);

@@ -176,7 +176,7 @@ impl State {
         server.guard.follow(Term::MAX).and(server.guard.heed(notice)).ok()?;
         server.master = Some(master);
         if !can_resume {
-            server.guard.start_run(run, Holding::Everything);
+            server.guard.note_full_sync(run);
             server.data = data;
         }
         Some(())

@@ -120,7 +120,7 @@ impl Node {
         if self.failover.is_some() {
             return Err(Refusal::FollowDuringFailover);
         } else if self.backlog.is_none() {
-            // They need a full sync, which ends their membership.
+            // They all need a full sync, which no client should wait for.
             appointment.replicas.clear();
         }
         self.in_sync.guard.lead(appointment, self.offset, self.config.is_async)?;

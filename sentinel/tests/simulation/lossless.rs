@@ -8,7 +8,7 @@ use resp_proto::Frame;
 use simulator::{Fault, FaultKind, Faults, Millis, NodeId, run_seeds};
 
 use crate::server::{Ledger, Server};
-use crate::world::World;
+use crate::world::{Data, World};
 
 const WRITE_PERIOD: Millis = 50;
 /// A write above this takes a lock, whose number it has in the next 16 bits, unless that is held.
@@ -140,6 +140,23 @@ fn survive(seed: u64, is_async: bool) -> Result<NodeId, String> {
 #[test]
 fn no_acknowledged_write_is_lost_or_applied_twice_and_no_lock_is_granted_twice() {
     run_seeds(200, |seed| _ = survive(seed, false).unwrap());
+}
+
+#[test]
+fn a_member_that_has_a_full_sync_from_a_replaced_master_stays_one() {
+    let mut group = Group::usual(1);
+    group.run(1000);
+    // The new master counts node 2 as a member, which never hears of it.
+    group.inject([Fault::Kill(2), Fault::Partition(vec![0], vec![1, 3, 4, 5])]);
+    group.world.run(1500);
+    assert_eq!(members(&group.world, 1), 2);
+    group.inject([Fault::Kill(1), Fault::Partition(vec![2], vec![3, 4, 5]), Fault::Restart(2)]);
+    let run = group.world.nodes[2].node.memo().run;
+    group.world.run(1000);
+    assert_eq!(group.world.nodes[2].link(), Some((0, true)));
+    assert_eq!(group.world.nodes[2].node.memo().run, run);
+    group.inject([Fault::RestartEmpty(1), Fault::Heal]);
+    assert_eq!(group.check(), Ok(2));
 }
 
 #[test]
