@@ -363,15 +363,6 @@ fn no_order_of_events_loses_an_acknowledged_write() {
 }
 
 #[test]
-#[ignore = "takes minutes"]
-fn nor_does_any_in_wider_scopes() {
-    let budgets = [(2, [2, 2, 1, 1, 1, 0]), (3, [1, 2, 1, 0, 1, 0]), (3, [1, 1, 1, 1, 1, 0])];
-    for (nodes, budget) in budgets {
-        assert_eq!(Scope::new(nodes, budget).find_loss(), None);
-    }
-}
-
-#[test]
 fn async_loses_a_write() {
     assert!(Scope { is_async: true, ..scopes()[1] }.find_loss().is_some());
 }

@@ -221,7 +221,11 @@ impl Group {
         {
             return false;
         } else if let Some(since) = self.demoted_since() {
-            return claim.is_bound() && cx.is_due(since + DEMOTION_PATIENCE);
+            // It has come back without its data, and from a config file that is out of date.
+            let is_lost =
+                self.promise().is_some_and(|it| it.members().all(|it| it.run != claim.run));
+            let is_bound = claim.is_bound() || self.promise().is_some();
+            return is_lost || (is_bound && cx.is_due(since + DEMOTION_PATIENCE));
         }
         // Such a node was appointed in vain, and will not follow a master of an earlier term.
         let is_ahead = |it: &Instance| {

@@ -8,7 +8,7 @@ use resp_proto::Frame;
 use simulator::{Fault, FaultKind, Faults, Millis, NodeId, run_seeds};
 
 use crate::server::{Ledger, Server};
-use crate::world::{Data, World};
+use crate::world::{Data, PORT, World, host_of};
 
 const WRITE_PERIOD: Millis = 50;
 /// A write above this takes a lock, whose number it has in the next 16 bits, unless that is held.
@@ -30,7 +30,7 @@ impl Group {
         let mut servers = Vec::from_iter((0..nodes).map(|id| Server::new(id, &ledger)));
         servers.iter_mut().for_each(|server| server.config.is_async = is_async);
         // A master that waits to be appointed lists no replicas, and `INFO` is slow to come again.
-        let known = |id| format!("known-replica m {} 6379\n", crate::world::host_of(id));
+        let known = |id| format!("known-replica m {} 6379\n", host_of(id));
         let known = String::from_iter((1..nodes).map(known));
         let world = World::of(seed, servers, sentinels, quorum, &known).started();
         let mut group = Self { world, ledger, writes: 0 };
@@ -178,6 +178,17 @@ fn a_failover_takes_little_more_than_its_deadline_and_a_lost_replica_under_1500_
             group.check().unwrap();
         }
     });
+}
+
+#[test]
+fn a_master_that_comes_back_empty_and_as_a_replica_is_replaced_at_once() {
+    let mut group = Group::usual(1);
+    group.run(500);
+    let old_master = replication::Address { host: host_of(1), port: PORT };
+    group.world.nodes[0].configured_master = Some(old_master);
+    group.inject([Fault::Kill(0), Fault::RestartEmpty(0)]);
+    assert!(group.time_to_write(500).is_some());
+    assert_ne!(group.check().unwrap(), 0);
 }
 
 #[test]

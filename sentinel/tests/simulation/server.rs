@@ -53,7 +53,7 @@ pub struct Server {
     /// These three are on disk.
     pub data: Vec<u32>,
     memo: Option<Memo>,
-    configured_master: Option<Address>,
+    pub configured_master: Option<Address>,
     ledger: Rc<RefCell<Ledger>>,
     run_id: u64,
     /// The writes whose replies wait, by position.
