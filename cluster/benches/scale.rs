@@ -1,6 +1,7 @@
 //! How long simulated clusters take to form and to fail over, and how much they send between:
 //! `cargo run --release -p cluster --example scale -- 100 1000`.
 
+#[allow(dead_code, reason = "its nodes have no data")]
 #[path = "../tests/simulation/world.rs"]
 mod world;
 

@@ -33,6 +33,7 @@ impl Cluster {
         };
         let is_up = self.health.out_of_touch_at.is_none()
             && self.failover.yielding.is_none()
+            && !self.lacks_term()
             && (is_covered || !self.config.requires_full_coverage);
         if is_up != self.health.is_up {
             tracing::info!("Cluster state changed: {}", if is_up { "ok" } else { "fail" });

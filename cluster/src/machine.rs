@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use crate::bus::{Message, Publication};
 use crate::failover::Failover;
 use crate::health::Health;
+use crate::in_sync::InSync;
 use crate::links::Links;
 use crate::node::{Node, Role, plain_word};
 use crate::ownership::Moves;
@@ -23,8 +24,11 @@ const CHORE_PERIOD: Millis = 1000;
 pub enum Action {
     /// Write [`Cluster::nodes_conf`] durably. A node that cannot must stop.
     Save,
-    /// Make the server go by [`Cluster::standing`], and then call [`Cluster::observe`].
+    /// Make the server go by [`Cluster::standing`] and [`Cluster::take_duty`], and then call
+    /// [`Cluster::observe`].
     Adopt,
+    /// Call [`Cluster::consult`], if the server has loaded its data.
+    Consult,
     /// Delete the keys of these slots, which are another master's now.
     DropKeys(SlotSet),
     /// Connect to this bus port, and then call [`Cluster::link_opened`] or [`Cluster::link_lost`].
@@ -45,6 +49,7 @@ pub(crate) struct Pending {
     /// The change could be learnt again, so it is saved with the next chores.
     pub save_later: bool,
     pub adopt: bool,
+    pub consult: bool,
     /// Every node is to hear what this one is now.
     pub announce: bool,
     /// Something has happened since [`Cluster::settle`].
@@ -70,6 +75,7 @@ pub struct Cluster {
     pub(crate) links: Links,
     pub(crate) health: Health,
     pub(crate) failover: Failover,
+    pub(crate) in_sync: InSync,
     pub(crate) progress: Progress,
     pub(crate) pending: Pending,
     pub(crate) actions: VecDeque<Action>,
@@ -101,6 +107,7 @@ impl Cluster {
             links: Links::default(),
             health: Health::starting(now),
             failover: Failover::default(),
+            in_sync: InSync::default(),
             progress: Progress::default(),
             pending: Pending::default(),
             actions: VecDeque::new(),
@@ -163,6 +170,8 @@ impl Cluster {
         if take(&mut self.pending.save) {
             self.pending.save_later = false;
             Some(Action::Save)
+        } else if take(&mut self.pending.consult) {
+            Some(Action::Consult)
         } else if take(&mut self.pending.adopt) {
             Some(Action::Adopt)
         } else {
@@ -187,6 +196,7 @@ impl Cluster {
             self.forgotten.retain(|_, until| *until > now);
             self.confirm_imports();
             self.consider_migrating();
+            self.prune_records();
             self.pending.save |= self.pending.save_later;
         }
     }
@@ -207,11 +217,13 @@ impl Cluster {
 
     /// Draws the consequences of what has happened.
     pub(crate) fn settle(&mut self) {
-        if take(&mut self.pending.settle) {
+        while take(&mut self.pending.settle) {
+            self.review_records();
             self.follow_masters_master();
             self.resume_imports();
             self.pursue_election();
             self.review_yielding();
+            self.pursue_mandate();
             self.review_health();
             if take(&mut self.pending.announce) {
                 self.announce();

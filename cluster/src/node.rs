@@ -98,6 +98,8 @@ pub(crate) struct Node {
     pub no_failover: bool,
     pub reads_extensions: bool,
     pub reads_light_messages: bool,
+    /// It has been heard since this node started, and is one of ours.
+    pub knows_records: bool,
     pub handshake: Option<Handshake>,
     /// It has just joined, and its next ping is answered with gossip about every node.
     pub is_newcomer: bool,
@@ -135,6 +137,7 @@ impl Node {
             no_failover: false,
             reads_extensions: false,
             reads_light_messages: false,
+            knows_records: false,
             handshake: None,
             is_newcomer: false,
             link: None,

@@ -1,12 +1,13 @@
 //! Who owns each slot and who follows whom: how claims are weighed, and what comes of losing.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use crate::bus::{Body, Claim, Header};
 use crate::node::Role;
 use crate::{Action, Cluster, Epoch, LinkId, Millis, NodeId, Slot, SlotSet};
 
-/// This master's part in moving slots.
+/// This master's part in moving slots. A replica has its master's, for when it takes over.
 #[derive(Debug, Default)]
 pub(crate) struct Moves {
     /// Its slots whose keys are leaving, and where to.
@@ -22,6 +23,17 @@ impl Moves {
     /// The slots that were imported and then lost again. Their keys are nowhere else.
     fn reopened(&self) -> impl Iterator<Item = Slot> {
         self.importing.keys().copied().filter(|&slot| self.imported.contains(slot))
+    }
+}
+
+/// The open ones, each after a space, as `CLUSTER NODES` has them.
+impl fmt::Display for Moves {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let leaving = self.migrating.iter().map(|(slot, id)| (slot, "->-", id));
+        let arriving = self.importing.iter().map(|(slot, id)| (slot, "-<-", id));
+        let mut moves: Vec<_> = leaving.chain(arriving).collect();
+        moves.sort_unstable();
+        moves.iter().try_for_each(|(slot, arrow, id)| write!(f, " [{slot}{arrow}{id}]"))
     }
 }
 
@@ -45,7 +57,10 @@ impl Cluster {
     pub(crate) fn assign(&mut self, slots: &SlotSet, owner: Option<NodeId>) {
         self.slots.assign(slots, owner);
         self.disowned = &self.disowned - slots;
-        match owner == Some(self.id()) {
+        // Under the promise, a master that has been replaced may yet be elected again as it is.
+        let may_succeed = !self.me().is_master() || self.is_bound();
+        let is_heir = |id| may_succeed && self.nodes[&id].shard == self.me().shard;
+        match owner.is_some_and(|id| id == self.id() || is_heir(id)) {
             true => self.moves.importing.retain(|&slot, _| !slots.contains(slot)),
             false => self.moves.migrating.retain(|&slot, _| !slots.contains(slot)),
         }
@@ -104,7 +119,12 @@ impl Cluster {
         }
         let wanted = claimed - held;
         if is_whole && epoch >= known_epoch {
-            self.disowned = &(&self.disowned - held) | &(held - claimed);
+            let mut dropped = held - claimed;
+            if self.master() == Some(owner) {
+                // A heartbeat can be overtaken on the pair's other link, and the stream cannot.
+                dropped = &dropped - &self.failover.masters_slots;
+            }
+            self.disowned = &(&self.disowned - held) | &dropped;
         }
         let mut won = &wanted - self.slots.assigned();
         for (rival, share) in self.slots.shares_of(&wanted) {
@@ -138,13 +158,17 @@ impl Cluster {
         if leader == self.id() {
             tracing::info!("{} has taken over slots {lost}", self.nodes[&owner]);
             self.note_own_change();
-            if self.nodes[&owner].shard != shard {
-                reopened = self.reopen_imports(&lost, owner);
-            }
         }
-        if self.claimed_by(leader).is_empty() && self.moves.reopened().next().is_none() {
-            let is_heir = |id: &NodeId| *id != leader && self.nodes[id].shard == shard;
-            let heir = self.slots.owners().map(|(id, _)| id).find(is_heir);
+        if self.nodes[&owner].shard != shard && (leader == self.id() || self.is_bound()) {
+            reopened = self.reopen_imports(&lost, owner);
+        }
+        let is_heir = |id: &NodeId| *id != leader && self.nodes[id].shard == shard;
+        let heir = self.slots.owners().map(|(id, _)| id).find(is_heir);
+        // Under the promise, a successor has the keys of reopened moves too.
+        let is_succeeded = self.is_bound() && heir.is_some();
+        let must_stay =
+            leader == self.id() && !is_succeeded && self.moves.reopened().next().is_some();
+        if self.claimed_by(leader).is_empty() && !must_stay {
             let may_leave = is_failover || self.config.allows_replica_migration;
             if let Some(master) = heir.or(may_leave.then_some(owner)) {
                 return self.follow(master);
@@ -172,7 +196,7 @@ impl Cluster {
         let is_free =
             |&slot: &Slot| self.disowned.contains(slot) || !self.slots.assigned().contains(slot);
         let released: SlotSet = self.moves.reopened().filter(is_free).collect();
-        if !released.is_empty() {
+        if !released.is_empty() && self.me().is_master() {
             self.assign(&released, Some(self.id()));
             self.note_own_change();
         }
@@ -278,8 +302,11 @@ impl Cluster {
             let has_its_data = self.nodes[&master].shard == self.me().shard;
             let was_in_step = if self.me().is_master() { None } else { self.failover.in_step_at };
             self.set_role(self.id(), Role::Replica(Some(master)));
-            let imported = if has_its_data { self.moves.imported.clone() } else { SlotSet::new() };
-            self.moves = Moves { imported, imported_at: self.now, ..Moves::default() };
+            if !has_its_data {
+                self.moves = Moves::default();
+                self.leave_promise();
+            }
+            self.moves.imported_at = self.now;
             self.failover.stand_down(was_in_step.filter(|_| has_its_data));
             self.note_own_change();
         }
@@ -297,11 +324,13 @@ impl Cluster {
     /// its own.
     pub(crate) fn leave_shard_of(&mut self, other: NodeId) {
         let (me, other) = (self.me(), &self.nodes[&other]);
-        let has_keys = self.is_voter(me.id) || !self.moves.importing.is_empty();
+        let has_keys = self.is_voter(me.id) || (me.is_master() && !self.moves.importing.is_empty());
         if me.shard == other.shard && me.epoch < other.epoch && has_keys && self.is_voter(other.id)
         {
             let shard = NodeId::random(&mut self.rng);
             self.set_shard(self.id(), shard);
+            self.inherit_moves();
+            self.resign();
             self.note_own_change();
         }
     }

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use crate::ownership::Moves;
 use crate::{Address, Cluster, Millis, NodeId, Slot};
 
 /// What the rest of the server must go by.
@@ -52,7 +53,8 @@ impl Cluster {
             _ if Some(owner) == self.master() => Route::Master(self.endpoint(owner)),
             _ => Route::Other(self.endpoint(owner)),
         };
-        let (ranges, moves) = (self.slots.ranges().into_iter(), &self.moves);
+        let (ranges, none) = (self.slots.ranges().into_iter(), Moves::default());
+        let moves = if self.me().is_master() { &self.moves } else { &none };
         Standing {
             is_up: self.is_up(),
             master: self.source_of_data(),
@@ -74,7 +76,7 @@ impl Cluster {
         if progress.following.is_some() && progress.following == self.source_of_data() {
             self.failover.in_step_at = Some(now);
         }
-        self.progress = progress;
+        (self.progress, self.pending.consult) = (progress, true);
         if has_just_paused {
             self.tend_handover();
         }
@@ -86,7 +88,7 @@ impl Cluster {
         if has_data { self.progress.offset } else { 0 }
     }
 
-    fn source_of_data(&self) -> Option<Address> {
+    pub(crate) fn source_of_data(&self) -> Option<Address> {
         match self.master() {
             Some(master) => Some(self.member(master).map(|node| node.address).unwrap_or_default()),
             // Being a replica with no link keeps the real replicas from copying an empty server.

@@ -7,7 +7,7 @@ use nom::error::{ErrorKind, ParseError};
 use nom::number::complete::{be_u16, be_u32, be_u64};
 
 use super::layout::{self, GossipEntry, Prefix, Sender, Update, extension, kind, mark};
-use super::{Body, Claim, Extension, Flags, Gossip, Header, Message, News, Publication};
+use super::{Body, Claim, Extension, Flags, Gossip, Header, Message, News, Note, Publication};
 use crate::node::plain_word;
 use crate::{Address, Epoch, Host, NodeId, SlotSet};
 
@@ -86,6 +86,9 @@ fn message(prefix: &Prefix, bytes: &Bytes) -> Result<Message, Malformed> {
             Body::Update(Claim { owner: id(&update.owner)?, epoch: epoch(update.epoch)?, slots })
         }
         kind::START_MANUAL_FAILOVER => Body::StartManualFailover,
+        kind::IN_SYNC => {
+            Body::InSync(Note::parse(std::mem::take(rest)).ok_or(Malformed::Field("note"))?)
+        }
         other => {
             *rest = &[];
             Body::Other(other)
@@ -112,6 +115,7 @@ fn header(prefix: &Prefix, sender: &Sender) -> Result<Header, Malformed> {
         is_paused: sender.marks & mark::PAUSED != 0,
         is_forced: sender.marks & mark::FORCED != 0,
         reads_extensions: sender.marks & mark::EXTENSIONS != 0,
+        knows_records: sender.own_mark == layout::KNOWS_RECORDS,
     })
 }
 

@@ -16,6 +16,7 @@ impl Message {
             }
             Body::Fail(id) => id.0.len(),
             Body::Publish(it) => 2 * size_of::<u32>() + it.channel.len() + it.payload.len(),
+            Body::InSync(note) => note.to_string().len(),
             Body::Update(_) => size_of::<Update>(),
             Body::VoteRequest | Body::Vote | Body::StartManualFailover | Body::Other(_) => 0,
         };
@@ -49,6 +50,7 @@ impl Message {
                 parts.iter().for_each(|part| out.put_u32(part.len() as u32));
                 parts.iter().for_each(|part| out.put_slice(part));
             }
+            Body::InSync(note) => out.put_slice(note.to_string().as_bytes()),
             Body::Update(claim) => {
                 let slots = claim.slots.to_bitmap();
                 put(&mut out, Update { epoch: claim.epoch, owner: claim.owner.0, slots });
@@ -81,7 +83,8 @@ fn sender(header: &Header, extension_count: u16) -> Sender {
         marks: (u8::from(header.is_paused) * mark::PAUSED)
             | (u8::from(header.is_forced) * mark::FORCED)
             | (u8::from(header.reads_extensions) * mark::EXTENSIONS),
-        spare_marks: [0; _],
+        spare_marks: 0,
+        own_mark: u8::from(header.knows_records) * layout::KNOWS_RECORDS,
     }
 }
 

@@ -21,6 +21,8 @@ pub mod kind {
     pub const START_MANUAL_FAILOVER: u16 = 8;
     pub const MODULE: u16 = 9;
     pub const PUBLISH_SHARD: u16 = 10;
+    /// Ours, and far from the numbers that others will take next.
+    pub const IN_SYNC: u16 = 0x4349;
     /// Added to the kind of a message that has no [`Sender`](super::Sender).
     pub const LIGHT: u16 = 0x8000;
 }
@@ -41,6 +43,9 @@ pub mod mark {
     pub const FORCED: u8 = 2;
     pub const EXTENSIONS: u8 = 4;
 }
+
+/// In the last byte of the marks, which others leave empty.
+pub const KNOWS_RECORDS: u8 = 0xc1;
 
 /// Text that is padded with zeros.
 pub type HostField = [u8; 46];
@@ -73,7 +78,8 @@ pub struct Sender {
     pub flags: u16,
     pub is_down: u8,
     pub marks: u8,
-    pub spare_marks: [u8; 2],
+    pub spare_marks: u8,
+    pub own_mark: u8,
 }
 
 #[derive(Encode, Decode)]

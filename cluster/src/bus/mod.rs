@@ -6,11 +6,13 @@
 mod decode;
 mod encode;
 mod layout;
+mod note;
 #[cfg(test)]
 mod tests;
 
 use bytes::Bytes;
 pub use decode::{Malformed, decode};
+pub use note::{Note, Topic};
 
 use crate::{Address, Epoch, NodeId, SlotSet};
 
@@ -50,6 +52,8 @@ pub struct Header {
     pub is_forced: bool,
     /// It can read extensions.
     pub reads_extensions: bool,
+    /// It reads [`Note`]s, and respects in-sync sets. Redis and Valkey ignore this mark.
+    pub knows_records: bool,
 }
 
 /// The bits that describe a node.
@@ -94,6 +98,8 @@ pub enum Body {
     Update(Claim),
     /// A replica asks its master to hold writes and hand over.
     StartManualFailover,
+    /// Our own addition.
+    InSync(Note),
     /// A kind that means nothing here, such as a module's.
     Other(u16),
 }
@@ -187,6 +193,7 @@ impl Body {
             Self::Vote => VOTE,
             Self::Update(_) => UPDATE,
             Self::StartManualFailover => START_MANUAL_FAILOVER,
+            Self::InSync(_) => IN_SYNC,
             Self::Other(kind) => *kind,
         }
     }

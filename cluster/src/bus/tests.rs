@@ -21,6 +21,7 @@ fn header() -> Header {
         is_paused: false,
         is_forced: false,
         reads_extensions: true,
+        knows_records: false,
     }
 }
 
@@ -48,10 +49,17 @@ fn samples(sender: NodeId, other: NodeId) -> Vec<Message> {
         Body::Update(Claim { owner: other, epoch: 9, slots: (5..=16383).into() }),
         Body::StartManualFailover,
         Body::Other(77),
+        Body::InSync(Note { shard: other, topic: Topic::Ask(12) }),
     ];
     let master = Header { sender, ..header() };
-    let replica =
-        Header { master: Some(other), address, is_paused: true, is_forced: true, ..master.clone() };
+    let replica = Header {
+        master: Some(other),
+        address,
+        is_paused: true,
+        is_forced: true,
+        knows_records: true,
+        ..master.clone()
+    };
     let full = |body: Body| {
         [&master, &replica].map(|it| Message { header: Some(it.clone()), body: body.clone() })
     };

@@ -81,6 +81,8 @@ impl Cluster {
         self.forgotten.clear();
         self.moves = Moves::default();
         self.failover.stand_down(None);
+        self.in_sync.arbiters.clear();
+        self.leave_promise();
         let mut me = self.me().clone();
         me.shard = NodeId::random(&mut self.rng);
         if is_hard {

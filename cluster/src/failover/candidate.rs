@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use crate::bus::{Body, Header, Message};
+use crate::in_sync::{Ballot, Verdict};
 use crate::node::{Condition, Node};
 use crate::{Cluster, Epoch, LinkId, Millis, NodeId};
 
@@ -14,6 +15,9 @@ const SHARD_DELAY: Millis = 20;
 /// Before asking again after being outbid. It doubles with each round.
 const RETRY_DELAY: Millis = 50;
 const MIN_ROUND_TIMEOUT: Millis = 2000;
+/// A master that is cut off can start epochs by itself, as when a slot's move ends. Its successor
+/// skips this many of its turns, so as not to lose the slots to it again.
+const SKIPPED_TURNS: u64 = 8;
 
 #[derive(Debug)]
 pub(super) struct Election {
@@ -33,6 +37,14 @@ struct Round {
     /// In hundredths, how much longer than the least this replica waits to ask again.
     jitter: u64,
     voters: BTreeSet<NodeId>,
+    ballot: Option<Ballot>,
+    has_complained: bool,
+}
+
+impl Election {
+    pub(super) fn ballot(&mut self) -> Option<&mut Ballot> {
+        self.round.as_mut()?.ballot.as_mut()
+    }
 }
 
 impl Cluster {
@@ -48,7 +60,18 @@ impl Cluster {
         };
         let new = Election { since: self.now, round: None, rounds: 0, has_complained: false };
         let mut election = self.failover.election.take().unwrap_or(new);
-        if is_forced || self.has_recent_data() {
+        if let Some(round) = election.round.take_if(|round| self.is_won(round)) {
+            return self.win(round, is_forced);
+        }
+        if let Some(Round { ballot: Some(ballot), asked_at, has_complained, .. }) =
+            &mut election.round
+            && !*has_complained
+            && self.now >= *asked_at + RANK_DELAY
+        {
+            *has_complained = self.verdict(ballot).complain();
+        }
+        // Under the promise it is the record that says whose data will do.
+        if is_forced || self.has_recent_data() || self.is_bound() {
             let due = match &election.round {
                 Some(round) => round.asked_at + self.retry_delay(round, election.rounds),
                 None if is_forced => self.now,
@@ -71,6 +94,24 @@ impl Cluster {
             );
         }
         self.failover.election = Some(election);
+    }
+
+    fn is_won(&self, round: &Round) -> bool {
+        let ballot = round.ballot.as_ref().filter(|_| self.keeps_records());
+        round.voters.len() >= self.quorum()
+            && (self.may_overrule(ballot.and_then(Ballot::promise))
+                || match ballot.map_or(Verdict::Anyone, |ballot| self.verdict(ballot)) {
+                    Verdict::Anyone => self.has_recent_data(),
+                    verdict => verdict == Verdict::Won,
+                })
+    }
+
+    fn win(&mut self, round: Round, is_forced: bool) {
+        self.take_over(round.epoch);
+        let is_needed = |it: &Ballot| is_forced || self.is_bound() || it.promise().is_some();
+        if let Some(ballot) = round.ballot.filter(|it| self.keeps_records() && is_needed(it)) {
+            self.appoint(&ballot);
+        }
     }
 
     fn has_recent_data(&self) -> bool {
@@ -102,7 +143,10 @@ impl Cluster {
     }
 
     fn ask_for_votes(&mut self) -> Round {
-        let epoch = self.start_epoch();
+        if self.is_bound() {
+            self.current_epoch += SKIPPED_TURNS * self.known_nodes() as u64;
+        }
+        let epoch = self.start_term();
         tracing::info!("asking for votes to replace the master, in epoch {epoch}");
         self.send_request(self.links_to(|_| true));
         Round {
@@ -111,6 +155,8 @@ impl Cluster {
             asked_at: self.now,
             jitter: self.rng.u64(5..100),
             voters: BTreeSet::new(),
+            ballot: self.open_ballot(epoch),
+            has_complained: false,
         }
     }
 
@@ -119,26 +165,23 @@ impl Cluster {
         self.send_message(links, Message { header, body: Body::VoteRequest });
     }
 
-    /// Asks a voter whose link was down when the round began.
+    /// Asks a voter, or a node of this shard, whose link was down when the round began.
     pub(crate) fn repeat_request(&mut self, voter: NodeId, link: LinkId) {
         let round = self.failover.election.as_ref().and_then(|election| election.round.as_ref());
-        if round.is_some_and(|round| round.epoch == self.current_epoch) && self.is_voter(voter) {
+        let is_asked = self.is_voter(voter) || self.nodes[&voter].shard == self.me().shard;
+        if round.is_some_and(|round| round.epoch == self.current_epoch) && is_asked {
             self.send_request(vec![link]);
         }
     }
 
     pub(crate) fn hear_vote(&mut self, vote: &Header) {
-        // The election may have lost its reason with the message before this one.
-        self.pursue_election();
-        let (is_voter, quorum) = (self.is_voter(vote.sender), self.quorum());
+        let is_voter = self.is_voter(vote.sender);
         let round = self.failover.election.as_mut().and_then(|election| election.round.as_mut());
         let Some(round) = round.filter(|round| is_voter && round.epoch == vote.current_epoch)
         else {
             return;
         };
         round.voters.insert(vote.sender);
-        if round.voters.len() >= quorum {
-            self.take_over(vote.current_epoch);
-        }
+        self.pursue_election();
     }
 }

@@ -1,5 +1,7 @@
 //! `CLUSTER FAILOVER`: the master holds its writes, the replica catches up, and then it is elected.
 
+use replication::in_sync::Record;
+
 use crate::bus::{Body, Header};
 use crate::{Cluster, Millis, NodeId, Refusal};
 
@@ -23,6 +25,7 @@ pub(super) struct Request {
     until: Millis,
     /// The offset to reach first, once the master has said.
     offset: Option<u64>,
+    is_agreed: bool,
 }
 
 /// The master's side.
@@ -35,7 +38,8 @@ pub(super) struct Handover {
 impl Cluster {
     pub(crate) fn fail_over(&mut self, manner: Manner) -> Result<(), Refusal> {
         if self.me().is_master() {
-            return Err(Refusal::FailoverOfMaster);
+            let is_forced = manner != Manner::Agreed && self.force_mandate();
+            return if is_forced { Ok(()) } else { Err(Refusal::FailoverOfMaster) };
         }
         let master = self.master_of(self.me()).ok_or(Refusal::MasterUnknown)?;
         let until = self.now + REQUEST_TIMEOUT;
@@ -43,12 +47,15 @@ impl Cluster {
             Manner::Agreed => {
                 let link = self.open_link(master).filter(|_| !master.has_failed());
                 self.send(vec![link.ok_or(Refusal::MasterDown)?], Body::StartManualFailover);
-                self.failover.request = Some(Request { until, offset: None });
+                self.failover.request = Some(Request { until, offset: None, is_agreed: true });
             }
-            Manner::Force => self.failover.request = Some(Request { until, offset: Some(0) }),
+            Manner::Force => {
+                self.failover.request = Some(Request { until, offset: Some(0), is_agreed: false })
+            }
             Manner::Takeover => {
-                let epoch = self.start_epoch();
+                let epoch = self.start_term();
                 self.take_over(epoch);
+                self.seize_mandate(epoch);
             }
         }
         self.failover.election = None;
@@ -57,7 +64,18 @@ impl Cluster {
 
     pub(super) fn may_force_election(&self) -> bool {
         let request = self.failover.request.as_ref().filter(|request| self.now < request.until);
+        // Without a link the two offsets may be of different streams.
+        let is_linked =
+            self.progress.following.is_some() && self.progress.following == self.source_of_data();
+        let request = request.filter(|request| is_linked || !request.is_agreed);
         request.and_then(|request| request.offset).is_some_and(|offset| self.offset() >= offset)
+    }
+
+    /// Whether the election may promote this replica although it is no member. An agreed one has all
+    /// that its master has, unless that has restarted, and so is in a later term, unnoticed.
+    pub(super) fn may_overrule(&self, record: Option<&Record>) -> bool {
+        let is_agreed = self.failover.request.as_ref().is_some_and(|request| request.is_agreed);
+        self.may_force_election() && (!is_agreed || record.is_none_or(|it| it.term <= self.term()))
     }
 
     pub(crate) fn hear_pause(&mut self, header: &Header) {
@@ -71,7 +89,10 @@ impl Cluster {
     }
 
     pub(crate) fn hear_handover_request(&mut self, replica: NodeId) {
-        if self.me().is_master() && self.nodes[&replica].master() == Some(self.id()) {
+        if self.me().is_master()
+            && !self.lacks_term()
+            && self.nodes[&replica].master() == Some(self.id())
+        {
             tracing::info!("holding writes, for {} to take over", self.nodes[&replica]);
             self.failover.handover = Some(Handover { until: self.now + HANDOVER_TIMEOUT, replica });
             self.pending.adopt = true;

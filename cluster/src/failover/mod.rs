@@ -13,8 +13,9 @@ use std::collections::BTreeMap;
 
 pub(crate) use manual::Manner;
 
+use crate::in_sync::{Ballot, Mandate};
 use crate::node::Role;
-use crate::{Cluster, Epoch, Millis, NodeId};
+use crate::{Cluster, Epoch, Millis, NodeId, SlotSet};
 
 #[derive(Debug, Default)]
 pub(crate) struct Failover {
@@ -23,6 +24,9 @@ pub(crate) struct Failover {
     election: Option<candidate::Election>,
     request: Option<manual::Request>,
     handover: Option<manual::Handover>,
+    /// What its stream says that this replica's master has, and is not giving away.
+    pub masters_slots: SlotSet,
+    pub mandate: Mandate,
     pub yielding: Option<restart::Yielding>,
     /// The master that this replica might move to, and since when it has had no replica.
     orphan: Option<(NodeId, Millis)>,
@@ -34,6 +38,10 @@ pub(crate) struct Failover {
 }
 
 impl Failover {
+    pub fn candidates_ballot(&mut self) -> Option<&mut Ballot> {
+        self.election.as_mut()?.ballot()
+    }
+
     /// Ends all that depended on this node's role. What it promised as a voter stands.
     pub fn stand_down(&mut self, in_step_at: Option<Millis>) {
         let (last_vote_epoch, votes_given) =
@@ -50,6 +58,7 @@ impl Cluster {
         self.set_role(self.id(), Role::Master);
         self.nodes[0].epoch = epoch;
         self.assign(&slots, Some(self.id()));
+        self.inherit_moves();
         self.failover.stand_down(None);
         self.note_own_change();
     }

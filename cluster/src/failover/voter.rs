@@ -1,19 +1,29 @@
 //! A master's side of an election.
 
 use crate::bus::{Body, Header};
-use crate::{Cluster, LinkId, NodeId};
+use crate::{Cluster, LinkId, Millis, NodeId};
+
+/// How long after a vote for a replica its master gets none, so that the two do not both win.
+const HEAD_START: Millis = 500;
 
 impl Cluster {
     pub(crate) fn hear_vote_request(&mut self, link: LinkId, request: &Header) {
-        if !self.is_voter(self.id()) {
+        let (candidate, epoch) = (request.sender, request.current_epoch);
+        let master = request.master.and_then(|master| self.member(master));
+        let shard = master.map(|master| master.shard).filter(|_| request.knows_records);
+        shard.into_iter().for_each(|shard| self.answer_with_claim(link, shard, epoch));
+        if !self.is_voter(self.id()) && !shard.is_some_and(|shard| self.is_arbiter_of(shard)) {
             return;
         }
         // Its last heartbeat may be older than its role.
         if request.master.is_some() {
             self.hear_role(request);
         }
-        let (candidate, epoch) = (request.sender, request.current_epoch);
-        match self.judge(link, request) {
+        let judged = self.judge(link, request).and_then(|master| {
+            let is_granted = shard.is_none_or(|shard| self.send_vote(link, shard, epoch));
+            is_granted.then_some(master).ok_or("its shard has had a vote in that term")
+        });
+        match judged {
             Ok(master) => {
                 tracing::info!("voting for {} in epoch {epoch}", self.nodes[&candidate]);
                 self.failover.last_vote_epoch = epoch;
@@ -30,6 +40,10 @@ impl Cluster {
         }
     }
 
+    pub(crate) fn has_just_backed_heir(&self, master: NodeId) -> bool {
+        self.failover.votes_given.get(&master).is_some_and(|&(_, at)| self.now < at + HEAD_START)
+    }
+
     /// Gives the master that the candidate may replace, or why it may not.
     fn judge(&mut self, link: LinkId, request: &Header) -> Result<NodeId, &'static str> {
         if self.correct(link, request) {
@@ -37,7 +51,8 @@ impl Cluster {
         }
         let candidate = &self.nodes[&request.sender];
         let master = self.master_of(candidate).ok_or("it is not a replica of a known master")?;
-        let is_yielding = master.id == self.id() && self.failover.yielding.is_some();
+        let is_yielding = master.id == self.id()
+            && (self.failover.yielding.is_some() || self.failover.mandate.is_yielding);
         let backs_rival = self.failover.votes_given.get(&master.id).is_some_and(|&(backed, at)| {
             backed != candidate.id && self.now < at + 2 * self.config.node_timeout
         });
@@ -49,7 +64,8 @@ impl Cluster {
             Ok(master.id)
         } else if !master.has_failed() && !is_yielding {
             Err("its master has not failed")
-        } else if backs_rival {
+        } else if backs_rival && self.promise_of(master.shard).is_none() {
+            // Under a record, the rival may have found that it is no member.
             Err("another replica of its master has just had this node's vote")
         } else {
             Ok(master.id)

@@ -28,9 +28,12 @@ impl Cluster {
             slots: self.claimed_by(leader.id),
             offset: self.offset(),
             is_up: self.is_up(),
-            is_paused: self.is_handing_over() && self.progress.holds_writes,
+            is_paused: self.is_handing_over()
+                && self.progress.holds_writes
+                && !self.is_term_unrecorded(),
             is_forced: false,
             reads_extensions: true,
+            knows_records: true,
         }
     }
 

@@ -164,6 +164,7 @@ impl Cluster {
         self.moves.migrating.retain(|_, target| *target != id);
         self.moves.importing.retain(|_, source| *source != id);
         self.troubled.remove(&id);
+        self.in_sync.foreign.remove(&id);
         self.nodes.swap_remove(&id);
     }
 }

@@ -45,6 +45,7 @@ impl Cluster {
         node.reads_extensions |= header.reads_extensions;
         node.reads_light_messages = header.flags.has_any(Flags::READS_LIGHT_MESSAGES);
         node.no_failover = header.flags.has_any(Flags::NO_FAILOVER);
+        self.hear_kind(header.sender, header.knows_records);
         if header.current_epoch > self.current_epoch {
             (self.current_epoch, self.pending.save_later) = (header.current_epoch, true);
         }
@@ -68,6 +69,7 @@ impl Cluster {
             Body::Vote => self.hear_vote(header),
             Body::Update(claim) => self.hear_update(claim),
             Body::StartManualFailover => self.hear_handover_request(header.sender),
+            Body::InSync(note) => self.hear_note(id, header, note),
             Body::Other(_) => {}
         }
     }

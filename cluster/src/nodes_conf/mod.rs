@@ -7,6 +7,12 @@ pub(crate) mod tests;
 mod write;
 
 pub use read::ConfError;
+pub(crate) use read::read_slots;
 
-/// Our one addition to the `vars` line, there only just after a slot's import. The others skip it.
+// Our additions to the `vars` lines, which the others skip.
+/// There only just after a slot's import.
 const IMPORTED_SLOTS: &str = "importedSlots";
+/// One for each shard that this node is an arbiter of.
+const RECORD: &str = "inSyncRecord";
+/// There until the server has given up its term in the shard that it has left.
+const LEFT_SHARD: &str = "hasLeftShard";

@@ -3,7 +3,9 @@
 
 use std::ops::RangeInclusive;
 
-use super::IMPORTED_SLOTS;
+use replication::in_sync::Arbiter;
+
+use super::{IMPORTED_SLOTS, LEFT_SHARD, RECORD};
 use crate::config::BUS_PORT_OFFSET;
 use crate::node::{Condition, Node, Role, plain_word};
 use crate::ownership::Moves;
@@ -94,8 +96,6 @@ impl Cluster {
         } else if !node.is_master() && node.master().is_none_or(|master| master == node.id) {
             return Err("this node is a replica, but of no other node".into());
         }
-        // Valkey's replicas note their master's moves.
-        let moves = if node.is_master() { moves } else { Moves::default() };
         self.moves = Moves { imported_at: self.now, ..moves };
         Ok(())
     }
@@ -106,6 +106,13 @@ impl Cluster {
             ["lastVoteEpoch", value] => self.failover.last_vote_epoch = epoch(value)?,
             [IMPORTED_SLOTS, list] => {
                 self.moves.imported = list.split(',').map(range).collect::<Parsed<_>>()?
+            }
+            [LEFT_SHARD, _] => self.leave_promise(),
+            [RECORD, word] => {
+                let (shard, arbiter) = word.split_once('/').unwrap_or((word, ""));
+                let arbiter = Arbiter::parse(arbiter).ok_or_else(|| invalid("record", word))?;
+                self.current_epoch = self.current_epoch.max(arbiter.term());
+                self.in_sync.arbiters.insert(id(shard)?, arbiter);
             }
             [name, _] => tracing::info!("the cluster's variable {name:?} means nothing here"),
             _ => return Err(format!("{:?} has no value", pair[0])),
@@ -137,8 +144,14 @@ fn entry(words: &[&str], now: Millis) -> Parsed<Entry> {
     }
     // A replica's line has its master's epoch.
     node.epoch = Some(epoch(claimed_in)?).filter(|_| node.is_master()).unwrap_or(0);
+    let (slots, moves) = read_slots(slots)?;
+    Ok(Entry { node, is_me, slots, moves })
+}
+
+/// Reads the ranges of slots and the open moves that end a node's line.
+pub(crate) fn read_slots(words: &[&str]) -> Parsed<(SlotSet, Moves)> {
     let (mut ranges, mut moves) = (Vec::new(), Moves::default());
-    for word in slots {
+    for word in words {
         let open_move = word.strip_prefix('[').and_then(|word| word.strip_suffix(']'));
         if let Some((number, target)) = open_move.and_then(|text| text.split_once("->-")) {
             moves.migrating.insert(slot(number)?, id(target)?);
@@ -148,7 +161,7 @@ fn entry(words: &[&str], now: Millis) -> Parsed<Entry> {
             ranges.push(range(word)?);
         }
     }
-    Ok(Entry { node, is_me, slots: ranges.into_iter().collect(), moves })
+    Ok((ranges.into_iter().collect(), moves))
 }
 
 /// Reads `host:port[@bus-port][,hostname[,name=value]...]`.

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use super::IMPORTED_SLOTS;
+use super::{IMPORTED_SLOTS, LEFT_SHARD, RECORD};
 use crate::node::{Condition, Node};
 use crate::{Address, Cluster};
 
@@ -21,6 +21,12 @@ impl Cluster {
                 " {IMPORTED_SLOTS} {}",
                 self.moves.imported.to_string().replace(' ', ",")
             );
+        }
+        if self.in_sync.has_left_shard {
+            _ = write!(text, " {LEFT_SHARD} yes");
+        }
+        for (shard, arbiter) in &self.in_sync.arbiters {
+            _ = write!(text, "\nvars {RECORD} {shard}/{arbiter}");
         }
         text + "\n"
     }
@@ -78,12 +84,8 @@ impl fmt::Display for Line<'_> {
         if !slots.is_empty() {
             write!(f, " {slots}")?;
         }
-        if is_me {
-            let leaving = cluster.moves.migrating.iter().map(|(slot, id)| (slot, "->-", id));
-            let arriving = cluster.moves.importing.iter().map(|(slot, id)| (slot, "-<-", id));
-            let mut moves: Vec<_> = leaving.chain(arriving).collect();
-            moves.sort_unstable();
-            moves.iter().try_for_each(|(slot, arrow, id)| write!(f, " [{slot}{arrow}{id}]"))?;
+        if is_me && (node.is_master() || is_for_file) {
+            write!(f, "{}", cluster.moves)?;
         }
         Ok(())
     }

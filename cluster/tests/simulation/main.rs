@@ -2,6 +2,7 @@
 
 mod checks;
 mod failover;
+mod lossless;
 mod membership;
 mod moves;
 mod random;

@@ -94,9 +94,7 @@ fn a_reset_replica_drops_its_keys_and_stays_alone() {
     assert_eq!((world.id(5), world.cluster(5).known_nodes()), (id, 1));
     assert_eq!((world.machines[5].dropped.len(), world.machines[5].standing.master), (16384, None));
     world.command(5, "RESET HARD").unwrap();
-    assert!(
-        world.id(5) != id && world.machines[5].file.ends_with("currentEpoch 0 lastVoteEpoch 0\n")
-    );
+    assert!(world.id(5) != id && world.machines[5].file.contains("currentEpoch 0 lastVoteEpoch 0"));
 }
 
 #[test]

@@ -1,4 +1,8 @@
-//! Real [`Cluster`] machines on the simulated network, each with a file and a model of replication.
+//! Real [`Cluster`] machines on the simulated network, each with a file, and with either a model
+//! of replication or a [`Server`] that has the real one.
+
+#[path = "server.rs"]
+pub mod server;
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
@@ -7,13 +11,19 @@ use std::rc::Rc;
 use cluster::bus::Message;
 use cluster::{Action, Cluster, Config, LinkId, Millis, NoKeys, NodeId, Progress, Refusal};
 use cluster::{SLOTS, SlotSet, Standing};
+use replication::in_sync::Memo;
 use resp_proto::ReplyBuf;
-use simulator::{Event, Sim, Socket};
+use server::{Data, Network, Server, Wire, time};
+use simulator::{Disk, Event, Sim, Socket};
 
 const IP: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 /// Node `n` listens on this port plus `n`.
 const FIRST_PORT: u16 = 7000;
 const MEET_PERIOD: Millis = 5;
+
+pub fn place_of(port: u16) -> Option<usize> {
+    port.checked_sub(FIRST_PORT).map(usize::from)
+}
 
 /// Sees what a node does, with the file that it has at that moment.
 pub trait Watcher {
@@ -27,6 +37,9 @@ impl Watcher for () {}
 pub struct Machine {
     pub cluster: Option<Cluster>,
     pub file: String,
+    pub server: Option<Server>,
+    /// What the server had when it crashed.
+    data_files: Option<(Memo, Data)>,
     /// Its disk says that it has written, and has not.
     pub skips_saves: bool,
     /// It comes back from a crash without its keys.
@@ -42,17 +55,30 @@ pub struct Machine {
 }
 
 pub struct World<W> {
-    pub sim: Sim<Rc<Message>, Millis>,
+    pub sim: Network,
     pub machines: Vec<Machine>,
     pub watcher: W,
     node_timeout: Millis,
+    replication: Option<replication::Config>,
 }
 
 impl<W: Watcher> World<W> {
     /// Nodes that have started, and do not know each other.
     pub fn new(seed: u64, nodes: usize, node_timeout: Millis, watcher: W) -> Self {
+        Self::with_data(seed, nodes, node_timeout, watcher, None)
+    }
+
+    /// Like [`Self::new`], with a [`Server`] for each if there are settings for its replication.
+    pub fn with_data(
+        seed: u64,
+        nodes: usize,
+        node_timeout: Millis,
+        watcher: W,
+        replication: Option<replication::Config>,
+    ) -> Self {
         let machines = (0..nodes).map(|_| Machine::default()).collect();
-        let mut world = Self { sim: Sim::new(seed, nodes), machines, watcher, node_timeout };
+        let mut world =
+            Self { sim: Sim::new(seed, nodes), machines, watcher, node_timeout, replication };
         world.run_for(0);
         world
     }
@@ -150,18 +176,60 @@ impl<W: Watcher> World<W> {
         self.alive().all(|cluster| cluster.is_up() && cluster.slots() == first)
     }
 
-    fn handle(&mut self, node: usize, event: Event<Rc<Message>, Millis>) {
+    /// Gives the server the events of its sockets, and gives back any other.
+    fn serve(&mut self, node: usize, event: Event<Wire, Millis>) -> Option<Event<Wire, Millis>> {
+        let (sim, machine) = (&mut self.sim, &mut self.machines[node]);
+        let Some(server) = &mut machine.server else { return Some(event) };
+        match event {
+            Event::Connected(socket) if server.owns(socket) => server.opened(sim),
+            Event::Refused(socket) | Event::Closed(socket) if server.owns(socket) => {
+                server.closed(sim, socket)
+            }
+            Event::Received(socket, message @ (Wire::Stream(_) | Wire::Snapshot(_))) => {
+                // The network has no ports, so it was taken for a link of the bus until it spoke.
+                if let Some(link) = machine.links.remove(&socket) {
+                    machine.sockets.remove(&link);
+                    machine.cluster.as_mut().unwrap().link_lost(link, sim.wall_clock(node));
+                }
+                server.receive(sim, socket, message);
+            }
+            other => return Some(other),
+        }
+        let heard = std::mem::take(&mut server.heard_moves);
+        self.act(node, |cluster, now| {
+            heard.iter().for_each(|moves| cluster.hear_masters_moves(&[b"shard", moves], now))
+        });
+        None
+    }
+
+    fn handle(&mut self, node: usize, event: Event<Wire, Millis>) {
+        let Some(event) = self.serve(node, event) else { return };
         let (now, machine) = (self.sim.wall_clock(node), &mut self.machines[node]);
         match event {
-            Event::Started(_) => self.start(node),
+            Event::Started(disk) => self.start(node, disk),
             Event::Crashed => {
-                let Machine { file, skips_saves, is_volatile, offset, .. } =
+                let Machine { file, skips_saves, is_volatile, offset, server, .. } =
                     std::mem::take(machine);
-                *machine = Machine { file, skips_saves, is_volatile, offset, ..Machine::default() };
+                let data_files = server.map(|server| (server.node.memo(), server.data));
+                *machine = Machine {
+                    file,
+                    skips_saves,
+                    is_volatile,
+                    offset,
+                    data_files,
+                    ..Machine::default()
+                };
             }
             Event::Timer(due) if machine.tick_at == Some(due) => {
                 machine.tick_at = None;
-                let progress = self.replicate(node);
+                let progress = match &mut machine.server {
+                    Some(server) => {
+                        server.node.tick(time(&self.sim));
+                        server.node.ping_if_due(time(&self.sim));
+                        progress(server, &machine.standing)
+                    }
+                    None => self.replicate(node),
+                };
                 self.act(node, |cluster, now| {
                     cluster.observe(progress, now);
                     cluster.tick(now);
@@ -178,6 +246,7 @@ impl<W: Watcher> World<W> {
                 self.act(node, |cluster, now| cluster.link_opened(link, now));
             }
             Event::Received(socket, message) => {
+                let Wire::Bus(message) = message else { unreachable!("the server has had it") };
                 let link = machine.links[&socket];
                 self.act(node, |cluster, now| cluster.receive(link, &message, now));
             }
@@ -189,12 +258,17 @@ impl<W: Watcher> World<W> {
         }
     }
 
-    fn start(&mut self, node: usize) {
+    fn start(&mut self, node: usize, disk: Disk) {
         let (now, config) = (self.sim.wall_clock(node), self.config_of(node));
         let machine = &mut self.machines[node];
         let loaded = Cluster::load(machine.file.as_bytes(), config, self.sim.rng().u64(..), now);
         let cluster = machine.cluster.insert(loaded.unwrap());
-        if machine.is_volatile {
+        let (memo, data) = machine.data_files.take().unzip();
+        let data = data.filter(|_| disk != Disk::Empty);
+        let seed = self.replication.as_ref().map_or(0, |_| self.sim.rng().u64(..));
+        machine.server =
+            self.replication.clone().map(|config| Server::new(config, seed, memo, data));
+        if machine.is_volatile || machine.server.as_ref().is_some_and(|it| it.data.is_empty()) {
             machine.offset = 0;
             cluster.start_empty(now);
         }
@@ -206,11 +280,11 @@ impl<W: Watcher> World<W> {
         let machine = &mut self.machines[node];
         if std::mem::take(&mut machine.must_adopt) {
             machine.standing = machine.cluster.as_ref().unwrap().standing();
+            machine.cluster.as_mut().unwrap().take_duty();
         }
         let Standing { master, holds_writes, is_up, .. } = machine.standing;
         machine.offset += u64::from(master.is_none() && is_up && !holds_writes);
-        let source =
-            master.and_then(|address| address.port.checked_sub(FIRST_PORT)).map(usize::from);
+        let source = master.and_then(|address| place_of(address.port));
         let source = source.filter(|&source| {
             let is_cut = self.sim.is_cut(node, source) || self.sim.is_cut(source, node);
             let Machine { standing, must_adopt, .. } = &self.machines[source];
@@ -229,8 +303,28 @@ impl<W: Watcher> World<W> {
             match action {
                 Action::Save if machine.skips_saves => {}
                 Action::Save => machine.file = cluster.nodes_conf(),
-                Action::Adopt => machine.must_adopt = true,
-                Action::DropKeys(slots) => machine.dropped = &machine.dropped | &slots,
+                Action::Consult => {
+                    if let Some(server) = &mut machine.server {
+                        cluster.consult(&mut server.node, sim.wall_clock(node));
+                    }
+                }
+                Action::Adopt => match &mut machine.server {
+                    Some(server) => {
+                        machine.standing = adopt(cluster, server, sim);
+                        server.act(sim, node, place_of);
+                        cluster.observe(progress(server, &machine.standing), sim.wall_clock(node));
+                    }
+                    None => machine.must_adopt = true,
+                },
+                Action::DropKeys(slots) => {
+                    machine.dropped = &machine.dropped | &slots;
+                    if let Some(server) = &mut machine.server {
+                        let lost = server.data.keys().filter(|key| slots.contains(key.0));
+                        Vec::from_iter(lost.copied())
+                            .into_iter()
+                            .for_each(|key| server.set(key, &[]));
+                    }
+                }
                 Action::Deliver(_) => machine.delivered += 1,
                 Action::Connect(link, address) => {
                     let socket = sim.connect(node, (address.port - FIRST_PORT).into());
@@ -241,7 +335,7 @@ impl<W: Watcher> World<W> {
                     self.watcher.sent(&message, &machine.file);
                     let (bytes, message) = (message.encoded_len(), Rc::from(message));
                     links.iter().for_each(|link| {
-                        sim.send(machine.sockets[link], Rc::clone(&message), bytes)
+                        sim.send(machine.sockets[link], Wire::Bus(Rc::clone(&message)), bytes)
                     });
                 }
                 Action::Close(link) => {
@@ -251,6 +345,7 @@ impl<W: Watcher> World<W> {
                 }
             }
         }
+        machine.server.iter_mut().for_each(|server| server.act(sim, node, place_of));
         self.watcher.stepped(cluster);
         let due = cluster.tick_at();
         if machine.tick_at.is_none_or(|planned| due < planned) {
@@ -258,4 +353,21 @@ impl<W: Watcher> World<W> {
             sim.set_timer(node, due.saturating_sub(sim.wall_clock(node)), due);
         }
     }
+}
+
+fn adopt(cluster: &mut Cluster, server: &mut Server, sim: &Network) -> Standing {
+    let (standing, moves) = (cluster.standing(), cluster.moves_for_replicas());
+    cluster.take_duty().carry_out(&mut server.node, time(sim)).unwrap();
+    server.node.hold(standing.holds_writes);
+    server.node.tick(time(sim));
+    if std::mem::replace(&mut server.told, moves.clone()) != moves {
+        moves.inspect(|words| server.append(words));
+    }
+    standing
+}
+
+fn progress(server: &Server, standing: &Standing) -> Progress {
+    let replication::Standing { offset, is_link_up, .. } = server.node.standing(Default::default());
+    let following = standing.master.filter(|_| is_link_up);
+    Progress { offset, following, holds_writes: standing.holds_writes }
 }

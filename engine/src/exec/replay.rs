@@ -110,7 +110,11 @@ impl<'a> Batch<'a> {
     pub(super) fn replayable(&self, call: &Call<'a>) -> Result<&'a Command, CmdError> {
         match call.command.filter(|_| call.is_well_formed) {
             None => Err(self.complaint(call)),
-            Some(Command { spec, .. }) if spec.has(Flag::Admin) && !spec.has(Flag::Write) => {
+            Some(Command { spec, .. })
+                if spec.has(Flag::Admin)
+                    && !spec.has(Flag::Write)
+                    && !spec.has(Flag::MovesSlots) =>
+            {
                 Err(NOT_REPLAYABLE)
             }
             Some(command) => Ok(command),

@@ -94,6 +94,15 @@ impl<'a> Cx<'a> {
         count
     }
 
+    /// Tells replicas of a change to these slots. Until they have it, as if it were a write to each,
+    /// this command's reply waits, and so do those about the slots' keys. Needs [`Scope::All`].
+    pub fn tell_replicas_of_slots(&mut self, words: &[&[u8]], slots: impl Iterator<Item = u16>) {
+        debug_assert_eq!(self.scope, Scope::All);
+        // Counting locks the slot's shard, and the journal leaves its position on those it finds locked.
+        slots.for_each(|slot| _ = self.count_keys_in_slot(slot));
+        self.tell_replicas(words);
+    }
+
     fn in_slot<R: Default>(
         &mut self,
         slot: u16,

@@ -22,7 +22,11 @@ impl Cx<'_> {
     pub(crate) fn permit_by_role(&mut self, spec: &Spec) -> Result<(), CmdError> {
         let is_write = spec.has(Flag::Write);
         if !self.engine.is_replica() {
-            if is_write || spec.has(Flag::ReadOnly) || spec.has(Flag::RunsScript) {
+            if is_write
+                || spec.has(Flag::ReadOnly)
+                || spec.has(Flag::RunsScript)
+                || spec.has(Flag::MovesSlots)
+            {
                 self.permit_by_term()?;
             }
             let is_short = is_write && self.engine.conditions.has(Condition::FewReplicas);

@@ -78,6 +78,8 @@ pub enum Flag {
     RunsScript,
     /// Not shown: it is served in a slot that is on the move, wherever its keys are.
     MovesKeys,
+    /// Not shown: like a write, it needs a master that serves data, and may be in its stream.
+    MovesSlots,
     /// Not shown: any node of a cluster serves it, whatever slots it names.
     Unrouted,
 }

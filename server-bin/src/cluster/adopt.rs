@@ -1,11 +1,11 @@
 //! Makes the engine and replication go by the cluster's decisions, and tells it how far they are.
 
 use std::collections::HashMap;
-use std::mem::take;
+use std::mem::{replace, take};
 use std::sync::Arc;
 
 use cluster::{Progress, Route as Owner, SlotSet, Standing};
-use engine::settings::{MasterAddress, Settings};
+use engine::settings::Settings;
 use engine::{ClusterNode, Cx, Route, Routing};
 use tokio::task::spawn_blocking;
 
@@ -15,7 +15,9 @@ use super::{Node, settings};
 #[derive(Default)]
 pub struct Adopted {
     standing: Standing,
-    is_loaded: bool,
+    pub is_loaded: bool,
+    /// What the replicas were last told of the slots.
+    pub told: Option<[String; 4]>,
 }
 
 /// Adopts what the bus has changed. A command adopts its own changes before it answers.
@@ -23,8 +25,11 @@ pub async fn follow_changes(node: Arc<Node>) {
     loop {
         node.standing_changed.notified().await;
         let is_current = node.update_state(|state, _| {
-            let Adopted { standing, is_loaded } = &*node.adopted.lock();
-            (state.to_drop.is_empty() || !is_loaded) && state.cluster.standing() == *standing
+            let Adopted { standing, is_loaded, told } = &*node.adopted.lock();
+            let is_done = state.to_drop.is_empty()
+                && !state.cluster.has_duty()
+                && state.cluster.moves_for_replicas() == *told;
+            (is_done || !is_loaded) && state.cluster.standing() == *standing
         });
         if !is_current {
             let node = node.clone();
@@ -36,20 +41,22 @@ pub async fn follow_changes(node: Arc<Node>) {
 impl Node {
     /// Needs [`engine::Scope::All`].
     pub(super) fn adopt(&self, cx: &mut Cx<'_>) {
-        let (standing, to_drop) = self.update_state(|state, _| {
+        let (standing, duty, to_drop) = self.update_state(|state, _| {
             let is_loaded = self.adopted.lock().is_loaded;
             let to_drop = if is_loaded { take(&mut state.to_drop) } else { SlotSet::new() };
-            (state.cluster.standing(), &to_drop - state.cluster.slots().of(state.cluster.id()))
+            let duty = is_loaded.then(|| state.cluster.take_duty());
+            (
+                state.cluster.standing(),
+                duty,
+                &to_drop - state.cluster.slots().of(state.cluster.id()),
+            )
         });
         // First, so that blocked clients are redirected rather than dropped with the role.
         cx.set_routing(routing(&standing, cx.settings()));
-        let changed = match standing.master.map(settings::master_address) {
-            Some(MasterAddress { host, port }) => {
-                self.replication.follow(cx, replication::Address { host, port }).map(drop)
-            }
-            None => self.replication.promote(cx),
-        };
-        changed.expect("only FAILOVER prevents it, and a cluster refuses that");
+        if let Some(duty) = duty {
+            let changed = self.replication.change(cx, |node, now| duty.carry_out(node, now));
+            changed.expect("only FAILOVER prevents it, and a cluster refuses that");
+        }
         self.replication.hold_writes(cx, standing.holds_writes);
         if standing.master.is_none() {
             let dropped: usize = to_drop.iter().map(|slot| cx.delete_keys_in_slot(slot)).sum();
@@ -58,9 +65,26 @@ impl Node {
             }
         }
         self.adopted.lock().standing = standing;
+        self.tell_moves(cx, false);
         self.update(|cluster, now| cluster.observe(self.progress(), now));
         // A change that was undone meanwhile may have been taken for no change.
         self.standing_changed.notify_one();
+    }
+
+    /// Puts this master's slots and open moves in the stream, if they have changed or it is to be
+    /// done `anyway`. Needs [`engine::Scope::All`].
+    pub fn tell_moves(&self, cx: &mut Cx<'_>, anyway: bool) {
+        let words = self.state.lock().cluster.moves_for_replicas();
+        let (is_news, leaving) = {
+            let Adopted { standing, told, .. } = &mut *self.adopted.lock();
+            let leaving = Vec::from_iter(standing.migrating.iter().map(|&(slot, _)| slot));
+            (replace(told, words.clone()) != words, leaving)
+        };
+        if let Some(words) = words.filter(|_| is_news || anyway) {
+            // An `ASK` must wait like a write. Any other slot will do to hold the command's own reply.
+            let slots = leaving.into_iter().chain([0]);
+            cx.tell_replicas_of_slots(&words.each_ref().map(|word| word.as_bytes()), slots);
+        }
     }
 
     pub(super) fn progress(&self) -> Progress {

@@ -34,12 +34,12 @@ const fn of_keys(name: &'static str, arity: i32) -> Spec {
     Spec::new(name, run_on_keys).arity(arity).flags(&[Flag::Stale]).scope(Scope::Walk)
 }
 
-const fn for_admins(name: &'static str, arity: i32) -> Spec {
-    Spec::new(name, run_and_adopt).arity(arity).flags(&[Flag::Admin, Flag::Stale]).scope(Scope::All)
+const fn for_admins(spec: Spec, arity: i32) -> Spec {
+    spec.arity(arity).flags(&[Flag::Admin, Flag::Stale]).scope(Scope::All)
 }
 
 const fn change(name: &'static str, arity: i32) -> Spec {
-    for_admins(name, arity).flags(&[Flag::NoAsyncLoading])
+    for_admins(Spec::new(name, run_and_adopt), arity).flags(&[Flag::NoAsyncLoading])
 }
 
 const RANGES: &str = "(start-slot:int end-slot:int)...";
@@ -66,10 +66,11 @@ const SUBCOMMANDS: &[Spec] = &[
     varying("nodes", 2).doc("3.0.0", "", "Describes each node in a line."),
     varying("replicas", 3).flags(&[Flag::Admin]).doc("5.0.0", "node-id", "Describes a master's replicas."),
     change("replicate", 3).doc("3.0.0", "node-id", "Makes this node a replica of a master."),
-    for_admins("reset", -2).flags(&[Flag::NoScript]).doc("3.0.0", "[HARD | SOFT]", "Makes this node forget all others, and with HARD its id."),
+    for_admins(Spec::new("reset", run_and_adopt), -2).flags(&[Flag::NoScript]).doc("3.0.0", "[HARD | SOFT]", "Makes this node forget all others, and with HARD its id."),
     change("saveconfig", 2).doc("3.0.0", "", "Writes the cluster's file."),
     change("set-config-epoch", 3).doc("3.0.0", "config-epoch:int", "Sets the epoch of a new node."),
-    change("setslot", -4).doc("3.0.0", "slot:int (IMPORTING source | MIGRATING target | NODE owner | STABLE)", "Begins, ends or drops a slot's move."),
+    for_admins(Spec::new("setslot", set_slot), -4).flags(&[Flag::NoAsyncLoading, Flag::MovesSlots])
+        .doc("3.0.0", "slot:int (IMPORTING source | MIGRATING target | NODE owner | STABLE)", "Begins, ends or drops a slot's move."),
     varying("shards", 2).doc("7.0.0", "", "Lists each shard's slots and nodes."),
     varying("slaves", 3).flags(&[Flag::Admin]).doc("3.0.0", "node-id", "An older name for REPLICAS."),
     report("slot-stats", -4).scope(Scope::All).tips(&["nondeterministic_output", "request_policy:all_shards"])
@@ -126,13 +127,22 @@ fn run(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdErr
 
 fn run_and_adopt(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let node = node(cx)?;
-    // A Valkey master tells its replicas of its moves, which the bus does as well.
-    if !cx.is_routed() {
-        out.ok();
-        return Ok(());
-    }
     run(cx, args, out)?;
     node.adopt(cx);
+    Ok(())
+}
+
+fn set_slot(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
+    let node = node(cx)?;
+    if cx.is_routed() {
+        run(cx, args, out)?;
+        // Even if nothing has changed: an earlier try may not have reached the replicas yet.
+        node.adopted.lock().told = None;
+        node.adopt(cx);
+    } else {
+        node.update(|cluster, now| cluster.hear_masters_moves(args.rest(), now));
+        out.ok();
+    }
     Ok(())
 }
 

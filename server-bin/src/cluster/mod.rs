@@ -2,7 +2,7 @@
 //!
 //! The [`bus`] has a thread of its own and never waits for a command, so a slow one causes no
 //! failover. What needs the engine's gate is left to [`adopt`]. The node's lock comes after the
-//! gate and pub/sub, and is held while its file is saved, so nobody acts on what is not on disk.
+//! gate and pub/sub, and before replication's. It is held while its file is saved, so nobody acts on what is not on disk.
 
 mod adopt;
 mod bus;
@@ -101,6 +101,7 @@ impl Prepared {
     /// Joins in, with an `engine` that has yet to load its data.
     pub fn start(self, engine: &Arc<Engine>, replication: Arc<Replication>) -> Arc<Node> {
         let Self { cluster, file, port, clock } = self;
+        replication.update(|node, _| node.set_name(cluster.id().to_string()));
         let (links, to_drop, to_deliver) = Default::default();
         let node = Arc::new_cyclic(|this| Node {
             engine: engine.clone(),
@@ -163,6 +164,10 @@ impl Node {
         match action {
             Action::Save => self.save(&state.cluster),
             Action::Adopt => self.standing_changed.notify_one(),
+            Action::Consult if self.adopted.lock().is_loaded => {
+                self.replication.update(|node, _| state.cluster.consult(node, self.clock.now()));
+            }
+            Action::Consult => {}
             Action::DropKeys(slots) => {
                 state.to_drop = &state.to_drop | &slots;
                 self.standing_changed.notify_one();

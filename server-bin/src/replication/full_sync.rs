@@ -155,6 +155,12 @@ async fn send_snapshot(feed: &Feed, writer: &mut (impl AsyncWrite + Unpin)) -> i
         let driver = out.driver.clone();
         let (mut image, line) =
             turn.start(&driver.engine, || driver.update(|node, _| node.begin_snapshot(id)));
+        if driver.engine.settings().cluster_enabled {
+            // A snapshot has no slots.
+            driver.engine.alone(|cx| {
+                cx.cluster_node::<crate::cluster::Node>().inspect(|node| node.tell_moves(cx, true));
+            });
+        }
         _ = begin.send(line);
         if contents != Contents::Everything {
             image.leave_out_keys(contents == Contents::Functions);

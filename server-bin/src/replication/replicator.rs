@@ -10,6 +10,8 @@ use tokio::task::block_in_place;
 
 use super::{Replication, State, config, needed_replicas};
 
+/// A cluster refuses `REPLICAOF`.
+const CLUSTERS_WAY_ON: &str = "go on once most masters are up send CLUSTER FAILOVER FORCE";
 const LEVEL_POLL_PERIOD: Duration = Duration::from_millis(2);
 
 impl Replicator for Replication {
@@ -90,6 +92,9 @@ impl Replicator for Replication {
         let mut fields = state.node.info(needed_replicas(settings) > 0, self.now());
         for (_, claim) in fields.iter_mut().filter(|it| !state.is_loaded && it.0 == CLAIM_FIELD) {
             *claim = "loading".into();
+        }
+        for (_, value) in fields.iter_mut().filter(|_| settings.cluster_enabled) {
+            *value = value.replace("do without them send REPLICAOF NO ONE", CLUSTERS_WAY_ON);
         }
         fields
     }

@@ -1,6 +1,7 @@
 //! Our nodes on the cluster bus: among themselves, and with Redis and Valkey.
 
 mod failover;
+mod lossless;
 mod managing;
 mod node;
 mod redirection;
@@ -69,11 +70,13 @@ fn ensure_messages_cross(cluster: &Topology) -> Result<()> {
     let running = || cluster.nodes.iter().filter(|node| node.is_running());
     for listener in running() {
         let mut subscriber: Client = listener.connect()?;
-        subscriber.run("SUBSCRIBE news")?;
+        // A channel of its own, since messages for the last listener may still be on their way.
+        let channel = format!("news-{}", listener.port());
+        subscriber.run(&format!("SUBSCRIBE {channel}"))?;
         for publisher in running() {
             let text = format!("from-{}", publisher.port());
             eventually("a message", || {
-                publisher.run(&format!("PUBLISH news {text}"))?;
+                publisher.run(&format!("PUBLISH {channel} {text}"))?;
                 let heard = subscriber.take_messages()?;
                 ensure!(heard.iter().any(|message| reply::text(message).ends_with(&text)));
                 Ok(())

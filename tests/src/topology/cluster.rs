@@ -150,3 +150,17 @@ fn replicate(replica: &Server, master: &Server) -> Result<()> {
     let command = format!("CLUSTER REPLICATE {}", master.text("CLUSTER MYID")?);
     eventually("a replica to meet its master", || replica.run(&command).map(drop))
 }
+
+/// Fails while a replica that is going to be in its master's in-sync set is not.
+pub(super) fn ensure_member(replica: &Server, master: &Server) -> Result<()> {
+    let info = info_fields(&master.run("INFO replication")?);
+    let Some(reason) = info.get("replication_ack_reason") else { return Ok(()) };
+    let me =
+        ClusterNode::list(&mut replica.connect()?)?.into_iter().find(|it| it.has_flag("myself"));
+    let me = me.context("a node does not list itself")?;
+    let is_async = reason.contains("Redis or Valkey") || reason.contains("is async");
+    let is_member =
+        info["in_sync_replicas"].contains(&me.id) && info["in_sync_record_pending"] == "0";
+    ensure!(is_member || is_async || me.has_flag("nofailover"), "{info:?}");
+    Ok(())
+}

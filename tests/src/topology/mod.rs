@@ -57,7 +57,8 @@ impl Topology {
         })
     }
 
-    /// Waits until each running replica has finished its sync, and its master knows so.
+    /// Waits until each running replica has finished its sync, and its master knows so. In a cluster
+    /// it has also joined the in-sync set, if it will.
     pub fn await_links(&self) -> Result<()> {
         eventually("the replicas' links", || {
             for (master, replica) in self.pairs()? {
@@ -65,6 +66,9 @@ impl Topology {
                 ensure!(status == "up", "the link of the replica on port {port} is {status}");
                 let info = master.text("INFO replication")?;
                 ensure!(info.contains(&format!("port={port},state=online")), "{port}: {info}");
+                if master.bus_port().is_some() {
+                    cluster::ensure_member(replica, master)?;
+                }
             }
             Ok(())
         })

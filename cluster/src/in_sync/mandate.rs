@@ -1,0 +1,170 @@
+//! A master's election of itself: to begin the promise, after a restart, or when its record cannot
+//! come to count. It gains a term, and neither its slots nor their epoch change.
+//!
+//! These votes are counted shard by shard, so all masters can ask at once.
+
+use replication::in_sync::{Arbiters, Record, Stance};
+
+use super::{Ballot, Posting, Verdict};
+use crate::bus::{Body, Topic};
+use crate::node::Node;
+use crate::{Cluster, Epoch, Millis};
+
+/// How long a round has to get its votes.
+const ROUND_TIMEOUT: Millis = 500;
+/// How long a round that has its votes leaves to a member, to appear or to take over.
+const MEMBER_TIMEOUT: Millis = 5000;
+const REPEAT_PERIOD: Millis = 50;
+/// One arbiter's refusal means nothing if most store the record meanwhile.
+const REFUSAL_PATIENCE: Millis = 100;
+/// After this, the arbiters of a record that does not count may be gone for good.
+const RECORD_PATIENCE: Millis = 1000;
+
+#[derive(Debug, Default)]
+pub(crate) struct Mandate {
+    pub(super) ballot: Option<Ballot>,
+    /// The server has yet to be given this.
+    pub(super) appointment: Option<Record>,
+    /// The server is first to give up its term, and the replies that it holds.
+    pub(super) must_resign: bool,
+    /// This node leads whatever the records say, until one of its own counts.
+    pub(super) is_forced: bool,
+    /// A replica has writes that this master may lack, and is to take over.
+    pub is_yielding: bool,
+    opened_at: Millis,
+    repeat_at: Millis,
+    has_complained: bool,
+}
+
+impl Mandate {
+    pub(super) fn grant(&mut self, appointment: Record, now: Millis) {
+        let (appointment, is_forced) = (Some(appointment), self.is_forced);
+        *self = Self { appointment, is_forced, opened_at: now, ..Self::default() };
+    }
+}
+
+impl Cluster {
+    pub(crate) fn pursue_mandate(&mut self) {
+        let ballot = self.failover.mandate.ballot.take();
+        if !self.needs_mandate() {
+            self.failover.mandate.is_yielding = false;
+            return;
+        }
+        let verdict = ballot.as_ref().map_or(Verdict::Open, |ballot| self.judge_mandate(ballot));
+        let patience = if verdict == Verdict::Open { ROUND_TIMEOUT } else { MEMBER_TIMEOUT };
+        let ballot = match ballot {
+            Some(ballot) if matches!(verdict, Verdict::Won | Verdict::Anyone) => {
+                tracing::info!("this master leads its shard in term {}", ballot.term);
+                return self.appoint(&ballot);
+            }
+            _ if self.now >= self.failover.mandate.opened_at + patience && self.reaches_most() => {
+                let mandate = &mut self.failover.mandate;
+                (mandate.opened_at, mandate.repeat_at, self.pending.settle) = (self.now, 0, true);
+                let term = self.start_term();
+                self.open_ballot(term)
+            }
+            ballot => ballot,
+        };
+        self.failover.mandate.is_yielding = verdict == Verdict::Lost;
+        let mandate = &mut self.failover.mandate;
+        if self.now >= mandate.opened_at + ROUND_TIMEOUT && !mandate.has_complained {
+            mandate.has_complained = verdict.complain();
+        }
+        if let Some(ballot) =
+            ballot.as_ref().filter(|_| self.now >= self.failover.mandate.repeat_at)
+        {
+            self.failover.mandate.repeat_at = self.now + REPEAT_PERIOD;
+            self.canvass(ballot, &verdict);
+        }
+        self.failover.mandate.ballot = ballot;
+    }
+
+    /// Asks those that have not answered.
+    fn canvass(&mut self, ballot: &Ballot, verdict: &Verdict) {
+        if *verdict == Verdict::Lost {
+            return self.broadcast(Body::Fail(self.id()));
+        }
+        let shard = self.me().shard;
+        let is_awaited = |node: &Node| {
+            (*verdict == Verdict::Open && !ballot.voters.contains(&node.id))
+                || (node.shard == shard && !ballot.claims.contains_key(&node.id))
+        };
+        self.send_note(is_awaited, Topic::Ask(ballot.term));
+    }
+
+    fn needs_mandate(&self) -> bool {
+        let is_able = self.is_voter(self.id())
+            && self.keeps_records()
+            && self.failover.yielding.is_none()
+            && !self.is_handing_over()
+            && !self.in_sync.has_duty;
+        let pending = self.in_sync.posting.as_ref().filter(|posting| !posting.counts);
+        let is_late = |posting: &Posting, patience| self.now >= posting.since + patience;
+        match self.stance().filter(|_| is_able) {
+            Some(Stance::Waiting) => true,
+            Some(Stance::Outbid) => pending.is_some_and(|it| is_late(it, REFUSAL_PATIENCE)),
+            Some(Stance::Leading) => pending.is_some_and(|it| {
+                is_late(it, RECORD_PATIENCE)
+                    && Arbiters::from_iter(it.record.voters()) != self.current_arbiters()
+            }),
+            // Without a replica there is no failover, and a node that is unheard may be a Redis.
+            Some(Stance::Free) => {
+                self.replicas_of(self.id()).next().is_some()
+                    && self.members().skip(1).all(|it| it.knows_records || !it.is_working())
+            }
+            _ => false,
+        }
+    }
+
+    fn reaches_most(&self) -> bool {
+        let is_reached = |node: &Node| {
+            node.id == self.id()
+                || (node.knows_records
+                    && self.now
+                        <= node.awaited_since.unwrap_or(self.now) + self.config.node_timeout
+                    && self.open_link(node).is_some())
+        };
+        self.slots.owners().filter(|(id, _)| is_reached(&self.nodes[id])).count() >= self.quorum()
+    }
+
+    fn judge_mandate(&self, ballot: &Ballot) -> Verdict {
+        // A master that was released from the record's promise has served without it since.
+        let is_released =
+            self.in_sync.claim.zip(ballot.promise()).is_some_and(|(claim, record)| {
+                claim.stance == Stance::Free && claim.term >= record.term
+            });
+        if ballot.voters.iter().filter(|&&id| self.is_voter(id)).count() < self.quorum() {
+            Verdict::Open
+        } else if self.failover.mandate.is_forced || is_released {
+            Verdict::Won
+        } else {
+            self.verdict(ballot)
+        }
+    }
+
+    /// The operator's way on for a master that waits. Says whether it does.
+    pub(crate) fn force_mandate(&mut self) -> bool {
+        let is_waiting = self.is_bound() && self.needs_mandate();
+        self.failover.mandate.is_forced |= is_waiting;
+        is_waiting
+    }
+
+    /// Has a node that has just taken over without a vote lead in that epoch.
+    pub(crate) fn seize_mandate(&mut self, term: Epoch) {
+        if let Some(ballot) = self.open_ballot(term) {
+            self.failover.mandate.is_forced = true;
+            self.appoint(&ballot);
+        }
+    }
+
+    /// Has a master that has become a shard of its own start again, since its record is the old one's.
+    pub(crate) fn resign(&mut self) {
+        if self.is_bound() {
+            // Its successor has the keys of its imports, and may have passed them on.
+            (self.moves.importing, self.moves.imported) = Default::default();
+            self.failover.mandate =
+                Mandate { must_resign: true, is_forced: true, ..Mandate::default() };
+            self.note_duty();
+        }
+    }
+}
