@@ -170,6 +170,12 @@ impl Cluster {
             leader == self.id() && !is_succeeded && self.moves.reopened().next().is_some();
         if self.claimed_by(leader).is_empty() && !must_stay {
             let may_leave = is_failover || self.config.allows_replica_migration;
+            // What it seemed to keep had only been moved while it was away.
+            let successor = self
+                .failover
+                .successor
+                .filter(|&(id, at)| self.is_voter(id) && self.now <= at + self.config.node_timeout);
+            let heir = heir.or(successor.map(|(id, _)| id));
             if let Some(master) = heir.or(may_leave.then_some(owner)) {
                 return self.follow(master);
             }
@@ -327,6 +333,7 @@ impl Cluster {
         let has_keys = self.is_voter(me.id) || (me.is_master() && !self.moves.importing.is_empty());
         if me.shard == other.shard && me.epoch < other.epoch && has_keys && self.is_voter(other.id)
         {
+            self.failover.successor = Some((other.id, self.now));
             let shard = NodeId::random(&mut self.rng);
             self.set_shard(self.id(), shard);
             self.inherit_moves();

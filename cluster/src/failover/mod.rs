@@ -26,6 +26,8 @@ pub(crate) struct Failover {
     handover: Option<manual::Handover>,
     /// What its stream says that this replica's master has, and is not giving away.
     pub masters_slots: SlotSet,
+    /// The node that has replaced this master in all but a few slots, and when that was heard.
+    pub successor: Option<(NodeId, Millis)>,
     pub mandate: Mandate,
     pub yielding: Option<restart::Yielding>,
     /// The master that this replica might move to, and since when it has had no replica.
@@ -53,7 +55,10 @@ impl Failover {
 impl Cluster {
     /// Makes this replica the master of its shard's slots, as of `epoch`.
     fn take_over(&mut self, epoch: Epoch) {
-        let slots = self.claimed_by(self.leader_of(self.me()).id);
+        // The stream may have told of the end of an import that the bus has not.
+        let arriving = self.moves.importing.keys().copied().collect();
+        let arrived = &self.failover.masters_slots & &arriving;
+        let slots = &self.claimed_by(self.leader_of(self.me()).id) | &arrived;
         tracing::warn!("this node is now the master of slots {slots}, in epoch {epoch}");
         self.set_role(self.id(), Role::Master);
         self.nodes[0].epoch = epoch;

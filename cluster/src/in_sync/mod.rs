@@ -203,7 +203,9 @@ impl Cluster {
 
     /// Whether the server may hold writes that were promised to last.
     pub(crate) fn is_bound(&self) -> bool {
-        self.in_sync.claim.is_some_and(|claim| claim.is_bound())
+        // While the server is loading, a master's own copy of its record tells.
+        let has_record = || self.me().is_master() && self.promise_of(self.me().shard).is_some();
+        self.in_sync.claim.map_or_else(has_record, |claim| claim.is_bound())
     }
 
     /// Whether this is a master that serves nobody until it has won an election.

@@ -38,6 +38,12 @@ impl Cluster {
         let (given, taken) = (&known - &owned, &owned - &known);
         moves.migrating.extend(self.moves.migrating.iter().filter(|it| given.contains(*it.0)));
         moves.importing.extend(self.moves.importing.iter().filter(|it| taken.contains(*it.0)));
+        let unheard = &taken & &self.failover.masters_slots;
+        for (source, share) in
+            self.slots.shares_of(&unheard).into_iter().filter(|_| self.is_bound())
+        {
+            moves.importing.extend(share.iter().map(|slot| (slot, source)));
+        }
         let ended =
             SlotSet::from_iter(moves.importing.keys().copied().filter(|&it| taken.contains(it)));
         if !ended.is_empty() {

@@ -104,3 +104,20 @@ fn a_shard_that_gives_away_its_last_slot_follows_it_unless_told_not_to() {
         assert_eq!((world.follows(0, 2), world.follows(3, 2)), (may_move, may_move));
     }
 }
+
+#[test]
+fn a_replaced_master_follows_its_successor_although_a_slot_has_moved_meanwhile() {
+    let mut world = ready(7, 3, 6);
+    world.sim.inject(Fault::Kill(0));
+    world.run_for(2 * TIMEOUT);
+    world.open_move(3, 1);
+    world.set_slot(1, "NODE", 1);
+    world.sim.inject(Fault::OneWayPartition(vec![0], vec![1, 2, 4, 5]));
+    world.sim.inject(Fault::Restart(0));
+    world.run_for(0);
+    world.configure(0, |config| config.allows_replica_migration = false);
+    world.run_for(TIMEOUT / 2);
+    world.sim.inject(Fault::Heal);
+    world.converge(5 * TIMEOUT);
+    assert!(world.follows(0, 3));
+}
