@@ -186,7 +186,8 @@ impl Trial {
         if self.world.cluster(target).slots().owner(slot) != Some(target_id) {
             let has_it = self.world.cluster(source).slots().owner(slot) == Some(source_id);
             self.set_slot(target, format!("{slot} IMPORTING {source_id}"))?;
-            if has_it {
+            // A source with keys that does not own the slot just now refuses, as it would redis-cli.
+            if has_it || self.server(source)?.data.keys().any(|key| key.0 == slot) {
                 self.set_slot(source, format!("{slot} MIGRATING {target_id}"))?;
                 self.move_keys(slot, source, target)?;
             }
