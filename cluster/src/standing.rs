@@ -38,7 +38,7 @@ pub enum Route {
 pub struct Progress {
     /// How much of the replication stream it has made or applied.
     pub offset: u64,
-    /// The [`Standing::master`] whose stream it is following, while that link is up.
+    /// The [`Standing::master`] whose stream it is following, or has followed since the last report.
     pub following: Option<Address>,
     /// It has adopted [`Standing::holds_writes`], so `offset` will not grow.
     pub holds_writes: bool,

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::mem::{replace, take};
 use std::sync::Arc;
+use std::time::Duration;
 
 use cluster::{Progress, Route as Owner, SlotSet, Standing};
 use engine::settings::Settings;
@@ -18,6 +19,8 @@ pub struct Adopted {
     pub is_loaded: bool,
     /// What the replicas were last told of the slots.
     pub told: Option<[String; 4]>,
+    /// The last change of the link to a master that is accounted for.
+    link_changed_at: Option<Duration>,
 }
 
 /// Adopts what the bus has changed. A command adopts its own changes before it answers.
@@ -25,7 +28,7 @@ pub async fn follow_changes(node: Arc<Node>) {
     loop {
         node.standing_changed.notified().await;
         let is_current = node.update_state(|state, _| {
-            let Adopted { standing, is_loaded, told } = &*node.adopted.lock();
+            let Adopted { standing, is_loaded, told, .. } = &*node.adopted.lock();
             let is_done = state.to_drop.is_empty()
                 && !state.cluster.has_duty()
                 && state.cluster.moves_for_replicas() == *told;
@@ -64,7 +67,14 @@ impl Node {
                 tracing::warn!("{dropped} keys are deleted, as their slots are not this node's");
             }
         }
-        self.adopted.lock().standing = standing;
+        let link_changed_at = self.replication.standing().link_changed_at;
+        {
+            let mut adopted = self.adopted.lock();
+            if replace(&mut adopted.standing, standing).master != adopted.standing.master {
+                // The end of the old link says nothing of the new master.
+                adopted.link_changed_at = link_changed_at;
+            }
+        }
         self.tell_moves(cx, false);
         self.update(|cluster, now| cluster.observe(self.progress(), now));
         // A change that was undone meanwhile may have been taken for no change.
@@ -90,8 +100,13 @@ impl Node {
     pub(super) fn progress(&self) -> Progress {
         // In this order, since an offset that is read after the writes have stopped is the last.
         let Standing { master, holds_writes, .. } = self.adopted.lock().standing;
-        let replication::Standing { offset, is_link_up, .. } = self.replication.standing();
-        Progress { offset, following: master.filter(|_| is_link_up), holds_writes }
+        let replication::Standing { offset, is_link_up, link_changed_at, .. } =
+            self.replication.standing();
+        // A link that came and went between two looks has brought the data all the same.
+        let mut adopted = self.adopted.lock();
+        let was_link_up = is_link_up || link_changed_at > adopted.link_changed_at;
+        adopted.link_changed_at = adopted.link_changed_at.max(link_changed_at);
+        Progress { offset, following: master.filter(|_| was_link_up), holds_writes }
     }
 }
 

@@ -32,7 +32,7 @@ fn a_replica_that_has_missed_a_write_takes_over_only_when_forced() -> Result<()>
     assert_eq!(cluster.nodes[0].info("in_sync_replicas")?, "");
     cluster.nodes[0].kill();
     cluster.nodes[3].restart()?;
-    wait_until("a complaint", || Ok(cluster.nodes[3].log().contains("this shard waits for")))?;
+    wait_until("a complaint", || Ok(cluster.nodes[3].log().contains("CLUSTER FAILOVER FORCE")))?;
     assert_eq!(cluster.master_of(3)?, Some(0));
 
     eventually("a forced failover", || {
