@@ -43,22 +43,19 @@ fn rates(rig: &Rig, options: &Options) -> Result<Table> {
     load::fill(&servers, FILL)?;
     for (name, template, depth) in rows {
         let requests = Requests::scattered(&Template::parse(template)?, depth)?;
-        let mut samples = [Vec::new(), Vec::new()];
-        for round in 0..options.rounds.get() {
-            for turn in [round % 2, 1 - round % 2] {
-                let mut load = Load::connect(&servers[turn], speed::connections(depth), true)?;
-                samples[turn].push(speed::time(&mut load, &requests, options.seconds)?);
-            }
-        }
+        let samples = speed::in_turns(&servers, options, |server| {
+            let mut load = Load::connect(server, speed::connections(depth), true)?;
+            speed::time(&mut load, &requests, options.seconds)
+        })?;
         let pairs = samples[0].iter().zip(&samples[1]);
         let mut ratios: Vec<_> =
             pairs.map(|(alone, node)| node.replies_per_second / alone.replies_per_second).collect();
         ratios.sort_by(f64::total_cmp);
         let ratio = ratios[ratios.len() / 2];
-        let [alone, node] =
-            samples.map(|all| format!("{:.0}", speed::median(all).replies_per_second / 1000.0));
+        let rates = samples.into_iter().map(|all| speed::median(all).replies_per_second / 1000.0);
+        let cells = [name].into_iter().chain(rates.map(|rate| format!("{rate:.0}")));
         let target = verdict(LOWEST_SPEED, ratio >= LOWEST_SPEED);
-        table.push([name, alone, node, format!("{ratio:.2}"), target]);
+        table.push(cells.chain([format!("{ratio:.2}"), target]));
         all_ratios.push(ratio);
     }
     let mean = geometric_mean(&all_ratios);

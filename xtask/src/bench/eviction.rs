@@ -11,13 +11,13 @@ use super::load::Load;
 use super::requests::Requests;
 use super::table::{Table, verdict};
 use super::template::Template;
+use super::zipf::{ZIPF_EXPONENT, Zipf};
 use super::{Options, speed};
 
 const POLICIES: [&str; 2] = ["allkeys-lru", "allkeys-lfu"];
 const LIMIT: &str = "16mb";
 
 const TRACE_KEYS: usize = 1_000_000;
-const ZIPF_EXPONENT: f64 = 0.99;
 const VALUE_BYTES: [usize; 2] = [32, 100];
 /// The first half fills the caches, and is not counted.
 const TRACE_READS: usize = 4_000_000;
@@ -141,37 +141,4 @@ fn write_rates(
         }
     }
     Ok(runs.into_iter().map(|run| speed::median(run.2).replies_per_second / 1000.0).collect())
-}
-
-/// Draws rank `n` with a weight of `(n + 1)` to the power of minus the exponent.
-struct Zipf {
-    running_weights: Vec<f64>,
-    rng: fastrand::Rng,
-}
-
-impl Zipf {
-    fn new(ranks: usize, exponent: f64) -> Self {
-        let running_weights = (1..=ranks).scan(0.0, |sum, rank| {
-            *sum += (rank as f64).powf(-exponent);
-            Some(*sum)
-        });
-        Self { running_weights: running_weights.collect(), rng: fastrand::Rng::with_seed(1) }
-    }
-
-    fn draw(&mut self) -> usize {
-        let point = self.rng.f64() * self.running_weights[self.running_weights.len() - 1];
-        self.running_weights.partition_point(|&sum| sum < point)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ranks_are_drawn_by_their_weights() {
-        let (mut zipf, mut counts) = (Zipf::new(3, 1.0), [0; 3]);
-        (0..110_000).for_each(|_| counts[zipf.draw()] += 1);
-        assert_eq!(counts.map(|count| (count + 500) / 1000), [60, 30, 20]);
-    }
 }

@@ -27,6 +27,7 @@ pub struct Sample {
     /// Percentiles of the time from sending a batch to its last reply.
     pub p50: Duration,
     pub p99: Duration,
+    pub p999: Duration,
     pub longest: Duration,
     /// The share of one core that the server used. Well under 1, it was not the bottleneck.
     pub server_busy: f64,
@@ -37,6 +38,9 @@ pub struct Load<'a> {
     connections: Vec<Connection<'a>>,
     /// A run lasts until these have received a message for every command.
     pub audience: Audience,
+    /// Batches fall due this far apart, and their latency counts from then, sent or not. Otherwise
+    /// each follows the reply to the last.
+    pub pace: Option<Duration>,
 }
 
 struct Connection<'a> {
@@ -67,7 +71,7 @@ impl<'a> Load<'a> {
             Ok(Connection { socket, scanner, left: Batch::default(), sent_at: Instant::now() })
         };
         let connections = (0..connections).map(connect).collect::<Result<_>>()?;
-        Ok(Self { server, connections, audience: Audience::default() })
+        Ok(Self { server, connections, audience: Audience::default(), pace: None })
     }
 
     /// Sends `batches` until they or the `time` run out, and waits for every reply.
@@ -82,6 +86,7 @@ impl<'a> Load<'a> {
         let cpu_before = host::cpu_time(self.server)?;
         let started = Instant::now();
         let mut last_in_flight = started;
+        let mut next_due = self.pace.map(|_| started);
         loop {
             let now = Instant::now();
             let sending = now - started < time;
@@ -97,10 +102,13 @@ impl<'a> Load<'a> {
                     in_flight -= 1;
                 }
                 if (sending || is_next_needed)
+                    && next_due.is_none_or(|due| due <= now)
                     && let Some(batch) = batches.next()
                 {
                     is_next_needed = batch.needs_next;
-                    (connection.left, connection.sent_at) = (batch, Instant::now());
+                    connection.left = batch;
+                    connection.sent_at = next_due.unwrap_or_else(Instant::now);
+                    next_due = next_due.zip(self.pace).map(|(due, pace)| due + pace);
                     connection.send()?;
                     commands += batch.commands;
                     in_flight += 1;
@@ -109,7 +117,7 @@ impl<'a> Load<'a> {
             let has_heard_all = self.audience.listen(commands, &mut buffer)?;
             if in_flight > 0 {
                 last_in_flight = now;
-            } else if has_heard_all {
+            } else if has_heard_all && !(sending && self.pace.is_some()) {
                 break;
             }
             ensure!(now < last_in_flight + REPLY_TIMEOUT, "a subscriber lacks some messages");
@@ -123,6 +131,7 @@ impl<'a> Load<'a> {
             replies_per_second: commands as f64 / seconds,
             p50: latencies[latencies.len() / 2],
             p99: latencies[latencies.len() * 99 / 100],
+            p999: latencies[latencies.len() * 999 / 1000],
             longest: latencies[latencies.len() - 1],
             server_busy: cpu.as_secs_f64() / seconds,
         })

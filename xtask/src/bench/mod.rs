@@ -1,12 +1,15 @@
 //! `cargo xtask bench`: our server beside Redis and Valkey, one core each, as Markdown tables.
 
 mod audience;
+mod chart;
 mod cluster;
+mod every_command;
 mod eviction;
 mod expiry;
 mod failover;
 mod host;
 mod in_sync;
+mod latency;
 mod load;
 mod memory;
 mod persistence;
@@ -18,11 +21,14 @@ mod speed;
 mod table;
 mod template;
 mod workloads;
+mod zipf;
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use testbed::Peer;
 
 use crate::filter::Filter;
@@ -33,9 +39,15 @@ pub use table::Table;
 #[derive(clap::Args)]
 pub struct Options {
     /// A regular expression for the rows or groups to run: '^GET depth 16', unpipelined, memory,
-    /// expiry, eviction, snapshot, replication, in-sync, failover, cluster
+    /// latency, expiry, eviction, snapshot, replication, in-sync, failover, cluster
     #[arg(default_value = "", hide_default_value = true)]
     filter: Filter,
+    /// Also time every command that reads or writes data, on small and on large data
+    #[arg(long)]
+    all: bool,
+    /// Draw the groups' ratios into this SVG file
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
     /// How many times each server runs each row; the median counts
     #[arg(long, default_value = "5")]
     rounds: NonZeroUsize,
@@ -53,11 +65,16 @@ fn parse_seconds(text: &str) -> Result<Duration> {
 }
 
 pub fn run(options: &Options) -> Result<()> {
+    // Some rows have thousands of connections.
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
     let rig =
         Rig::new(vec![options.ours.get("release")?, Peer::REDIS.get()?, Peer::VALKEY.get()?])?;
     let mut measured = false;
     for section in [
         speed::measure,
+        every_command::measure,
+        latency::measure,
         memory::measure,
         shrinking::measure,
         expiry::measure,

@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use resp_proto::Frame;
-use testbed::{Client, Program, Server};
+use testbed::{Program, Server};
 
 use super::Options;
 use super::host::{self, Rig};
@@ -113,7 +113,7 @@ fn measure_one(rig: &Rig, program: &Program, requests: &Requests) -> Result<Figu
     let started = Instant::now();
     rig.on_all_cores(|| server.start_again(program))?;
     let mut client = server.connect()?;
-    while info(&mut client, "loading")? != "0" {
+    while client.info("loading")? != "0" {
         thread::sleep(POLL_PERIOD);
     }
     let restart_time = started.elapsed();
@@ -140,11 +140,11 @@ fn save_under_load(
         let started = Instant::now();
         let reply = client.call(&["BGSAVE"])?.frame;
         ensure!(!matches!(reply, Frame::Error(_)), "BGSAVE replied {reply:?}");
-        while info(&mut client, "rdb_bgsave_in_progress")? != "0" {
+        while client.info("rdb_bgsave_in_progress")? != "0" {
             watch()?;
             thread::sleep(POLL_PERIOD);
         }
-        ensure!(info(&mut client, "rdb_last_bgsave_status")? == "ok", "the save failed");
+        ensure!(client.info("rdb_last_bgsave_status")? == "ok", "the save failed");
         Ok(started.elapsed())
     };
     let is_over = AtomicBool::new(false);
@@ -159,13 +159,4 @@ fn save_under_load(
             load.run(&mut batches.take_while(|_| !is_over.load(Ordering::Relaxed)), Duration::MAX);
         Ok((sample?, saver.join().expect("a panic aborts")?))
     })
-}
-
-fn info(client: &mut Client, field: &str) -> Result<String> {
-    let Frame::Bulk(info) = client.call(&["INFO", "persistence"])?.frame else {
-        bail!("INFO gave no text");
-    };
-    let info = String::from_utf8_lossy(&info);
-    let value = info.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
-    Ok(value.with_context(|| format!("INFO has no {field}"))?.into())
 }

@@ -4,9 +4,12 @@ use anyhow::Result;
 use fastrand::Rng;
 
 use super::template::Template;
+use super::zipf::{ZIPF_EXPONENT, Zipf};
 
 /// A ring with few indexes still gets this many renderings, so that its random integers vary.
 const MIN_RING_RENDERINGS: usize = 4096;
+/// A ring of large values ends early.
+const MAX_RING_BYTES: usize = 256 << 20;
 
 pub struct Requests {
     bytes: Vec<u8>,
@@ -26,7 +29,7 @@ pub struct Batch<'a> {
 impl Requests {
     /// Every combination of the template's indexes, once and in order: what fills a dataset.
     pub fn each_once(template: &Template, depth: usize) -> Result<Self> {
-        Self::render(template, depth, template.combinations(), |mut number, indexes| {
+        Self::render(template, depth, template.combinations(), usize::MAX, |mut number, indexes| {
             for (index, range) in indexes.iter_mut().zip(template.ranges()).rev() {
                 *index = number % range;
                 number /= range;
@@ -39,8 +42,7 @@ impl Requests {
     pub fn scattered(template: &Template, depth: usize) -> Result<Self> {
         let mut rng = Rng::with_seed(1);
         let mut decks: Vec<Vec<usize>> = vec![Vec::new(); template.ranges().len()];
-        let renderings = template.ranges().iter().copied().fold(MIN_RING_RENDERINGS, usize::max);
-        Self::render(template, depth, renderings.next_multiple_of(depth), |_, indexes| {
+        Self::ring(template, depth, |indexes| {
             for ((index, deck), &range) in indexes.iter_mut().zip(&mut decks).zip(template.ranges())
             {
                 if deck.is_empty() {
@@ -49,6 +51,32 @@ impl Requests {
                 *index = deck.swap_remove(rng.usize(..deck.len()));
             }
         })
+    }
+
+    /// One batch of about `commands`.
+    pub fn first(template: &Template, commands: usize) -> Result<Self> {
+        Self::render(template, commands, commands, 0, |number, indexes| {
+            indexes.iter_mut().zip(template.ranges()).for_each(|(it, range)| *it = number % range);
+        })
+    }
+
+    /// Like [`Self::scattered`], with low indexes as much hotter as Zipf's law says.
+    pub fn skewed(template: &Template, depth: usize) -> Result<Self> {
+        let law = |&range: &usize| Zipf::new(range, ZIPF_EXPONENT);
+        let mut laws: Vec<_> = template.ranges().iter().map(law).collect();
+        Self::ring(template, depth, |indexes| {
+            indexes.iter_mut().zip(&mut laws).for_each(|(index, law)| *index = law.draw());
+        })
+    }
+
+    fn ring(
+        template: &Template,
+        depth: usize,
+        mut choose: impl FnMut(&mut [usize]),
+    ) -> Result<Self> {
+        let renderings = template.ranges().iter().copied().fold(MIN_RING_RENDERINGS, usize::max);
+        let renderings = renderings.next_multiple_of(depth);
+        Self::render(template, depth, renderings, MAX_RING_BYTES, |_, indexes| choose(indexes))
     }
 
     /// Follows each batch with one of `feeders`, which ends its wait.
@@ -65,6 +93,7 @@ impl Requests {
         template: &Template,
         depth: usize,
         renderings: usize,
+        max_bytes: usize,
         mut choose: impl FnMut(usize, &mut [usize]),
     ) -> Result<Self> {
         let mut requests = Self { bytes: Vec::new(), batches: Vec::new(), is_paired: false };
@@ -78,6 +107,9 @@ impl Requests {
             if commands >= depth || number + 1 == renderings {
                 requests.batches.push((requests.bytes.len(), commands));
                 commands = 0;
+                if requests.bytes.len() > max_bytes {
+                    break;
+                }
             }
         }
         Ok(requests)

@@ -4,16 +4,17 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use testbed::Server;
+use testbed::{Program, Server, Setup};
 
 use super::Options;
 use super::audience::Audience;
+use super::chart::Bar;
 use super::host::Rig;
 use super::load::{self, Load, Sample};
 use super::requests::Requests;
 use super::table::{Table, geometric_mean, verdict};
 use super::template::Template;
-use super::workloads::{Dataset, Target, WORKLOADS, Workload};
+use super::workloads::{Dataset, Start, Target, WORKLOADS, Workload};
 
 /// One workload at one depth.
 struct Row {
@@ -33,11 +34,14 @@ pub fn measure(rig: &Rig, options: &Options) -> Result<Vec<Table>> {
 
     // Rows that share a dataset run one after another, on the same servers.
     let mut order: Vec<&mut Row> = rows.iter_mut().collect();
-    order.sort_by_key(|row| (row.workload.once, row.workload.dataset));
+    order.sort_by_key(|row| (row.workload.once, row.workload.start, row.workload.dataset));
     let mut stage = Stage { rig, dataset: None, servers: Vec::new() };
     for row in order {
         row.medians = row.run(&mut stage, options).with_context(|| row.name())?;
         eprintln!("{}: {}", row.name(), row.shown_ratio());
+    }
+    if let Some(chart) = &options.chart {
+        super::chart::draw(chart, &bars(&rows))?;
     }
     Ok(vec![rates(rig, &rows, options), targets(&rows)])
 }
@@ -45,22 +49,36 @@ pub fn measure(rig: &Rig, options: &Options) -> Result<Vec<Table>> {
 /// The running servers, with the dataset that they are known to hold and whether ours is alone.
 struct Stage<'a> {
     rig: &'a Rig,
-    dataset: Option<(Dataset, bool)>,
+    dataset: Option<(Dataset, bool, Start)>,
     servers: Vec<Server>,
 }
 
 impl Stage<'_> {
     fn prepare(&mut self, workload: &Workload) -> Result<&[Server]> {
-        let wanted = (workload.dataset, workload.alone);
+        let wanted = (workload.dataset, workload.alone, workload.start);
         if self.dataset != Some(wanted) {
             self.servers.clear();
-            self.servers = self.rig.start_some(workload.alone)?;
+            self.servers = self.start(workload)?;
             for template in workload.dataset {
                 load::fill(&self.servers, template)?;
             }
         }
         self.dataset = (!workload.once).then_some(wanted);
         Ok(&self.servers)
+    }
+
+    fn start(&self, workload: &Workload) -> Result<Vec<Server>> {
+        let each = |start: fn(&Program) -> Result<Server>| {
+            move || self.rig.programs().iter().map(start).collect()
+        };
+        match workload.start {
+            Start::Bare => self.rig.start_some(workload.alone),
+            Start::Defaults => self.rig.on_server_core(each(|it| Server::node(&Setup::new(it)))),
+            Start::TwoThreads => self.rig.on_all_cores(each(|it| {
+                let args: &[&str] = if it.is_peer() { &[] } else { &["--threads", "2"] };
+                Server::start_in(tempfile::tempdir()?, it, args)
+            })),
+        }
     }
 }
 
@@ -71,7 +89,11 @@ impl Row {
 
     fn run(&self, stage: &mut Stage<'_>, options: &Options) -> Result<Vec<Sample>> {
         let Self { workload, depth, .. } = *self;
-        let render = if workload.once { Requests::each_once } else { Requests::scattered };
+        let render = match workload {
+            Workload { once: true, .. } => Requests::each_once,
+            Workload { is_skewed: true, .. } => Requests::skewed,
+            _ => Requests::scattered,
+        };
         let mut requests = render(&Template::parse(workload.template)?, depth)?;
         if let Some(feeder) = workload.feeder {
             requests = requests.fed_by(&render(&Template::parse(feeder)?, depth)?);
@@ -79,12 +101,11 @@ impl Row {
         let mut samples: Vec<Vec<Sample>> = stage.rig.names().map(|_| Vec::new()).collect();
         for round in 0..options.rounds.get() {
             let servers = stage.prepare(workload)?;
-            // Each round begins with another server.
-            for turn in (0..servers.len()).map(|turn| (turn + round) % servers.len()) {
+            for turn in turns(round, servers.len()) {
                 // The servers share a core, which none may take outside its turn.
                 servers.iter().try_for_each(Server::await_rewrite)?;
-                let mut load =
-                    Load::connect(&servers[turn], connections(depth), workload.must_hit)?;
+                let clients = workload.connections.unwrap_or(connections(depth));
+                let mut load = Load::connect(&servers[turn], clients, workload.must_hit)?;
                 if workload.subscribers > 0 {
                     load.audience =
                         Audience::gather(&servers[turn], workload.subscribers, workload.template)?;
@@ -110,6 +131,24 @@ impl Row {
     fn shown_ratio(&self) -> String {
         self.ratio().map_or("no peer".into(), |ratio| format!("{ratio:.2}x"))
     }
+}
+
+/// The order in which servers take their turns: each round begins with another.
+fn turns(round: usize, servers: usize) -> impl Iterator<Item = usize> {
+    (0..servers).map(move |turn| (turn + round) % servers)
+}
+
+/// Each server's sample from every round.
+pub fn in_turns<'a, S: std::borrow::Borrow<Server>>(
+    servers: &'a [S],
+    options: &Options,
+    mut run: impl FnMut(&'a Server) -> Result<Sample>,
+) -> Result<Vec<Vec<Sample>>> {
+    let mut samples: Vec<Vec<Sample>> = servers.iter().map(|_| Vec::new()).collect();
+    for turn in (0..options.rounds.get()).flat_map(|round| turns(round, servers.len())) {
+        samples[turn].push(run(servers[turn].borrow())?);
+    }
+    Ok(samples)
 }
 
 pub fn connections(depth: usize) -> usize {
@@ -156,6 +195,19 @@ fn rates(rig: &Rig, rows: &[Row], options: &Options) -> Table {
         ]));
     }
     table
+}
+
+/// A bar for each group, in the order of the tables.
+fn bars(rows: &[Row]) -> Vec<Bar> {
+    let mut bars: Vec<Bar> = Vec::new();
+    for (name, ratio) in rows.iter().filter_map(|row| Some((row.workload.group.name, row.ratio()?)))
+    {
+        match bars.iter_mut().find(|bar| bar.name == name) {
+            Some(bar) => bar.ratios.push(ratio),
+            None => bars.push(Bar { name, ratios: vec![ratio] }),
+        }
+    }
+    bars
 }
 
 fn targets(rows: &[Row]) -> Table {

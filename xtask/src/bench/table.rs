@@ -28,7 +28,7 @@ pub fn verdict(target: impl fmt::Display, met: bool) -> String {
 }
 
 pub fn geometric_mean(ratios: &[f64]) -> f64 {
-    ratios.iter().product::<f64>().powf(1.0 / ratios.len() as f64)
+    (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
 }
 
 impl fmt::Display for Table {

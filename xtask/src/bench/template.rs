@@ -3,6 +3,7 @@
 //! | Text | Becomes |
 //! |---|---|
 //! | `{1M}` | an index below 1,000,000, as ten digits (so `key:{1M}` has 14 bytes) |
+//! | `{@1}` | the first index again |
 //! | `{#500}` | a random integer below 500, unpadded |
 //! | `{32B}`, `{16KiB}` | that many letters |
 //! | `word*10` | the word ten times, each with its own placeholders |
@@ -40,6 +41,17 @@ impl Template {
         let commands: Result<_> =
             tokens.split(|&token| token == ";").map(|c| parse_command(c, &mut ranges)).collect();
         Ok(Self { commands: commands.with_context(|| format!("in template {text:?}"))?, ranges })
+    }
+
+    /// Puts `bytes`, which no text could spell, in the place of each word that is just `marker`.
+    pub fn replace(&mut self, marker: &str, bytes: &[u8]) {
+        for word in self.commands.iter_mut().flatten() {
+            if let [Part::Text(text)] = &mut word[..]
+                && text == marker.as_bytes()
+            {
+                *text = bytes.into();
+            }
+        }
     }
 
     pub fn ranges(&self) -> &[usize] {
@@ -102,6 +114,10 @@ fn parse_word(mut text: &str, ranges: &mut Vec<usize>) -> Result<Word> {
             Part::Text((b'a'..=b'z').cycle().take(parse_count(size)?).collect())
         } else if let Some(limit) = placeholder.strip_prefix('#') {
             Part::RandomBelow(parse_count(limit)?)
+        } else if let Some(number) = placeholder.strip_prefix('@') {
+            let number = parse_count(number)?;
+            ensure!(number <= ranges.len(), "there is no index {number} yet");
+            Part::Index(number - 1)
         } else {
             ranges.push(parse_count(placeholder)?);
             Part::Index(ranges.len() - 1)
@@ -151,6 +167,11 @@ mod tests {
     }
 
     #[test]
+    fn an_index_can_be_repeated() {
+        assert_eq!(render("{9}; {@1}", &[7]), "*1 $10 0000000007 *1 $10 0000000007 ");
+    }
+
+    #[test]
     fn a_quoted_word_stands_as_it_is_or_for_its_digest() {
         assert_eq!(
             render("`a; {b}*2` #`return 1`", &[]),
@@ -160,7 +181,7 @@ mod tests {
 
     #[test]
     fn mistakes_are_refused() {
-        for text in ["", "GET {1M", "GET {key}", "GET {0}", "GET k;"] {
+        for text in ["", "GET {1M", "GET {key}", "GET {0}", "GET k;", "GET {@1}"] {
             assert!(Template::parse(text).is_err(), "{text:?}");
         }
     }

@@ -4,6 +4,7 @@
 mod access;
 mod aof;
 mod bitmaps;
+mod conditions;
 mod filters;
 mod geo;
 mod hashes;
@@ -31,6 +32,7 @@ pub const WORKLOADS: &[&[Workload]] = &[
     transactions::WORKLOADS,
     pubsub::WORKLOADS,
     access::WORKLOADS,
+    conditions::WORKLOADS,
 ];
 /// Strings come first; all the others count as collections.
 pub const FOOTPRINTS: &[&[Footprint]] = &[
@@ -74,6 +76,21 @@ pub struct Workload {
     pub must_hit: bool,
     pub once: bool,
     pub alone: bool,
+    pub is_skewed: bool,
+    /// How many clients send it, if not the usual number for its depth.
+    pub connections: Option<usize>,
+    pub start: Start,
+}
+
+/// How a workload's servers are started.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Start {
+    /// One thread on one core, and no persistence.
+    Bare,
+    /// One core, and each program's own defaults: for ours, the AOF.
+    Defaults,
+    /// No persistence, all cores, and two threads in ours.
+    TwoThreads,
 }
 
 /// Workloads that run at the same depths and are summed up together.
@@ -117,6 +134,9 @@ impl Group {
             dataset,
             must_hit: false,
             once: false,
+            is_skewed: false,
+            connections: None,
+            start: Start::Bare,
             alone: false,
         }
     }
@@ -136,6 +156,19 @@ impl Workload {
     /// So many clients subscribe to the channel of its template, a `PUBLISH` with no placeholder.
     const fn heard_by(self, subscribers: usize) -> Self {
         Self { subscribers, ..self }
+    }
+
+    /// Its indexes follow Zipf's law.
+    const fn skewed(self) -> Self {
+        Self { is_skewed: true, ..self }
+    }
+
+    const fn sent_by(self, connections: usize) -> Self {
+        Self { connections: Some(connections), ..self }
+    }
+
+    const fn on(self, start: Start) -> Self {
+        Self { start, ..self }
     }
 
     /// Only our server runs it, since the peers lack its commands. It counts towards no target.

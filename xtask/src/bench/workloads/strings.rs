@@ -3,7 +3,7 @@
 use super::Target::{Lowest, Mean, MeanAtDepth};
 use super::{Dataset, Footprint, Group, Workload};
 
-const SMALL: Dataset = &["SET key:{1M} {32B}"];
+pub const SMALL: Dataset = &["SET key:{1M} {32B}"];
 const EXPIRING: Dataset = &["SET key:{1M} {32B} EX 86400"];
 const COUNTERS: Dataset = &["SET key:{1M} {#1M}"];
 /// A million of these would take 16 GB in each server.
