@@ -100,6 +100,7 @@ pub trait Host: Send + Sync {
         _host: &str,
         _port: u16,
         _timeout: Duration,
+        _settings: &Settings,
     ) -> std::io::Result<Box<dyn Stream>> {
         Err(std::io::ErrorKind::Unsupported.into())
     }

@@ -43,7 +43,7 @@ impl TcpSockets {
         let mut opened = Vec::new();
         for address in settings.bind.iter().filter(|_| port != 0) {
             let host = address.host();
-            match bind_tcp(host, port, settings.tcp_backlog) {
+            match bind_tcp(host, port, settings) {
                 Ok(listener) => opened.push(listener),
                 Err(error) if is_unavailable(&error, address.is_optional()) => {
                     tracing::info!("not listening on {host:?}: {error}");
@@ -103,7 +103,7 @@ fn is_unavailable(error: &io::Error, is_optional: bool) -> bool {
     }
 }
 
-fn bind_tcp(host: &str, port: u16, backlog: i32) -> io::Result<TcpListener> {
+fn bind_tcp(host: &str, port: u16, settings: &Settings) -> io::Result<TcpListener> {
     // As in Redis, a host name stands for its IPv4 address.
     let address = (host, port).to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6);
     let address = address.ok_or(io::ErrorKind::NotFound)?;
@@ -111,12 +111,27 @@ fn bind_tcp(host: &str, port: u16, backlog: i32) -> io::Result<TcpListener> {
     if address.is_ipv6() {
         socket.set_only_v6(true)?;
     }
+    if settings.socket_mark_id != 0 {
+        mark(&socket, settings.socket_mark_id).map_err(|error| {
+            io::Error::other(format!("socket-mark-id needs Linux and CAP_NET_ADMIN: {error}"))
+        })?;
+    }
     socket.set_reuse_address(true)?;
     socket.set_nonblocking(true)?;
     socket.bind(&address.into())?;
-    socket.listen(backlog)?;
+    socket.listen(settings.tcp_backlog)?;
     tracing::info!("listening on {address}");
     TcpListener::from_std(socket.into())
+}
+
+#[cfg(target_os = "linux")]
+fn mark(socket: &Socket, id: u32) -> io::Result<()> {
+    socket.set_mark(id)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn mark(_: &Socket, _: u32) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 fn bind_unix(path: &Path, settings: &Settings) -> io::Result<(UnixListener, OwnedFile)> {

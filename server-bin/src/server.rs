@@ -261,8 +261,9 @@ impl Host for Process {
         host: &str,
         port: u16,
         timeout: Duration,
+        settings: &Settings,
     ) -> std::io::Result<Box<dyn engine::Stream>> {
-        Ok(Box::new(crate::outbound::Outbound::connect(host, port, timeout)?))
+        Ok(Box::new(crate::outbound::Blocking::connect(host, port, timeout, settings)?))
     }
 
     fn cluster_node(&self) -> Option<&dyn ClusterNode> {

@@ -115,7 +115,7 @@ impl Target {
 
     fn connect(&self, engine: &Engine) -> Result<Link, Broken> {
         let address = self.address.clone();
-        let stream = engine.host.connect(&address.0, address.1, self.timeout);
+        let stream = engine.host.connect(&address.0, address.1, self.timeout, &engine.settings());
         let stream = BufReader::new(stream.map_err(|cause| (CANNOT_CONNECT, cause))?);
         Ok(Link { stream, address, db: None, last_used: engine.now() })
     }

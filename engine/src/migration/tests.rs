@@ -35,7 +35,13 @@ impl Host for Network {
         self.clock.now()
     }
 
-    fn connect(&self, host: &str, _: u16, _: Duration) -> io::Result<Box<dyn Stream>> {
+    fn connect(
+        &self,
+        host: &str,
+        _: u16,
+        _: Duration,
+        _: &crate::settings::Settings,
+    ) -> io::Result<Box<dyn Stream>> {
         let session = self.target.connect(Peer::in_process()).ok().filter(|_| host == "t");
         let session = session.ok_or(io::ErrorKind::ConnectionRefused)?;
         Ok(Box::new(Link(session, VecDeque::new(), self.line.clone())))

@@ -7,11 +7,12 @@ use std::{future, io, thread};
 
 use cluster::Millis;
 use engine::settings::Settings;
+use socket2::SockRef;
 use tokio::runtime::{Builder, Handle};
 use tokio::time::{sleep, timeout};
 
 use super::{Node, adopt, link, settings};
-use crate::listener::{ACCEPT_RETRY, TcpSockets};
+use crate::listener::{ACCEPT_RETRY, TcpSockets, tune};
 
 const PULSE_PERIOD: Duration = Duration::from_millis(100);
 /// A server that has answered nobody for this many node timeouts is stuck, rather than slow.
@@ -107,6 +108,7 @@ async fn accept(node: &Node) -> io::Result<()> {
     if settings.is_protected() && !remote.ip().to_canonical().is_loopback() {
         return Err(io::Error::other(format!("protected mode keeps out {}", remote.ip())));
     }
+    tune(&SockRef::from(&stream), settings.tcp_keepalive)?;
     node.update_state(|state, now| {
         let id = state.cluster.accept(remote.ip(), local.ip(), now);
         state.links.insert(id, link::spawn(node, id, async { Ok(stream) }));

@@ -9,7 +9,7 @@ use bytes::{Bytes, BytesMut};
 use cluster::bus::{Malformed, decode};
 use cluster::{Address, LinkId};
 use engine::ChannelKind;
-use socket2::SockRef;
+use engine::settings::Settings;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
@@ -17,7 +17,7 @@ use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
 use super::Node;
-use crate::listener::tune;
+use crate::outbound;
 
 const READ_BYTES: usize = 8 << 10;
 /// Small messages are gathered into writes of about this size.
@@ -50,8 +50,8 @@ impl Drop for Outbox {
     }
 }
 
-pub async fn connect(Address { host, bus_port, .. }: Address) -> io::Result<TcpStream> {
-    TcpStream::connect((host.as_str(), bus_port)).await
+pub async fn connect(address: Address, settings: Arc<Settings>) -> io::Result<TcpStream> {
+    outbound::connect(address.host.as_str(), address.bus_port, &settings).await
 }
 
 pub fn spawn(
@@ -65,7 +65,6 @@ pub fn spawn(
     let task = bus.spawn(async move {
         let served: io::Result<()> = async {
             let mut stream = opening.await?;
-            tune(&SockRef::from(&stream), node.engine.settings().tcp_keepalive)?;
             node.update(|cluster, now| cluster.link_opened(id, now));
             let (reader, writer) = stream.split();
             tokio::select! {

@@ -173,7 +173,8 @@ impl Node {
                 self.standing_changed.notify_one();
             }
             Action::Connect(id, address) => {
-                state.links.insert(id, link::spawn(self, id, link::connect(address)));
+                let opening = link::connect(address, self.engine.settings());
+                state.links.insert(id, link::spawn(self, id, opening));
             }
             Action::Send(ids, message) => {
                 let (bytes, limit) =

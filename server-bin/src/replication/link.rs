@@ -2,7 +2,6 @@
 
 use std::future::poll_fn;
 use std::io::{self, BufRead, Read};
-use std::net::SocketAddr;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::task::Poll;
@@ -12,17 +11,15 @@ use anyhow::{Context, bail, ensure};
 use engine::{Delay, MasterSession, Peer, SyncCount};
 use replication::{Address, Bookmark, Commands, Expect, Framing, LinkId, StreamReader};
 use resp_proto::Scratch;
-use socket2::SockRef;
 use tokio::io::AsyncWriteExt;
 use tokio::net::tcp::OwnedReadHalf;
-use tokio::net::{TcpStream, lookup_host};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::yield_now;
 use tokio::time::sleep;
 
 use super::{Replication, blocking};
 use crate::connection::Input;
-use crate::listener::tune;
+use crate::outbound;
 
 const MAX_LINE_BYTES: usize = 64 << 10;
 /// How often a replica that is halted looks whether it can go on.
@@ -34,11 +31,11 @@ type Outbox = mpsc::UnboundedReceiver<Vec<u8>>;
 pub async fn run(driver: Arc<Replication>, id: LinkId, master: Address, mut outbox: Outbox) {
     let _turn = driver.link_turn.lock().await;
     let converse = async {
+        let settings = driver.engine.settings();
         let stream = tokio::select! {
-            stream = connect(&master) => stream?,
+            stream = outbound::connect(&master.host, master.port, &settings) => stream?,
             _ = outbox.recv() => return Ok(()),
         };
-        tune(&SockRef::from(&stream), driver.engine.settings().tcp_keepalive)?;
         let peer = Peer::tcp(stream.peer_addr()?, stream.local_addr()?, stream.as_raw_fd());
         let (socket, mut writer) = stream.into_split();
         let speak = async {
@@ -57,12 +54,6 @@ pub async fn run(driver: Arc<Replication>, id: LinkId, master: Address, mut outb
     if let Err(error) = converse.await {
         driver.update(|node, now| node.link_lost(id, format_args!("{error:#}"), now));
     }
-}
-
-async fn connect(Address { host, port }: &Address) -> io::Result<TcpStream> {
-    let mut addresses = Vec::from_iter(lookup_host((host.as_str(), *port)).await?);
-    addresses.sort_by_key(SocketAddr::is_ipv6);
-    TcpStream::connect(&addresses[..]).await
 }
 
 struct Link {

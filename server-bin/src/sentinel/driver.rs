@@ -144,7 +144,8 @@ impl Driver {
             Action::Connect(id, address) => {
                 let (sender, commands) = mpsc::unbounded_channel();
                 self.links.insert(id, sender);
-                tokio::spawn(link::run(id, address, commands, self.reporter.clone()));
+                let (reporter, settings) = (self.reporter.clone(), self.engine.settings());
+                tokio::spawn(link::run(id, address, commands, reporter, settings));
             }
             Action::Send(id, words) => _ = self.links.get(&id).map(|link| link.send(words)),
             Action::Close(id) => _ = self.links.remove(&id),

@@ -2,8 +2,10 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use bytes::{Bytes, BytesMut};
+use engine::settings::Settings;
 use resp_proto::{FrameParser, write_command};
 use sentinel::{Input, LinkId};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -11,6 +13,7 @@ use tokio::net::TcpStream;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::driver::Reporter;
+use crate::outbound;
 
 /// The longest reply, to `INFO`, is some kilobytes.
 const MAX_REPLY_BYTES: usize = 4 << 20;
@@ -21,9 +24,11 @@ pub async fn run(
     address: SocketAddr,
     mut commands: UnboundedReceiver<Vec<Bytes>>,
     reporter: Reporter,
+    settings: Arc<Settings>,
 ) {
+    let host = address.ip().to_string();
     let connected = tokio::select! {
-        connected = TcpStream::connect(address) => connected,
+        connected = outbound::connect(&host, address.port(), &settings) => connected,
         // Nothing is sent on a link before it is open.
         _ = commands.recv() => return,
     };
@@ -39,15 +44,7 @@ async fn exchange(
     mut commands: UnboundedReceiver<Vec<Bytes>>,
     reporter: &Reporter,
 ) -> io::Result<()> {
-    let near = stream.local_addr()?;
-    // Retrying a free port of this machine ends, once in a while, with a socket that meets itself
-    // and would keep the node from listening there again.
-    if near == stream.peer_addr()? {
-        socket2::SockRef::from(&stream).set_linger(Some(std::time::Duration::ZERO))?;
-        return Err(io::ErrorKind::ConnectionRefused.into());
-    }
-    stream.set_nodelay(true)?;
-    reporter.report(Input::Connected(id, near.ip())).await;
+    reporter.report(Input::Connected(id, stream.local_addr()?.ip())).await;
     let (mut reader, mut writer) = stream.split();
     let (mut input, mut output) = (BytesMut::new(), BytesMut::new());
     let (mut parser, mut reply_bytes) = (FrameParser::default(), 0);

@@ -63,6 +63,10 @@ fields! {
     tcp_backlog: i32 = int("tcp-backlog", 0, INT_MAX, "511").immutable();
     /// Seconds of silence after which TCP probes a new connection's peer; 0 for never.
     tcp_keepalive: u32 = int("tcp-keepalive", 0, INT_MAX, "300");
+    /// The local address of outgoing connections. Where it cannot be used, the system chooses.
+    bind_source_addr: Option<String> = word("bind-source-addr", "address", "");
+    /// On Linux, marks the listening sockets and their connections for firewall and routing rules; 0 for no mark.
+    socket_mark_id: u32 = int("socket-mark-id", 0, UINT_MAX, "0").immutable();
 
     /// While the default user has no password, serve only loopback and Unix-socket clients.
     protected_mode: bool = switch("protected-mode", "yes");

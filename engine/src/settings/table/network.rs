@@ -16,8 +16,6 @@ table! {
     int("max-new-connections-per-cycle", 1, 1000, "10");
     /// TLS connections accepted in one turn of the event loop.
     int("max-new-tls-connections-per-cycle", 1, 1000, "1");
-    /// The local address of outgoing connections.
-    word("bind-source-addr", "address", "");
 
     /// Which clients may use `MODULE`.
     choice("enable-module-command", Permission::WORDS, "no").immutable();

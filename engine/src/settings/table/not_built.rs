@@ -13,8 +13,6 @@ table! {
     switch("tls-replication", "no").only(&["no"], NO_TLS);
     /// Encrypts the cluster bus.
     switch("tls-cluster", "no").only(&["no"], NO_TLS);
-    /// Marks the server's sockets for firewall and routing rules.
-    int("socket-mark-id", 0, UINT_MAX, "0").immutable().only(&["0"], "this server cannot mark its sockets");
 
     /// Loads a module.
     list("loadmodule", "a path and arguments", "").file_only().only(&[], "this server cannot load modules");
