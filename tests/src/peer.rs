@@ -39,7 +39,8 @@ impl Peer {
     };
 
     pub fn get(&self) -> Result<Program> {
-        Ok(Program { name: self.name, path: path::absolute(self.path_in(&self.prefix()?))? })
+        let path = path::absolute(self.path_in(&self.prefix()?))?;
+        Ok(Program { name: self.name, path, writes_at_exit: false })
     }
 
     /// The folder whose `bin` holds this release.

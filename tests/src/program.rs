@@ -13,6 +13,8 @@ pub struct Program {
     /// What reports call it.
     pub name: &'static str,
     pub path: PathBuf,
+    /// It writes a profile as it exits, so a server that is dropped is asked to stop first.
+    pub writes_at_exit: bool,
 }
 
 impl Program {
@@ -31,6 +33,7 @@ impl Program {
         Ok(Self {
             name: "Ours",
             path: if is_bare_name { path.into() } else { path::absolute(path)? },
+            writes_at_exit: false,
         })
     }
 

@@ -339,6 +339,9 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
+        if self.program.writes_at_exit && self.signal(Signal::TERM).is_ok() {
+            _ = crate::wait_until("the server to exit", || Ok(self.has_ended()));
+        }
         self.kill();
         if env::var_os(SHOW_LOGS).is_some() {
             let log = self.log();

@@ -4,6 +4,7 @@
 mod bench;
 mod chaos;
 mod compat;
+mod dist;
 mod filter;
 mod interop;
 mod local;
@@ -26,6 +27,8 @@ enum Tool {
     Chaos(chaos::Options),
     /// Run Redis's own test suite, and list what only Redis passes
     Compat(compat::Options),
+    /// Build a tarball and a Debian package
+    Dist(dist::Options),
     /// Compare replies with those of Redis, on seeded random commands
     Interop(interop::Options),
     /// Run the multi-process tests
@@ -56,6 +59,7 @@ fn run(tool: Tool) -> Result<()> {
         Tool::Bench(options) => bench::run(&options),
         Tool::Chaos(options) => chaos::run(&options),
         Tool::Compat(options) => compat::run(&options),
+        Tool::Dist(options) => dist::run(&options),
         Tool::Interop(options) => interop::run(&options),
         Tool::Test(options) => test::run(&options),
         Tool::Up(options) => local::up(&options),

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use core_affinity::CoreId;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use testbed::{Program, Server};
 
 /// The unit of the times in `/proc/PID/stat`.
@@ -20,6 +21,9 @@ pub struct Rig {
 
 impl Rig {
     pub fn new(programs: Vec<Program>) -> Result<Self> {
+        // Some rows have thousands of connections.
+        let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+        setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
         let cores = core_affinity::get_core_ids().unwrap_or_default();
         // With four or more, the last core and the second are not threads of one physical core
         // under either usual numbering, and the first takes most interrupts.

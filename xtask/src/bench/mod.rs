@@ -28,15 +28,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use testbed::Peer;
+use clap::{Args, FromArgMatches};
+use testbed::{Peer, Program};
 
 use crate::filter::Filter;
 use crate::ours::OurProgram;
 use host::Rig;
 pub use table::Table;
 
-#[derive(clap::Args)]
+#[derive(Args)]
 pub struct Options {
     /// A regular expression for the rows or groups to run: '^GET depth 16', unpipelined, memory,
     /// latency, expiry, eviction, snapshot, replication, in-sync, failover, cluster
@@ -65,9 +65,6 @@ fn parse_seconds(text: &str) -> Result<Duration> {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    // Some rows have thousands of connections.
-    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
     let rig =
         Rig::new(vec![options.ours.get("release")?, Peer::REDIS.get()?, Peer::VALKEY.get()?])?;
     let mut measured = false;
@@ -92,4 +89,19 @@ pub fn run(options: &Options) -> Result<()> {
     }
     ensure!(measured, "the filter selects no row");
     Ok(())
+}
+
+/// Gives `program` a short run of every workload and command, with no peers and no report.
+pub fn exercise(program: Program) -> Result<()> {
+    let brief = Options::augment_args(clap::Command::new("bench")).get_matches_from([
+        "bench",
+        "--all",
+        "--rounds",
+        "1",
+        "--seconds",
+        "0.05",
+    ]);
+    let (rig, options) = (Rig::new(vec![program])?, Options::from_arg_matches(&brief)?);
+    speed::measure(&rig, &options)?;
+    every_command::measure(&rig, &options).map(drop)
 }

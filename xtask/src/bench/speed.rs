@@ -38,7 +38,7 @@ pub fn measure(rig: &Rig, options: &Options) -> Result<Vec<Table>> {
     let mut stage = Stage { rig, dataset: None, servers: Vec::new() };
     for row in order {
         row.medians = row.run(&mut stage, options).with_context(|| row.name())?;
-        eprintln!("{}: {}", row.name(), row.shown_ratio());
+        eprintln!("{}: {}", row.name(), shown_ratio(row.ratio()));
     }
     if let Some(chart) = &options.chart {
         super::chart::draw(chart, &bars(&rows))?;
@@ -127,10 +127,10 @@ impl Row {
     fn ratio(&self) -> Option<f64> {
         Some(self.medians[0].replies_per_second / self.faster_peer()?.replies_per_second)
     }
+}
 
-    fn shown_ratio(&self) -> String {
-        self.ratio().map_or("no peer".into(), |ratio| format!("{ratio:.2}x"))
-    }
+pub fn shown_ratio(ratio: Option<f64>) -> String {
+    ratio.map_or("no peer".into(), |ratio| format!("{ratio:.2}x"))
 }
 
 /// The order in which servers take their turns: each round begins with another.
@@ -188,7 +188,7 @@ fn rates(rig: &Rig, rows: &[Row], options: &Options) -> Table {
         let latency = |s: &Sample| format!("{}/{}", s.p50.as_micros(), s.p99.as_micros());
         let busy = |s: &Sample| format!("{:.0}%", s.server_busy * 100.0);
         table.push([row.name()].into_iter().chain(rig.columns(rates)).chain([
-            row.shown_ratio(),
+            shown_ratio(row.ratio()),
             latency(ours),
             peer.map(latency).unwrap_or_default(),
             [ours].into_iter().chain(peer).map(busy).collect::<Vec<_>>().join("/"),

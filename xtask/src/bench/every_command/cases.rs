@@ -149,7 +149,7 @@ pub const FAMILIES: &[Family] = &[
             "DBSIZE",
             "SCAN 0",
             "SCAN 0 MATCH *77* COUNT 1000",
-            "KEYS *7777",
+            "KEYS *777?",
             "SWAPDB 0 1; SWAPDB 1 0",
         ],
     ),

@@ -50,11 +50,11 @@ pub fn measure(rig: &Rig, options: &Options) -> Result<Vec<Table>> {
             }
             let rates = case.rates(&servers, options).with_context(|| name.clone())?;
             let row = Row { name, size: size.name, rates };
-            eprintln!("{}: {}: {:.2}x", row.name, row.size, row.ratio());
+            eprintln!("{}: {}: {}", row.name, row.size, speed::shown_ratio(row.ratio()));
             rows.push(row);
         }
     }
-    rows.sort_by(|a, b| a.ratio().total_cmp(&b.ratio()));
+    rows.sort_by(|a, b| a.ratio().unwrap_or(0.0).total_cmp(&b.ratio().unwrap_or(0.0)));
     Ok(vec![rates(rig, &rows), targets(&rows)])
 }
 
@@ -146,9 +146,8 @@ fn fitting_load(template: &Template, servers: &[&Server]) -> Result<(usize, usiz
 }
 
 impl Row {
-    fn ratio(&self) -> f64 {
-        let faster_peer = self.rates[1..].iter().flatten().copied().fold(f64::NAN, f64::max);
-        self.rates[0].unwrap_or(f64::NAN) / faster_peer
+    fn ratio(&self) -> Option<f64> {
+        Some(self.rates[0]? / self.rates[1..].iter().flatten().copied().reduce(f64::max)?)
     }
 }
 
@@ -163,7 +162,7 @@ fn rates(rig: &Rig, rows: &[Row]) -> Table {
     for row in rows {
         let rates = row.rates.iter().map(|rate| rate.map(shown).unwrap_or_default());
         let name = [format!("`{}`", row.name), row.size.into()];
-        table.push(name.into_iter().chain(rates).chain([format!("{:.2}x", row.ratio())]));
+        table.push(name.into_iter().chain(rates).chain([speed::shown_ratio(row.ratio())]));
     }
     table
 }
@@ -171,7 +170,7 @@ fn rates(rig: &Rig, rows: &[Row]) -> Table {
 /// `rows` are in rising order.
 fn targets(rows: &[Row]) -> Table {
     let mut table = Table::new("Over those rows.", ["Every command", "Rows", "Ratio", "Target"]);
-    let ratios: Vec<_> = rows.iter().map(Row::ratio).collect();
+    let ratios: Vec<_> = rows.iter().filter_map(Row::ratio).collect();
     let Some(&lowest) = ratios.first() else { return table };
     for (name, ratio, goal) in
         [("mean", geometric_mean(&ratios), MEAN_TARGET), ("lowest", lowest, 1.0)]
