@@ -1,6 +1,7 @@
 //! What the engine tells the code that speaks to the other nodes of its cluster.
 
 use std::any::Any;
+use std::sync::Arc;
 
 use crate::conditions::Condition;
 use crate::{Cx, Engine};
@@ -26,9 +27,9 @@ impl Engine {
     }
 }
 
-impl<'a> Cx<'a> {
+impl Cx<'_> {
     /// The host's [`ClusterNode`], if it is a `C`.
-    pub fn cluster_node<C: ClusterNode>(&self) -> Option<&'a C> {
-        (self.engine.host.cluster_node()? as &dyn Any).downcast_ref()
+    pub fn cluster_node<C: ClusterNode>(&self) -> Option<Arc<C>> {
+        (self.engine.host.cluster_node()? as Arc<dyn Any + Send + Sync>).downcast().ok()
     }
 }

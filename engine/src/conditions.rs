@@ -35,6 +35,8 @@ pub enum Condition {
     Fenced,
     /// The server has shut down, and only waits for its process to end.
     Stopped,
+    /// It has stopped, its process goes on, and its data is being thrown away.
+    Closed,
 }
 
 const OBSERVED: u32 = 1 << Condition::Notifying as u32

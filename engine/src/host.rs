@@ -1,14 +1,16 @@
 //! What the engine asks of the program that it runs in.
 
+use std::any::Any;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use crate::acl::Users;
-use crate::settings::Settings;
-use crate::{ChannelKind, CommandTable, Extent, Stream};
+use crate::settings::{Setting, Settings};
+use crate::{ChannelKind, CommandTable, Cx, Extent, Stream};
 
 /// The engine's surroundings. Each default suits a program that only embeds it.
-pub trait Host: Send + Sync {
+pub trait Host: Any + Send + Sync {
     /// The time since the Unix epoch.
     fn now(&self) -> Duration {
         SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
@@ -83,6 +85,11 @@ pub trait Host: Send + Sync {
         true
     }
 
+    /// Why this host cannot do what `setting` asks for in `settings`, if it cannot.
+    fn objection(&self, _setting: &Setting, _settings: &Settings) -> Option<&'static str> {
+        None
+    }
+
     /// `CONFIG SET` has put these settings in force.
     fn settings_changed(&self, _settings: &Settings) {}
 
@@ -106,13 +113,44 @@ pub trait Host: Send + Sync {
     }
 
     /// In a cluster, what speaks to the other nodes.
-    fn cluster_node(&self) -> Option<&dyn crate::ClusterNode> {
+    fn cluster_node(&self) -> Option<Arc<dyn crate::ClusterNode>> {
         None
     }
 
     /// A client sent `SHUTDOWN`. Says whether the host will stop.
     fn shut_down(&self) -> bool {
         false
+    }
+
+    /// The server has stopped without saving. A process of its own would exit with this status.
+    fn give_up(&self, _status: i32) {}
+
+    /// The name of the service manager that the host reports to.
+    fn supervisor(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// The server has got this far. Locks may be held.
+    fn reach(&self, _milestone: Milestone) {}
+}
+
+/// A moment in a server's life that a service manager wants to hear of.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Milestone {
+    /// A replica has begun to follow its master's stream.
+    Synced,
+    /// A shutdown has begun.
+    Stopping,
+    /// It has come to its last snapshot.
+    SavingLast,
+    /// That has failed, so the server goes on.
+    SaveFailed,
+}
+
+impl<'a> Cx<'a> {
+    /// The engine's host, if it is an `H`.
+    pub fn host<H: Host>(&self) -> Option<&'a H> {
+        (&*self.engine.host as &dyn Any).downcast_ref()
     }
 }
 

@@ -16,14 +16,22 @@ pub struct Surroundings {
     pub password: Option<Bytes>,
     /// The `loglevel`, which `SENTINEL CONFIG` reads and sets.
     pub log_level: String,
-    /// Whether `SENTINEL SET` may take this path for a script.
-    pub is_executable: fn(&[u8]) -> bool,
+    /// Whether `SENTINEL SET` may take this path for a script, where paths start from [`Self::dir`].
+    pub is_executable: fn(dir: &[u8], path: &[u8]) -> bool,
+    /// The folder of relative paths.
+    pub dir: Bytes,
 }
 
 impl Surroundings {
     /// Those of a Sentinel with no password and no scripts.
     pub fn on_port(port: u16) -> Self {
-        Self { port, password: None, log_level: "notice".into(), is_executable: |_| false }
+        Self {
+            port,
+            password: None,
+            log_level: "notice".into(),
+            is_executable: |_, _| false,
+            dir: Bytes::new(),
+        }
     }
 }
 

@@ -2,20 +2,24 @@
 //! answer is decided elsewhere; this crate moves bytes and tends the process.
 
 pub mod allocator;
-pub mod check;
 mod cluster;
 mod commands;
 pub mod config;
 mod connection;
+mod embedded;
+mod host;
 mod listener;
-mod logging;
 mod outbound;
-mod process;
-pub mod replication;
+mod owned_file;
+#[cfg(feature = "program")]
+pub mod process;
+mod replication;
 mod sentinel;
 mod server;
+mod threads;
 
-pub use server::run;
+pub use embedded::{CallError, Client, Error, Server, Setup};
+pub use resp_proto::Frame;
 
 /// Our own version. What clients should compare is [`engine::REDIS_VERSION`].
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

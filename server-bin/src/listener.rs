@@ -19,7 +19,7 @@ use socket2::{Domain, SockAddr, SockRef, Socket, TcpKeepalive, Type};
 use tokio::net::{TcpListener, TcpStream, UnixListener};
 
 use crate::connection;
-use crate::process::OwnedFile;
+use crate::owned_file::OwnedFile;
 
 /// The wait after a failed accept, which most likely ran out of descriptors.
 pub const ACCEPT_RETRY: Duration = Duration::from_millis(100);
@@ -79,6 +79,7 @@ impl TcpSockets {
 pub fn bind_all(
     settings: &Settings,
     tcp: &Arc<TcpSockets>,
+    is_needed: bool,
 ) -> anyhow::Result<(Vec<Listener>, Option<OwnedFile>)> {
     tcp.replace(settings, settings.port)?;
     let (mut listeners, mut socket_file) = (vec![Listener::Tcp(tcp.clone())], None);
@@ -89,7 +90,7 @@ pub fn bind_all(
         socket_file = Some(file);
     }
     ensure!(
-        socket_file.is_some() || !tcp.open.lock().is_empty(),
+        !is_needed || socket_file.is_some() || !tcp.open.lock().is_empty(),
         "there is nowhere to listen: check port, bind and unixsocket"
     );
     Ok((listeners, socket_file))

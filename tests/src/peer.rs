@@ -90,6 +90,8 @@ impl Peer {
     fn is_in(&self, prefix: &Path) -> bool {
         let banner = format!("{} server v={} ", self.name, self.version);
         let output = Command::new(self.path_in(prefix)).arg("--version").output();
-        output.is_ok_and(|output| output.stdout.starts_with(banner.as_bytes()))
+        let said = output.map(|it| String::from_utf8_lossy(&it.stdout).into_owned());
+        // Our own program takes Redis's name when it is installed under it.
+        said.is_ok_and(|said| said.starts_with(&banner) && !said.contains(" cinnabar="))
     }
 }

@@ -22,7 +22,7 @@ use crate::scripts::ScriptKind;
 use crate::settings::Settings;
 use crate::stats::Count;
 use crate::tracking::Changes;
-use crate::{EffectWord, Engine, Scope};
+use crate::{EffectWord, Engine, Scope, abort_on_panic};
 
 /// A handler's context. Whatever the command's [`Scope`] promised is locked.
 pub struct Cx<'a> {
@@ -69,7 +69,7 @@ impl Engine {
         let mut cx = Cx::new(self, &mut client);
         cx.scope = Scope::Walk;
         cx.read_clock();
-        work(&mut cx)
+        abort_on_panic(|| work(&mut cx))
     }
 }
 
@@ -82,9 +82,11 @@ impl Engine {
         cx.scope = Scope::All;
         cx.access.lock_on_demand();
         cx.read_clock();
-        let result = work(&mut cx);
-        cx.release();
-        result
+        abort_on_panic(|| {
+            let result = work(&mut cx);
+            cx.release();
+            result
+        })
     }
 
     /// Does `work` unless the gate is closed, or the server has shut down.

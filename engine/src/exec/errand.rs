@@ -26,7 +26,7 @@ impl Cx<'_> {
     ) -> CmdError {
         let (errand, done) = (Errand::default(), NotifyOnDrop::default());
         let (result, when_done) = (errand.clone(), done.listen());
-        let started = std::thread::Builder::new().name("errand".into()).spawn(move || {
+        let started = crate::spawn_thread("errand", move || {
             let made = Box::new(work());
             *result.lock() = Some(made);
             drop((result, done));

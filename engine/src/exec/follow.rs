@@ -59,6 +59,7 @@ enum Entry<'a> {
 impl Engine {
     /// Starts on a master's stream, in which `db` is selected. No limit on clients applies.
     pub fn connect_master(self: &Arc<Self>, peer: Peer, db: DbIndex) -> MasterSession {
+        self.host.reach(crate::Milestone::Synced);
         let mut client = Client::new(self.clients.enrol(peer, self.now()));
         (client.activity.db, client.activity.link) = (db, Some(Link::Master));
         client.handle.status.lock().activity = client.activity;
@@ -160,29 +161,31 @@ impl Admitted<'_> {
         let scope = if matches!(gate, Entry::Alone { .. }) { Scope::All } else { Scope::Keys };
         let (mut cx, replies) = replay.enter(engine, scope);
         let (mut start, mut outcome, mut is_in_transaction) = (0, Ok(()), false);
-        while start < batch.calls.len() && outcome.is_ok() {
-            let end = start + run_length(&batch.calls[start..]);
-            let keys = batch.calls[start].keys.start..batch.calls[end - 1].keys.end;
-            cx.lock_for_replay(&mut batch.keys[keys]);
-            cx.prefetch_members(batch, &batch.calls[start..end]);
-            outcome = batch.calls[start..end].iter().try_for_each(|call| {
-                let (words, keys) = batch.parts(call);
-                match bracket(call) {
-                    Some(opens) => is_in_transaction = opens,
-                    None => batch
-                        .replayable(call)
-                        .and_then(|command| cx.invoke(command, words, keys, replies))
-                        .map_err(|error| Divergence { name: words[0].to_vec(), error })?,
-                }
-                if !is_in_transaction {
-                    cx.end_unit();
-                }
-                Ok(())
-            });
-            cx.release();
-            replies.advance(replies.len());
-            start = end;
-        }
+        crate::abort_on_panic(|| {
+            while start < batch.calls.len() && outcome.is_ok() {
+                let end = start + run_length(&batch.calls[start..]);
+                let keys = batch.calls[start].keys.start..batch.calls[end - 1].keys.end;
+                cx.lock_for_replay(&mut batch.keys[keys]);
+                cx.prefetch_members(batch, &batch.calls[start..end]);
+                outcome = batch.calls[start..end].iter().try_for_each(|call| {
+                    let (words, keys) = batch.parts(call);
+                    match bracket(call) {
+                        Some(opens) => is_in_transaction = opens,
+                        None => batch
+                            .replayable(call)
+                            .and_then(|command| cx.invoke(command, words, keys, replies))
+                            .map_err(|error| Divergence { name: words[0].to_vec(), error })?,
+                    }
+                    if !is_in_transaction {
+                        cx.end_unit();
+                    }
+                    Ok(())
+                });
+                cx.release();
+                replies.advance(replies.len());
+                start = end;
+            }
+        });
         cx.end_lap();
         drop(cx);
         let client = &mut replay.client;

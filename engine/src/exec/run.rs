@@ -13,7 +13,7 @@ use super::room::Room;
 use crate::client::ReplyMode;
 use crate::conditions::Condition;
 use crate::routing::Asking;
-use crate::{Flag, Scope};
+use crate::{Flag, Scope, abort_on_panic};
 
 /// Past this, prefetched lines would leave the cache before they were used.
 const MAX_PREFETCHED_KEYS: usize = 1024;
@@ -59,7 +59,7 @@ impl Cx<'_> {
         };
         self.scope = scope;
         match entered {
-            Ok(()) => return Some(work(self)),
+            Ok(()) => return Some(abort_on_panic(|| work(self))),
             // A script that became slow before the wait began would not end it.
             Err(_) if self.engine.conditions.has(Condition::Busy) => {}
             Err(opened) => self.client.wait_for(opened),

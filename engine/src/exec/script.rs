@@ -180,6 +180,7 @@ impl scripting::Host for ScriptHost<'_, '_> {
         let engine = self.cx.engine;
         let now = engine.host.now();
         match self.handed_over {
+            _ if engine.conditions.has(Condition::Closed) => return false,
             None if now.saturating_sub(self.started)
                 < Duration::from_millis(self.cx.settings.busy_reply_threshold as u64) =>
             {

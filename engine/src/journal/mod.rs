@@ -77,6 +77,8 @@ struct Tail {
     /// What the AOF has yet to take.
     aof: Option<Feed<Vec<u8>>>,
     replicas: Option<Feed<Box<dyn JournalSink>>>,
+    /// Nothing more goes anywhere.
+    is_sealed: bool,
 }
 
 /// A destination, and the database that its stream has selected.
@@ -121,10 +123,10 @@ impl Journal {
 
     /// Moves `effects` to the journal: the one step that writers on different shards share.
     pub fn append(&self, effects: &mut Effects) -> Position {
-        let Tail { position, aof, replicas } = &mut *self.tail.lock();
+        let Tail { position, aof, replicas, is_sealed } = &mut *self.tail.lock();
         position.0 += 1;
         effects.drain(|route, commands| {
-            if let Some(feed) = aof.as_mut().filter(|_| route.to.aof) {
+            if let Some(feed) = aof.as_mut().filter(|_| route.to.aof && !*is_sealed) {
                 feed.send(route.db, commands, Vec::extend_from_slice);
             }
             if let Some(feed) = replicas.as_mut().filter(|_| route.to.replicas) {
@@ -136,7 +138,13 @@ impl Journal {
 
     /// Needs the gate alone.
     pub fn set_sink(&self, sink: Option<Box<dyn JournalSink>>) {
-        self.reconnect(|tail| tail.replicas = sink.map(Feed::new));
+        self.reconnect(|tail| tail.replicas = sink.filter(|_| !tail.is_sealed).map(Feed::new));
+    }
+
+    /// Throws away all later effects, and lets go of the sink.
+    pub fn seal(&self) {
+        let tail = &mut *self.tail.lock();
+        (tail.is_sealed, tail.replicas) = (true, None);
     }
 
     /// Makes the next effect for replicas select its database.

@@ -150,13 +150,11 @@ impl Engine {
         let is_cancelled = turn.cancel_flag().clone();
         let save = Arc::new(Save { kind, started_at, has_succeeded, is_cancelled, progressed });
         let its_own = save.clone();
-        std::thread::Builder::new()
-            .name("save".into())
-            .spawn(move || {
-                engine.save_in_turn(&its_own, turn);
-                drop(held);
-            })
-            .inspect_err(log_failure)?;
+        crate::spawn_thread("save", move || {
+            engine.save_in_turn(&its_own, turn);
+            drop(held);
+        })
+        .inspect_err(log_failure)?;
         state.current = Some(save.clone());
         self.stats.local().counts[Count::Saves] += u64::from(kind != SaveKind::AfterFlush);
         Ok(Ok(save))

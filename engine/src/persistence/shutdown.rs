@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::Engine;
 use crate::conditions::Condition;
 use crate::settings::ShutdownFlags;
+use crate::{Engine, Milestone};
 
 /// How long a cancelled snapshot gets to remove its temporary file.
 const CLEAN_UP_TIME: Duration = Duration::from_secs(1);
@@ -28,6 +28,7 @@ impl Engine {
 
     /// The caller holds no shard, and has closed the gate unless the flags say `nosave`.
     pub(crate) fn save_for_shutdown(&self, flags: ShutdownFlags) -> Result<(), ShutdownRefused> {
+        self.host.reach(Milestone::Stopping);
         let aof = &self.persistence.aof;
         if aof.is_starting() && !flags.force && !self.conditions.has(Condition::Loading) {
             tracing::warn!("Writing initial AOF, can't exit.");
@@ -55,11 +56,13 @@ impl Engine {
             return Ok(());
         }
         tracing::info!("Saving the final RDB snapshot before exiting.");
+        self.host.reach(Milestone::SavingLast);
         match self.save_inside_gate() {
             Ok(()) => {}
             Err(_) if flags.force => tracing::warn!("Error trying to save the DB. Exit anyway."),
             Err(_) => {
                 tracing::warn!("Error trying to save the DB, can't exit.");
+                self.host.reach(Milestone::SaveFailed);
                 return Err(ShutdownRefused);
             }
         }

@@ -8,6 +8,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::Image;
 use crate::Engine;
+use crate::conditions::Condition;
 
 #[derive(Default)]
 pub struct Turns {
@@ -82,6 +83,8 @@ impl Turn {
         let turns = &engine.persistence.turns;
         turns.await_idle(Duration::MAX);
         *turns.running.lock() = Some(self.is_cancelled.clone());
+        // It could show half of a script.
+        self.is_cancelled.fetch_or(engine.conditions.has(Condition::Closed), Ordering::Relaxed);
         Image::take(engine, self.is_cancelled.clone())
     }
 

@@ -6,10 +6,10 @@ mod permit;
 mod tests;
 
 use std::any::Any;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
 use crate::conditions::Condition;
 use crate::exec::Caller;
@@ -97,7 +97,7 @@ pub enum SyncCount {
 
 #[derive(Default)]
 pub(crate) struct Replication {
-    replicator: OnceLock<Arc<dyn Replicator>>,
+    replicator: RwLock<Option<Arc<dyn Replicator>>>,
     role: Mutex<Role>,
 }
 
@@ -115,13 +115,18 @@ impl Engine {
     /// If the engine has a replicator already.
     pub fn attach_replicator(&self, replicator: Arc<dyn Replicator>) {
         assert!(
-            self.replication.replicator.set(replicator).is_ok(),
+            self.replication.replicator.write().replace(replicator).is_none(),
             "an engine has one replicator"
         );
     }
 
-    pub(crate) fn replicator(&self) -> Option<&Arc<dyn Replicator>> {
-        self.replication.replicator.get()
+    pub(crate) fn replicator(&self) -> Option<Arc<dyn Replicator>> {
+        self.replication.replicator.read().clone()
+    }
+
+    /// Lets go of the replicator, since the two hold each other. No more commands may come.
+    pub fn detach_replicator(&self) {
+        self.replication.replicator.write().take();
     }
 
     /// Says whether a replica is cut off from its master, and whether a master has fewer good
@@ -186,7 +191,7 @@ impl Engine {
 impl Cx<'_> {
     /// The engine's replicator, if it is an `R`.
     pub fn replicator<R: Replicator>(&self) -> Option<Arc<R>> {
-        (self.engine.replicator()?.clone() as Arc<dyn Any + Send + Sync>).downcast().ok()
+        (self.engine.replicator()? as Arc<dyn Any + Send + Sync>).downcast().ok()
     }
 
     /// Lets `change` decide on a role, and takes that. Needs [`Scope::All`](crate::Scope::All).
@@ -201,7 +206,7 @@ impl Cx<'_> {
             return result;
         }
         let sink = engine.replicator().filter(|_| new.feeds_replicas);
-        engine.journal.set_sink(sink.map(|sink| Box::new(sink.clone()) as _));
+        engine.journal.set_sink(sink.map(|sink| Box::new(sink) as _));
         engine.conditions.set(Condition::Replica, new.master.is_some());
         engine.conditions.set(Condition::TakingOver, new.is_taking_over);
         engine.conditions.set(Condition::Fenced, new.is_fenced);

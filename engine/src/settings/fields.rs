@@ -157,6 +157,17 @@ choice_field! {
 }
 
 choice_field! {
+    /// The service manager that the server reports to.
+    Supervised {
+        Upstart = "upstart",
+        Systemd = "systemd",
+        Auto = "auto",
+        #[default]
+        No = "no",
+    }
+}
+
+choice_field! {
     /// What a master waits for before it replies.
     ReplicationAck {
         #[default]

@@ -39,7 +39,7 @@ pub use event_classes::EventClasses;
 pub use fields::{
     AppendFsync, BindAddress, ErrorRate, EvictionPolicy, FileMode, LogLevel, MasterAddress,
     OutputLimit, OutputLimits, Permission, PreferredEndpoint, PubSubDefault, ReplicationAck,
-    Secret,
+    Secret, Supervised,
 };
 pub use reference::reference_page;
 pub use saving::{SaveRule, SaveRules, ShutdownFlags};

@@ -129,7 +129,7 @@ fn check_script(cx: &Context, option: &str, path: &[u8]) -> Result<(), String> {
                      deny-scripts-reconfig configuration directive in your Sentinel configuration";
         return Err(error.into());
     }
-    if !path.is_empty() && !(cx.surroundings.is_executable)(path) {
+    if !path.is_empty() && !(cx.surroundings.is_executable)(&cx.surroundings.dir, path) {
         return Err(format!("ERR {kind} script seems non existing or non executable"));
     }
     Ok(())

@@ -2,6 +2,7 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
+use std::hint::black_box;
 use std::sync::atomic::{AtomicIsize, Ordering};
 
 /// A thread keeps its changes to itself until they reach this size.
@@ -31,6 +32,15 @@ pub struct Counting<A>(pub A);
 /// The bytes allocated through [`Counting`], to within 32 KB for each other thread.
 pub fn allocated_bytes() -> usize {
     (REPORTED.load(Ordering::Relaxed) + in_bytes(UNREPORTED.get())).max(0).cast_unsigned()
+}
+
+/// Whether [`Counting`] is the global allocator.
+pub fn is_counting() -> bool {
+    // The compiler takes it that allocating changes nothing else.
+    let count = || black_box(&UNREPORTED).get();
+    let before = count();
+    let _probe = black_box(Box::new(0_u8));
+    count() != before
 }
 
 fn in_bytes(unreported: isize) -> isize {

@@ -1,18 +1,18 @@
 //! The bus's thread: its listeners and its timer.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
-use std::{future, io, thread};
 
 use cluster::Millis;
 use engine::settings::Settings;
 use socket2::SockRef;
-use tokio::runtime::{Builder, Handle};
 use tokio::time::{sleep, timeout};
 
 use super::{Node, adopt, link, settings};
 use crate::listener::{ACCEPT_RETRY, TcpSockets, tune};
+use crate::threads::{OwnThread, vital};
 
 const PULSE_PERIOD: Duration = Duration::from_millis(100);
 /// A server that has answered nobody for this many node timeouts is stuck, rather than slow.
@@ -22,18 +22,14 @@ const MIN_STUCK_TIME: Millis = 10_000;
 /// The bus's port, and the thread that serves it.
 pub struct Port {
     pub number: u16,
-    pub runtime: Handle,
+    pub runtime: OwnThread,
     sockets: TcpSockets,
 }
 
 impl Port {
     pub fn open(settings: &Settings) -> anyhow::Result<Self> {
-        let runtime = Builder::new_current_thread().enable_all().build()?;
         let (number, sockets) = (settings::bus_port(settings), TcpSockets::default());
-        let port = Self { number, runtime: runtime.handle().clone(), sockets };
-        thread::Builder::new()
-            .name("bus".into())
-            .spawn(move || runtime.block_on(future::pending::<()>()))?;
+        let port = Self { number, runtime: OwnThread::start("bus")?, sockets };
         port.listen(settings)?;
         Ok(port)
     }
@@ -75,8 +71,8 @@ impl Node {
 }
 
 pub async fn run(node: Arc<Node>) {
-    tokio::spawn(listen(node.clone()));
-    tokio::spawn(adopt::follow_changes(node.clone()));
+    tokio::spawn(vital(listen(node.clone())));
+    tokio::spawn(vital(adopt::follow_changes(node.clone())));
     loop {
         node.wait_while_stuck().await;
         let wait = node.update_state(|state, now| {

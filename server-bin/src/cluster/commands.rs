@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use cluster::{Cluster, LinkId, Refusal, Server, Slot};
 use engine::{Args, CmdError, Cx, Flag, HELP, Scope, Spec};
@@ -103,7 +104,7 @@ impl Server for Data<'_, '_> {
     }
 }
 
-fn node<'a>(cx: &Cx<'a>) -> Result<&'a Node, CmdError> {
+fn node(cx: &Cx<'_>) -> Result<Arc<Node>, CmdError> {
     cx.cluster_node().ok_or(DISABLED)
 }
 

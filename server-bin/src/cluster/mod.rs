@@ -12,6 +12,7 @@ mod settings;
 
 use std::collections::BTreeMap;
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Instant, SystemTime};
 
@@ -21,12 +22,13 @@ use cluster::bus::Publication;
 use cluster::{Action, Cluster, LinkId, Millis, SlotSet};
 pub use commands::COMMANDS;
 use engine::settings::Settings;
-use engine::{ChannelKind, Engine};
+use engine::{ChannelKind, Engine, abort_on_panic};
 use parking_lot::Mutex;
 use persist::disk::{self, FileLock, RealDisk};
 use tokio::sync::Notify;
 
 use crate::replication::Replication;
+use crate::threads::vital;
 
 /// A node that has its file and its bus port, and has yet to speak.
 pub struct Prepared {
@@ -49,6 +51,8 @@ pub struct Node {
     tick_is_sooner: Notify,
     standing_changed: Notify,
     pulse: bus::Pulse,
+    /// Its file could not be written, so it does nothing more.
+    has_given_up: AtomicBool,
 }
 
 struct State {
@@ -115,11 +119,12 @@ impl Prepared {
             this: this.clone(),
             tick_is_sooner: Notify::new(),
             standing_changed: Notify::new(),
+            has_given_up: AtomicBool::new(false),
         });
         // Writes the file, so a new node has its id for good before anyone sees it.
         node.update(|_, _| ());
-        tokio::spawn(bus::beat(node.clone()));
-        node.port.runtime.spawn(bus::run(node.clone()));
+        tokio::spawn(vital(bus::beat(node.clone())));
+        node.port.runtime.spawn(vital(bus::run(node.clone())));
         node
     }
 }
@@ -142,6 +147,11 @@ impl Node {
         self.port.listen(settings)
     }
 
+    /// Closes the bus, and waits for its thread to end.
+    pub fn stop(&self) {
+        self.port.runtime.stop();
+    }
+
     /// Calls the machine, and does what it then asks.
     fn update<R>(&self, call: impl FnOnce(&mut Cluster, Millis) -> R) -> R {
         self.update_state(|state, now| call(&mut state.cluster, now))
@@ -149,9 +159,9 @@ impl Node {
 
     fn update_state<R>(&self, call: impl FnOnce(&mut State, Millis) -> R) -> R {
         let state = &mut *self.state.lock();
-        let result = call(state, self.clock.now());
+        let result = abort_on_panic(|| call(state, self.clock.now()));
         while let Some(action) = state.cluster.poll() {
-            self.carry_out(state, action);
+            abort_on_panic(|| self.carry_out(state, action));
         }
         if state.cluster.tick_at() < state.tick_at {
             state.tick_at = state.cluster.tick_at();
@@ -162,6 +172,7 @@ impl Node {
 
     fn carry_out(&self, state: &mut State, action: Action) {
         match action {
+            _ if self.has_given_up.load(Ordering::Relaxed) => {}
             Action::Save => self.save(&state.cluster),
             Action::Adopt => self.standing_changed.notify_one(),
             Action::Consult if self.adopted.lock().is_loaded => {
@@ -201,7 +212,8 @@ impl Node {
             tracing::error!(
                 "stopping, since the cluster's file {path:?} cannot be written: {error}"
             );
-            std::process::exit(1);
+            self.has_given_up.store(true, Ordering::Relaxed);
+            self.engine.give_up(1);
         }
     }
 

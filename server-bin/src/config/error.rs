@@ -23,6 +23,8 @@ pub struct ConfigError {
 #[derive(Debug, Clone)]
 pub(super) enum Origin {
     CommandLine,
+    /// The program that embeds the server.
+    Program,
     /// The ACL file as a whole.
     AclFile,
     Line {
@@ -45,6 +47,7 @@ impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::CommandLine => f.write_str("command line"),
+            Self::Program => f.write_str("the config"),
             Self::AclFile => f.write_str("aclfile"),
             Self::Line { file, number } => write!(f, "{}, line {number}", file.display()),
         }

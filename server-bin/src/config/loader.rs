@@ -115,7 +115,7 @@ impl Loader {
             one_value(setting.name, values)?.to_vec()
         };
         // The first `save` line replaces the default rules, and later ones add to it.
-        let is_repeated = self.given.iter().any(|(given, _)| given.name == setting.name);
+        let is_repeated = self.is_given(setting.name);
         if setting.name == "save" && is_repeated && !value.is_empty() {
             value = [self.settings.get(setting), value].join(&b' ').trim_ascii().into();
         }
@@ -136,6 +136,15 @@ impl Loader {
     fn include(&mut self, pattern: &[u8], origin: &Origin) -> Result<(), ConfigError> {
         let paths = expand(&self.settings.dir, Path::new(OsStr::from_bytes(pattern)));
         paths.map_err(|p| origin.error(p))?.iter().try_for_each(|path| self.load_file(path, origin))
+    }
+
+    /// The values so far, to look at.
+    pub(super) fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub(super) fn is_given(&self, name: &str) -> bool {
+        self.given.iter().any(|(given, _)| given.name == name)
     }
 
     /// The values so far, unjudged.

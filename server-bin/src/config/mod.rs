@@ -6,6 +6,7 @@
 
 mod access;
 mod command_line;
+mod draft;
 mod error;
 mod lines;
 mod loader;
@@ -16,11 +17,12 @@ mod tests;
 
 use std::ffi::OsString;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub(crate) use self::sentinel::is_executable;
 pub(crate) use access::{load_users, save_users};
 use command_line::CommandLine;
+pub(crate) use draft::Draft;
 use engine::CommandTable;
 use engine::settings::Settings;
 pub use error::ConfigError;
@@ -85,9 +87,12 @@ pub struct Config {
 
 /// Reads the arguments that follow the program's name.
 pub fn from_args(args: impl IntoIterator<Item = OsString>) -> Result<Invocation, ConfigError> {
-    let working_dir = std::env::current_dir()
-        .map_err(|error| Origin::CommandLine.error(Problem::Dir(".".into(), error)))?;
-    read(args, &working_dir, io::stdin())
+    read(args, &working_dir()?, io::stdin())
+}
+
+fn working_dir() -> Result<PathBuf, ConfigError> {
+    std::env::current_dir()
+        .map_err(|error| Origin::CommandLine.error(Problem::Dir(".".into(), error)))
 }
 
 fn read(

@@ -151,7 +151,7 @@ async fn send_snapshot(feed: &Feed, writer: &mut (impl AsyncWrite + Unpin)) -> i
         pipe: pipe.clone(),
         is_drained: streaming.is_some(),
     };
-    std::thread::Builder::new().name("full-sync".into()).spawn(move || {
+    engine::spawn_thread("full-sync", move || {
         let driver = out.driver.clone();
         let (mut image, line) =
             turn.start(&driver.engine, || driver.update(|node, _| node.begin_snapshot(id)));

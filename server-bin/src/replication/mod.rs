@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 
 pub use commands::COMMANDS;
 use engine::settings::{MasterAddress, ReplicationAck, Settings};
-use engine::{Cx, Engine, Role};
+use engine::{Cx, Engine, Role, abort_on_panic};
 pub use feed::Applicant;
 use memo::MemoFile;
 use parking_lot::{Mutex, MutexGuard};
@@ -29,6 +29,8 @@ use tokio::runtime::Handle;
 use tokio::sync::{Notify, mpsc};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
+
+use crate::threads::vital;
 
 const TICK_PERIOD: Duration = Duration::from_millis(100);
 
@@ -156,11 +158,13 @@ impl Replication {
     /// Calls the node, and does what it then asks.
     pub fn update<R>(&self, call: impl FnOnce(&mut Node, Duration) -> R) -> R {
         let (mut state, now) = (self.state.lock(), self.now());
-        let result = call(&mut state.node, now);
-        if self.is_engine_behind(&mut state, now) {
-            self.role_changed.notify_one();
-        }
-        result
+        abort_on_panic(|| {
+            let result = call(&mut state.node, now);
+            if self.is_engine_behind(&mut state, now) {
+                self.role_changed.notify_one();
+            }
+            result
+        })
     }
 
     fn is_engine_behind(&self, state: &mut State, now: Duration) -> bool {
@@ -194,7 +198,7 @@ impl Replication {
                 Action::Connect(id, master) => {
                     let (sender, outbox) = mpsc::unbounded_channel();
                     state.link = Some((id, sender));
-                    self.runtime.spawn(link::run(self.shared(), id, master, outbox));
+                    self.runtime.spawn(vital(link::run(self.shared(), id, master, outbox)));
                 }
                 Action::Send(id, bytes) => {
                     let link = state.link.as_ref().filter(|(current, _)| *current == id);

@@ -6,9 +6,9 @@ use engine::settings::{ReplicationAck, Settings};
 use engine::{Cx, Position, Replicator, Source, StreamMemory};
 use replication::Bookmark;
 use replication::in_sync::{CLAIM_FIELD, Memo};
-use tokio::task::block_in_place;
 
 use super::{Replication, State, config, needed_replicas};
+use crate::threads::{block_in_place, vital};
 
 /// A cluster refuses `REPLICAOF`.
 const CLUSTERS_WAY_ON: &str = "go on once most masters are up send CLUSTER FAILOVER FORCE";
@@ -74,7 +74,7 @@ impl Replicator for Replication {
             *is_loaded = true;
         }
         self.change(cx, |node, now| bookmark.map(|bookmark| node.resume(bookmark, now)));
-        self.runtime.spawn(self.shared().tick());
+        self.runtime.spawn(vital(self.shared().tick()));
     }
 
     fn forget_history(&self) {

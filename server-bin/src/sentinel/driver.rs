@@ -2,7 +2,6 @@
 //! which reports back through the inbox.
 
 use std::collections::HashMap;
-use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -16,7 +15,8 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::{link, script};
 use crate::config::ConfigFile;
-use crate::logging::Log;
+use crate::host::Owner;
+use crate::threads::{OwnThread, vital};
 
 /// A link that brings more than the state machine can take waits its turn.
 const INBOX_LEN: usize = 256;
@@ -41,7 +41,7 @@ pub struct Reporter(mpsc::Sender<Message>);
 
 impl Reporter {
     pub async fn report(&self, input: Input) {
-        // The driver never ends.
+        // Nobody listens once the server is stopping.
         _ = self.0.send(Message::Input(input)).await;
     }
 
@@ -60,7 +60,7 @@ pub struct Driver {
     /// It has the users, which are saved too.
     engine: Arc<Engine>,
     file: Arc<ConfigFile>,
-    log: Log,
+    owner: Arc<dyn Owner>,
     publisher: mpsc::UnboundedSender<Event>,
     reporter: Reporter,
     /// Dropping one of these closes its link.
@@ -72,15 +72,16 @@ pub struct Driver {
 }
 
 impl Driver {
-    /// Drives a Sentinel that started at time 0, on a new thread, and gives its inbox.
+    /// Drives a Sentinel that started at time 0, on `thread`, and gives its inbox.
     pub fn spawn(
+        thread: &OwnThread,
         sentinel: Sentinel,
         settings: Settings,
         engine: Arc<Engine>,
         file: Arc<ConfigFile>,
-        log: Log,
+        owner: Arc<dyn Owner>,
         publisher: mpsc::UnboundedSender<Event>,
-    ) -> io::Result<mpsc::Sender<Message>> {
+    ) -> mpsc::Sender<Message> {
         let (inbox, messages) = mpsc::channel(INBOX_LEN);
         let driver = Self {
             sentinel,
@@ -88,7 +89,7 @@ impl Driver {
             settings,
             engine,
             file,
-            log,
+            owner,
             publisher,
             reporter: Reporter(inbox.clone()),
             links: HashMap::new(),
@@ -96,16 +97,18 @@ impl Driver {
             clients: HashMap::new(),
             last_ticket: Ticket(0),
         };
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let thread = std::thread::Builder::new().name("sentinel".into());
-        thread.spawn(move || runtime.block_on(driver.run(messages)))?;
-        Ok(inbox)
+        thread.spawn(vital(driver.run(messages)));
+        inbox
     }
 
     async fn run(mut self, mut messages: mpsc::Receiver<Message>) {
         loop {
             while let Some(action) = self.sentinel.poll() {
+                let is_last = matches!(action, Action::Crash);
                 self.act(action);
+                if is_last {
+                    return;
+                }
             }
             let patience = Duration::from_millis(self.sentinel.patience());
             let message = tokio::time::timeout(patience, messages.recv()).await;
@@ -180,18 +183,24 @@ impl Driver {
             Action::RunScript(id, words) => {
                 let (keeper, killed) = oneshot::channel();
                 self.scripts.insert(id, keeper);
-                tokio::spawn(script::run(id, words, killed, self.reporter.clone()));
+                tokio::spawn(script::run(
+                    id,
+                    self.settings.dir.clone(),
+                    words,
+                    killed,
+                    self.reporter.clone(),
+                ));
             }
             Action::KillScript(id) => _ = self.scripts.remove(&id),
             Action::SetLogLevel(level) => {
                 self.settings
                     .set(log_level(), level.as_bytes())
                     .expect("the Sentinel has checked it");
-                self.log.set_level(self.settings.loglevel);
+                self.owner.set_log_level(self.settings.loglevel);
             }
             Action::Crash => {
                 tracing::warn!("exiting, as SENTINEL SIMULATE-FAILURE asked");
-                std::process::exit(CRASH_STATUS);
+                self.engine.give_up(CRASH_STATUS);
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::Stdio;
 
 use bytes::Bytes;
@@ -19,6 +19,7 @@ const NOT_STARTED: Exit = Exit::Code(2);
 /// Runs a program with its arguments, and no shell. It is killed when `killed` is ready.
 pub async fn run(
     id: ScriptId,
+    dir: PathBuf,
     words: Vec<Bytes>,
     killed: oneshot::Receiver<()>,
     reporter: Reporter,
@@ -26,8 +27,8 @@ pub async fn run(
     let words = Vec::from_iter(words.iter().map(|word| OsStr::from_bytes(word)));
     let ended = async {
         // A bare name is a file in `dir`, and is not looked for in `PATH`.
-        let mut command = Command::new(Path::new(".").join(words[0]));
-        let mut child = command.args(&words[1..]).stdin(Stdio::null()).spawn()?;
+        let mut command = Command::new(dir.join(words[0]));
+        let mut child = command.args(&words[1..]).current_dir(&dir).stdin(Stdio::null()).spawn()?;
         reporter.report(Input::ScriptStarted(id, child.id().unwrap_or(0))).await;
         tokio::select! {
             status = child.wait() => return status,

@@ -1,5 +1,7 @@
 //! The real binary, over real sockets.
 
+#![cfg(feature = "program")]
+
 mod access;
 mod blocking;
 mod checking;
@@ -11,4 +13,5 @@ mod limits;
 mod memory;
 mod saving;
 mod scripts;
+mod service;
 mod serving;

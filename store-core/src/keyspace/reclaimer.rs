@@ -12,7 +12,20 @@ type Garbage = (Box<dyn Send>, Option<usize>);
 pub struct Reclaimer {
     /// `None` if no thread could be started.
     queue: OnceLock<Option<mpsc::Sender<Garbage>>>,
+    thread: OnceLock<thread::JoinHandle<()>>,
     counts: Arc<Counts>,
+}
+
+impl Drop for Reclaimer {
+    fn drop(&mut self) {
+        self.queue.take();
+        // Its own garbage may have been the last to hold it.
+        if let Some(thread) = self.thread.take()
+            && thread.thread().id() != thread::current().id()
+        {
+            _ = thread.join();
+        }
+    }
 }
 
 #[derive(Default)]
@@ -66,6 +79,8 @@ impl Reclaimer {
                 counts.jobs.fetch_sub(1, Ordering::Release);
             }
         };
-        thread::Builder::new().name("reclaimer".into()).spawn(work).ok().map(|_| queue)
+        let thread = thread::Builder::new().name("reclaimer".into()).spawn(work).ok()?;
+        self.thread.get_or_init(|| thread);
+        Some(queue)
     }
 }

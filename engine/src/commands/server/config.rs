@@ -87,6 +87,11 @@ fn set(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdErr
         let outcome = settings.set(setting, value).and_then(|()| settings.check_supported(setting));
         outcome.map_err(|error| failure(&name.to_ascii_lowercase(), &error.to_string()))?;
     }
+    for setting in &targets {
+        if let Some(reason) = cx.engine.host.objection(setting, &settings) {
+            return Err(failure(setting.name.as_bytes(), reason));
+        }
+    }
     if settings.requirepass != cx.settings().requirepass {
         settings.users.require_password(settings.requirepass.as_ref());
     }

@@ -23,13 +23,25 @@ pub fn sync_policy(engine: &Engine) -> AppendFsync {
     }
 }
 
+impl Drop for AofState {
+    fn drop(&mut self) {
+        self.wake_keeper();
+        // The keeper itself may have been the last to hold the engine.
+        if let Some(keeper) = self.keeper.take()
+            && keeper.thread().id() != thread::current().id()
+        {
+            _ = keeper.join();
+        }
+    }
+}
+
 impl AofState {
-    /// The thread ends soon after the engine is dropped.
+    /// The thread ends with the engine.
     pub(super) fn start_keeper(&self, engine: &Engine) -> io::Result<()> {
         if self.keeper.get().is_none() {
             let engine = engine.persistence.shared_engine().ok_or(io::ErrorKind::NotFound)?;
             let engine = Arc::downgrade(&engine);
-            let keeper = thread::Builder::new().name("aof".into()).spawn(move || {
+            let keeper = crate::spawn_thread("aof", move || {
                 let mut last_sync = Instant::now();
                 while let Some(engine) = engine.upgrade() {
                     engine.persistence.aof.keep_up(&engine, &mut last_sync);
@@ -37,13 +49,13 @@ impl AofState {
                     thread::park_timeout(PERIOD);
                 }
             })?;
-            self.keeper.get_or_init(|| keeper.thread().clone());
+            self.keeper.get_or_init(|| keeper);
         }
         Ok(())
     }
 
     pub(super) fn wake_keeper(&self) {
-        self.keeper.get().inspect(|keeper| keeper.unpark());
+        self.keeper.get().inspect(|keeper| keeper.thread().unpark());
     }
 
     fn keep_up(&self, engine: &Engine, last_sync: &mut Instant) {

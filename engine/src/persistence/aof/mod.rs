@@ -16,7 +16,7 @@ mod tests;
 
 use std::io;
 use std::sync::OnceLock;
-use std::thread::Thread;
+use std::thread::JoinHandle;
 
 pub(crate) use load::Parts;
 pub use load::ReplayError;
@@ -40,7 +40,7 @@ pub struct AofState {
     status: Mutex<Status>,
     /// Held while an RDB file and the record of it are out of step.
     superseded: Mutex<()>,
-    keeper: OnceLock<Thread>,
+    keeper: OnceLock<JoinHandle<()>>,
 }
 
 #[derive(Default)]

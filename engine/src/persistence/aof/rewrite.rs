@@ -1,9 +1,9 @@
 //! When the AOF is rewritten, and the thread that does it.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
-use std::{io, thread};
 
 use persist::aof::AofError;
 
@@ -107,7 +107,7 @@ impl AofState {
         let (turn, switches) = (engine.ask_for_snapshot(), status.switches);
         let cancel = turn.cancel_flag().clone();
         let shared = engine.persistence.shared_engine().ok_or(io::ErrorKind::NotFound)?;
-        thread::Builder::new().name("aof-rewrite".into()).spawn(move || {
+        crate::spawn_thread("aof-rewrite", move || {
             let aof = &shared.persistence.aof;
             let outcome = aof.rewrite(&shared, &turn, switches);
             aof.end_rewrite(&shared, turn, outcome);

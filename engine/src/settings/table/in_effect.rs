@@ -9,7 +9,7 @@ use crate::settings::declaration::Support;
 use crate::settings::{
     AppendFsync, BindAddress, ErrorRate, EventClasses, EvictionPolicy, FileMode, LogLevel,
     MasterAddress, OutputLimits, Permission, PreferredEndpoint, PubSubDefault, ReplicationAck,
-    SaveRules, Secret, ShutdownFlags, forms,
+    SaveRules, Secret, ShutdownFlags, Supervised, forms,
 };
 
 /// Declares `Settings` and `SETTINGS` from the same rows.
@@ -291,7 +291,11 @@ fields! {
     loglevel: LogLevel = choice("loglevel", LogLevel::WORDS, "notice");
     /// The file that the log is added to; empty for standard output.
     logfile: Option<PathBuf> = word("logfile", "path", "").immutable();
-    /// A file that holds the process id while the server runs.
+    /// Goes on in the background once it is ready, unless it is supervised. The exit status says whether start-up worked.
+    daemonize: bool = switch("daemonize", "no").immutable();
+    /// The service manager to tell when the server is ready or stopping; `auto` goes by `UPSTART_JOB` and `NOTIFY_SOCKET`.
+    supervised: Supervised = choice("supervised", Supervised::WORDS, "no").immutable();
+    /// A file that holds the process id while the server runs. In the background, empty means `/var/run/redis.pid`.
     pidfile: Option<PathBuf> = word("pidfile", "path", "").immutable();
     /// The working directory, where data files and relative paths are found.
     dir: PathBuf = word("dir", "path", ".").protected().immutable();

@@ -20,10 +20,4 @@ table! {
     /// Drops clients when their buffers together pass this size.
     word("maxmemory-clients", "size or percentage", "0").refine(forms::size_or_percent)
         .only(&["0"], "this server limits each client's buffers, but not yet their sum");
-
-    /// Detaches from the terminal.
-    switch("daemonize", "no").immutable().only(&["no"], "this server cannot put itself in the background");
-    /// Tells a service manager when the server is ready.
-    choice("supervised", &["upstart", "systemd", "auto", "no"], "no").immutable()
-        .only(&["no"], "this server cannot tell a service manager that it is ready (with systemd, use Type=exec)");
 }

@@ -26,6 +26,7 @@ pub fn server(cx: &mut Cx<'_>, report: &mut Report) {
     }
     report.field("arch_bits", usize::BITS);
     report.field("process_id", std::process::id());
+    report.field("process_supervised", engine.host.supervisor().unwrap_or("no"));
     report.field("run_id", &engine.start.run_id);
     report.field("tcp_port", cx.settings().port);
     report.field("server_time_usec", now.as_micros());

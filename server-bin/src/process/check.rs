@@ -16,6 +16,13 @@ Verifies an RDB, an AOF or the files of a .manifest, and summarises their keys.
   --repair COPY  Write what is sound to a new file, or for a manifest to a new folder
 ";
 
+/// Takes the arguments of `redis-check-rdb` or `redis-check-aof`, as far as they mean the same here.
+pub fn run_like_redis(args: &[OsString]) -> Result<()> {
+    let is_in_place = args.iter().any(|arg| arg == "--fix" || arg == "--truncate-to-timestamp");
+    ensure!(!is_in_place, "files are never changed in place; `--repair COPY` writes what is sound");
+    run(args)
+}
+
 /// Runs the check that `args` ask for. Unless a copy is written, a problem in the file is an error.
 pub fn run(args: &[OsString]) -> Result<()> {
     let mut out = io::stdout().lock();

@@ -11,7 +11,6 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::{Registry, fmt, reload};
 
 /// A handle on the process's log.
-#[derive(Clone)]
 pub struct Log(reload::Handle<LevelFilter, Registry>);
 
 impl Log {
