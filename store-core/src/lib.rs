@@ -71,7 +71,7 @@ pub use sorted_set::{
     SortedSetLimits, SortedSetMut, compare_scored, sort_scored,
 };
 pub use string::Str;
-pub use table::Expired;
+pub use table::{Expired, LengthClass};
 pub use time::{Millis, Stamp};
 pub use tracking::{Counter, Tracking};
 pub use value::{Object, Packing, Type, Value, ValueMut, WrongType};

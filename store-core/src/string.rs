@@ -8,7 +8,8 @@ use bytes::Bytes;
 
 use crate::size_class::size_class;
 use crate::{
-    Entry, Millis, NewValue, Object, Packing, Slot, Value, ValueMut, WrongType, hyperloglog,
+    Entry, LengthClass, Millis, NewValue, Object, Packing, Slot, Type, Value, ValueMut, WrongType,
+    hyperloglog,
 };
 
 /// The longest string that is packed. Renaming a key or changing its deadline copies this much.
@@ -137,8 +138,11 @@ impl Slot<'_> {
     /// Empties a large string that is about to be replaced by another of the same `len`, and gives
     /// its buffer to build that in, unless something else shares it.
     pub fn take_string_room(&mut self, len: usize) -> Option<Vec<u8>> {
+        self.begin_edit(self.counted());
         let ValueMut::Object(Object::String(bytes)) = self.value_mut()? else { return None };
-        Arc::get_mut(bytes).filter(|bytes| bytes.len() == len).map(std::mem::take)
+        let room = Arc::get_mut(bytes).filter(|bytes| bytes.len() == len).map(std::mem::take)?;
+        self.recount(LengthClass::new(Type::String, 0));
+        Some(room)
     }
 
     /// The string, to change in place, after padding it with zeros to at least `min_len` bytes.
@@ -147,11 +151,14 @@ impl Slot<'_> {
         let old = self.string()?;
         let len = old.map_or(0, |old| old.len()).max(min_len);
         let is_packed = !matches!(old, Some(Str { value: Value::Object(_), .. }));
+        let class = old.map_or(LengthClass::NONE, |old| LengthClass::new(Type::String, old.len()));
+        self.begin_edit(class);
+        self.recount(LengthClass::new(Type::String, len));
         if is_packed && is_packable(len) {
             return Ok(self.resize_packed(Packing::EditedString, len));
         }
         if is_packed {
-            let start = old.as_deref().unwrap_or_default();
+            let start = self.string()?.map(Str::bytes).unwrap_or_default();
             // Fresh zeroed memory costs nothing until it is written.
             let mut bytes = vec![0; len];
             bytes[..start.len()].copy_from_slice(start);

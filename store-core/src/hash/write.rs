@@ -2,7 +2,10 @@
 
 use super::packed::{self, Header, Packed};
 use super::{Field, Form, HashRef};
-use crate::{Element, Entry, Millis, Object, Packing, RecordTable, Slot, ValueMut, WrongType};
+use crate::{
+    Element, Entry, LengthClass, Millis, Object, Packing, RecordTable, Slot, Type, ValueMut,
+    WrongType,
+};
 
 /// A hash that is outgrown only for a long name or value stays packed up to these sizes, below
 /// which a table would be neither quicker nor smaller.
@@ -61,8 +64,8 @@ pub struct HashMut<'a> {
 impl<'a> Slot<'a> {
     /// The value, as a hash to change.
     #[inline(always)]
-    pub fn into_hash(self, limits: HashLimits) -> Result<HashMut<'a>, WrongType> {
-        self.hash()?;
+    pub fn into_hash(mut self, limits: HashLimits) -> Result<HashMut<'a>, WrongType> {
+        self.begin_edit(LengthClass::new(Type::Hash, self.hash()?.map_or(0, HashRef::len)));
         let limits = HashLimits { max_len: limits.max_len.min(packed::MAX_LEN), ..limits };
         Ok(HashMut { slot: self, limits })
     }
@@ -178,6 +181,7 @@ impl HashMut<'_> {
         }
         let outcome = self.slot.update(|entry| (change(entry), HashRef(form(entry)).len()));
         let (result, len) = outcome.expect("the key exists");
+        self.slot.recount(LengthClass::new(Type::Hash, len));
         if len == 0 {
             self.slot.delete();
         }

@@ -6,7 +6,7 @@ use parking_lot::MutexGuard;
 
 use super::shard::Tables;
 use super::{DbIndex, Key, Keyspace, ShardId, Slot};
-use crate::table::{Probe, Table};
+use crate::table::{LengthClass, Probe, Table};
 use crate::tracking::Stamper;
 use crate::{Entry, Expired, Millis, Object, Reach, Tracking, Value, prefetch, sharing};
 
@@ -272,7 +272,9 @@ impl Access<'_> {
                 }
                 slot = slot.copy_to(self.stand_in.insert(Box::default()));
             }
+            slot.begin_edit(slot.counted());
             let fields = slot.update(|entry| entry.expire_fields_in(reach, self.due_by)).flatten();
+            slot.recount(slot.entry().map_or(LengthClass::NONE, LengthClass::of));
             let fields = fields.filter(|_| !self.keeps_due_keys);
             self.expired.extend(fields.map(|fields| (db, Expired::Fields(fields))));
             if slot.entry().is_some_and(Entry::is_empty_hash) {

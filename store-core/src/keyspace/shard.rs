@@ -32,10 +32,21 @@ pub struct Tables {
     pub last_write: u64,
     /// Database 0, which is the only one that most users have, shares the lock's cache line.
     first: Table,
-    /// Only in a cluster.
-    slots: Box<[Table]>,
+    rest: Rest,
+}
+
+enum Rest {
+    Slots(Box<[Table]>),
     #[expect(clippy::box_collection, reason = "it keeps a lock within two cache lines")]
-    others: Option<Box<BTreeMap<DbIndex, Table>>>,
+    Databases(Option<Box<BTreeMap<DbIndex, Table>>>),
+}
+
+const _: () = assert!(size_of::<Lock>() <= 128);
+
+impl Default for Rest {
+    fn default() -> Self {
+        Self::Databases(None)
+    }
 }
 
 impl Lock {
@@ -43,54 +54,58 @@ impl Lock {
     pub fn with_slots(count: usize) -> (Self, usize) {
         let slots: Box<[Table]> = (0..count).map(|_| Table::default()).collect();
         let address = slots.as_ptr().addr();
-        (
-            Self { tables: Mutex::new(Tables { slots, ..Tables::default() }), ..Self::default() },
-            address,
-        )
+        let rest = if count == 0 { Rest::default() } else { Rest::Slots(slots) };
+        let tables = Mutex::new(Tables { rest, ..Tables::default() });
+        (Self { tables, ..Self::default() }, address)
     }
 }
 
 impl Tables {
     #[inline(always)]
     pub fn get(&self, part: Part, db: DbIndex) -> Option<&Table> {
-        match (part, db) {
-            (Part::Databases, 0) => Some(&self.first),
-            (Part::Slot(index), 0) => self.slots.get(index),
-            _ => self.others.as_ref()?.get(&db),
+        match (part, db, &self.rest) {
+            (Part::Databases, 0, _) => Some(&self.first),
+            (Part::Slot(index), 0, Rest::Slots(slots)) => slots.get(index),
+            (.., Rest::Databases(others)) => others.as_ref()?.get(&db),
+            _ => None,
         }
     }
 
     #[inline(always)]
     pub fn get_mut(&mut self, part: Part, db: DbIndex) -> &mut Table {
-        match (part, db) {
-            (Part::Databases, 0) => &mut self.first,
-            (Part::Slot(index), 0) => &mut self.slots[index],
-            _ => self.other_mut(db),
+        match (part, db, &mut self.rest) {
+            (Part::Databases, 0, _) => &mut self.first,
+            (Part::Slot(index), 0, Rest::Slots(slots)) => &mut slots[index],
+            (.., rest) => rest.database_mut(db),
         }
-    }
-
-    #[inline(never)]
-    fn other_mut(&mut self, db: DbIndex) -> &mut Table {
-        assert!(self.slots.is_empty(), "a cluster has one database");
-        self.others.get_or_insert_default().entry(db).or_default()
     }
 
     /// Takes a table away, if it has keys, and leaves none.
     pub fn take(&mut self, part: Part, db: DbIndex) -> Option<Table> {
-        let table = match (part, db) {
-            (Part::Databases, 0) => std::mem::take(&mut self.first),
-            (Part::Slot(index), 0) => std::mem::take(self.slots.get_mut(index)?),
-            _ => self.others.as_mut()?.remove(&db)?,
+        let table = match (part, db, &mut self.rest) {
+            (Part::Databases, 0, _) => std::mem::take(&mut self.first),
+            (Part::Slot(index), 0, Rest::Slots(slots)) => std::mem::take(slots.get_mut(index)?),
+            (.., Rest::Databases(others)) => others.as_mut()?.remove(&db)?,
+            _ => return None,
         };
         (table.len() > 0).then_some(table)
     }
 
     pub fn iter_mut(&mut self, part: Part) -> impl Iterator<Item = (DbIndex, &mut Table)> {
-        let first = match part {
-            Part::Databases => Some(&mut self.first),
-            Part::Slot(index) => self.slots.get_mut(index),
+        let (first, others) = match (part, &mut self.rest) {
+            (_, Rest::Databases(others)) => (Some(&mut self.first), others.as_mut()),
+            (Part::Slot(index), Rest::Slots(slots)) => (slots.get_mut(index), None),
+            (Part::Databases, Rest::Slots(_)) => (None, None),
         };
-        let others = self.others.iter_mut().flat_map(|others| others.iter_mut());
+        let others = others.into_iter().flat_map(|others| others.iter_mut());
         first.map(|table| (0, table)).into_iter().chain(others.map(|(&db, table)| (db, table)))
+    }
+}
+
+impl Rest {
+    #[inline(never)]
+    fn database_mut(&mut self, db: DbIndex) -> &mut Table {
+        let Self::Databases(others) = self else { panic!("a cluster has one database") };
+        others.get_or_insert_default().entry(db).or_default()
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering;
 
 use super::{Key, Keyspace};
-use crate::table::{Place, Table};
+use crate::table::{LengthClass, Place, Table};
 use crate::tracking::Stamper;
 use crate::{Entry, Millis, Object, Packing, Tracking, ValueMut};
 
@@ -15,6 +15,8 @@ pub struct Slot<'a> {
     key: Key<'a>,
     place: Option<Place>,
     stamper: &'a Stamper,
+    /// What the table counts the key as, once that may differ from what its entry shows.
+    counted: Option<LengthClass>,
 }
 
 impl<'a> Slot<'a> {
@@ -31,6 +33,7 @@ impl<'a> Slot<'a> {
             table,
             key,
             stamper,
+            counted: None,
         }
     }
 
@@ -43,6 +46,7 @@ impl<'a> Slot<'a> {
     #[cold]
     pub(super) fn copy_to(self, table: &'a mut Table) -> Self {
         let copy = self.entry().cloned();
+        table.tally.add(self.counted(), 1);
         let place = copy.map(|copy| table.insert(self.key.hash, copy, &self.keyspace.hasher));
         Self { table, place, ..self }
     }
@@ -95,6 +99,7 @@ impl<'a> Slot<'a> {
     /// Removes the key and gives its entry.
     #[inline(always)]
     pub fn take(&mut self) -> Option<Entry> {
+        self.recount(LengthClass::NONE);
         Some(self.table.remove(self.key.hash, self.place.take()?, &self.keyspace.hasher))
     }
 
@@ -131,7 +136,9 @@ impl<'a> Slot<'a> {
 
     #[inline(never)]
     fn reshape(&mut self, place: Place, packing: Packing, bytes: &[u8], deadline: Option<Millis>) {
+        self.begin_edit(self.counted());
         let old = self.table.update(place, |entry| entry.set_packed(packing, bytes, deadline));
+        self.recount(LengthClass::of(self.table.get(place)));
         if let Some(old) = old {
             self.keyspace.dispose(old);
         }
@@ -146,6 +153,25 @@ impl<'a> Slot<'a> {
         self.store(Entry::object(self.key.name, object, deadline, stamp));
     }
 
+    /// Says what the key is now, ahead of changes in place that end in [`Self::recount`].
+    #[inline(always)]
+    pub(crate) fn begin_edit(&mut self, class: LengthClass) {
+        self.counted = Some(class);
+    }
+
+    /// Counts the key under `class` from now on. Without [`Self::begin_edit`], this comes before the change.
+    #[inline(always)]
+    pub(crate) fn recount(&mut self, class: LengthClass) {
+        let old = self.counted();
+        self.table.tally.shift(old, class);
+        self.counted = Some(class);
+    }
+
+    #[inline(always)]
+    pub(crate) fn counted(&self) -> LengthClass {
+        self.counted.unwrap_or_else(|| self.entry().map_or(LengthClass::NONE, LengthClass::of))
+    }
+
     /// Cuts a packed value, or pads it with zeros, to `len` bytes. A missing one starts empty.
     pub(crate) fn resize_packed(&mut self, packing: Packing, len: usize) -> &mut [u8] {
         self.packed_entry(packing).resize_packed(packing, len)
@@ -154,7 +180,7 @@ impl<'a> Slot<'a> {
     /// Makes `range` of a packed value `len` bytes long, and gives those bytes to be written.
     /// A missing value starts empty.
     #[inline]
-    pub fn splice_packed(
+    pub(crate) fn splice_packed(
         &mut self,
         packing: Packing,
         range: Range<usize>,
@@ -184,9 +210,17 @@ impl<'a> Slot<'a> {
     #[inline]
     fn packed_entry(&mut self, packing: Packing) -> &mut Entry {
         if !self.exists() {
-            self.set_packed(packing, &[], None);
+            self.create_empty(packing);
         }
         self.table.get_mut(self.place.expect("the key was just stored"))
+    }
+
+    /// It is no value yet, so the caller counts it.
+    #[inline(never)]
+    fn create_empty(&mut self, packing: Packing) {
+        debug_assert!(self.counted.is_some());
+        let entry = Entry::packed(self.key.name, packing, &[], None, self.stamper.fresh);
+        self.place = Some(self.table.insert(self.key.hash, entry, &self.keyspace.hasher));
     }
 
     #[inline(never)]
@@ -195,6 +229,7 @@ impl<'a> Slot<'a> {
     }
 
     fn store(&mut self, entry: Entry) {
+        self.recount(LengthClass::of(&entry));
         self.announce(entry.deadline());
         self.announce(entry.field_deadline());
         match self.place {

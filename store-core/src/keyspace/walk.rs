@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use super::{Access, DbIndex, Keyspace, ShardId};
-use crate::table::{POSITION_BITS, Table};
+use crate::table::{LengthClass, POSITION_BITS, Table};
 use crate::{Entry, Millis};
 
 /// How far a scan has come: a shard, and a position in it.
@@ -103,6 +103,17 @@ impl Access<'_> {
             let (expiring, remaining_ms) = table.expiring(now);
             let (keys, with_expiring_fields) = (table.len(), table.with_expiring_fields());
             (db, DbSize { keys, expiring, remaining_ms: remaining_ms.into(), with_expiring_fields })
+        })
+    }
+
+    /// How many keys of each database in `shard` are of each type and length, with those that are due.
+    pub fn lengths(
+        &mut self,
+        shard: ShardId,
+    ) -> impl Iterator<Item = (DbIndex, LengthClass, usize)> {
+        self.tables_mut(shard).flat_map(|(db, table)| {
+            let table: &Table = table;
+            table.tally.lengths().map(move |(class, keys)| (db, class, keys))
         })
     }
 

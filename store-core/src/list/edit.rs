@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::limits::{MAX_SURPLUS, surplus};
 use super::{ChunkedList, End, Form, List, ListLimits, run};
-use crate::{Element, Elements, Object, Packing, Slot, ValueMut, WrongType};
+use crate::{Element, Elements, LengthClass, Object, Packing, Slot, Type, ValueMut, WrongType};
 
 /// The most in a packed list, where finding an element walks all those before it.
 const PACKED_MAX_LEN: usize = 128;
@@ -21,8 +21,8 @@ pub struct ListMut<'a> {
 impl<'a> Slot<'a> {
     /// The value, as a list to change.
     #[inline(always)]
-    pub fn edit_list(self, limits: ListLimits) -> Result<ListMut<'a>, WrongType> {
-        self.list()?;
+    pub fn edit_list(mut self, limits: ListLimits) -> Result<ListMut<'a>, WrongType> {
+        self.begin_edit(LengthClass::new(Type::List, self.list()?.map_or(0, List::len)));
         Ok(ListMut { slot: self, limits })
     }
 }
@@ -49,6 +49,7 @@ impl ListMut<'_> {
             }
             len += 1;
         }
+        self.recount(len);
         len
     }
 
@@ -70,6 +71,7 @@ impl ListMut<'_> {
             _ if index == len => self.chunked().push(End::Tail, element),
             _ => self.chunked().insert(index, element),
         }
+        self.recount(len + 1);
         true
     }
 
@@ -182,6 +184,11 @@ impl ListMut<'_> {
         len
     }
 
+    #[inline(always)]
+    fn recount(&mut self, len: usize) {
+        self.slot.recount(LengthClass::new(Type::List, len));
+    }
+
     /// Replaces `range` of a packed list's run, which leaves it with `len` elements.
     #[inline]
     fn splice(&mut self, range: Range<usize>, element: Option<Element<'_>>, len: usize) {
@@ -189,6 +196,7 @@ impl ListMut<'_> {
             self.slot.delete();
             return;
         }
+        self.recount(len);
         let bytes = element.map_or(0, Element::packed_len);
         let place = match self.slot.exists() {
             true => {
@@ -231,6 +239,7 @@ impl ListMut<'_> {
             list.runs().for_each(|run| packed.extend_from_slice(run));
             self.slot.set_packed(Packing::List, &packed, self.slot.deadline());
         }
+        self.recount(len);
     }
 }
 

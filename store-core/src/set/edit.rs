@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Form, NewSet, Set, SetEncoding, SetLimits, integers, packed};
-use crate::{Element, Object, Packing, RecordTable, Slot, ValueMut, WrongType};
+use crate::{Element, LengthClass, Object, Packing, RecordTable, Slot, Type, ValueMut, WrongType};
 
 /// A table that has shrunk to this many members is packed again.
 const REPACK_AT_LEN: usize = 16;
@@ -17,8 +17,8 @@ pub struct SetMut<'a> {
 impl<'a> Slot<'a> {
     /// The value, as a set to change.
     #[inline(always)]
-    pub fn edit_set(self, limits: SetLimits) -> Result<SetMut<'a>, WrongType> {
-        self.set()?;
+    pub fn edit_set(mut self, limits: SetLimits) -> Result<SetMut<'a>, WrongType> {
+        self.begin_edit(LengthClass::new(Type::Set, self.set()?.map_or(0, Set::len)));
         Ok(SetMut { slot: self, limits })
     }
 }
@@ -35,7 +35,11 @@ impl SetMut<'_> {
     pub fn add(&mut self, texts: &[impl AsRef<[u8]>]) -> usize {
         let Some(first) = texts.first() else { return 0 };
         self.expect(texts.len(), first.as_ref());
-        texts.iter().filter(|text| self.add_one(text.as_ref().into())).count()
+        let added = texts.iter().filter(|text| self.add_one(text.as_ref().into())).count();
+        if added > 0 {
+            self.recount(self.view().len());
+        }
+        added
     }
 
     /// Removes `member`, and says whether it was there.
@@ -145,12 +149,18 @@ impl SetMut<'_> {
         true
     }
 
+    #[inline(always)]
+    fn recount(&mut self, len: usize) {
+        self.slot.recount(LengthClass::new(Type::Set, len));
+    }
+
     /// Removes the member at `range` of the entry's bytes.
     #[inline]
     fn remove_packed(&mut self, range: Range<usize>) {
         let set = self.view();
+        let len = set.len();
         match set.0 {
-            _ if set.len() == 1 => self.clear(),
+            _ if len == 1 => self.clear(),
             Form::Packed(set) => {
                 let header = packed::header(set.len - 1, set.is_outgrown);
                 if let Some(ValueMut::Packed(_, bytes)) = self.slot.value_mut() {
@@ -160,20 +170,23 @@ impl SetMut<'_> {
             }
             _ => _ = self.slot.splice_packed(Packing::IntSet, range, 0),
         }
+        self.recount(len - 1);
     }
 
     #[inline]
     fn remove_from_table(&mut self, remove: impl FnOnce(&mut RecordTable) -> bool) -> bool {
         let table = self.table();
         let is_removed = remove(table);
-        if table.is_empty() {
+        let len = table.len();
+        if len == 0 {
             self.clear();
-        } else if is_removed && table.len() == REPACK_AT_LEN {
+        } else if is_removed && len == REPACK_AT_LEN {
             let bytes = table.iter().map(|record| record.name.packed_len()).sum();
             if packed::can_hold(REPACK_AT_LEN, bytes, true) {
                 self.rebuild(None, |_| SetEncoding::HashTable);
             }
         }
+        self.recount(len);
         is_removed
     }
 

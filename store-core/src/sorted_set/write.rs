@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use super::block::{self, Block, Storage};
 use super::{LargeSortedSet, Scored, SortedSet};
-use crate::{Element, NewValue, Object, Packing, Slot, Value, ValueMut, WrongType};
+use crate::{
+    Element, LengthClass, NewValue, Object, Packing, Slot, Type, Value, ValueMut, WrongType,
+};
 
 /// An entry holds less than 4 GB, whatever the limits allow.
 pub(super) const PACKED_MAX_BYTES: usize = 1 << 30;
@@ -92,7 +94,8 @@ impl<'a> Slot<'a> {
     /// The sorted set, to change. A missing one is empty, and is created by its first member.
     #[inline]
     pub fn edit_sorted_set(&mut self) -> Result<SortedSetMut<'_, 'a>, WrongType> {
-        self.sorted_set()?;
+        let len = self.sorted_set()?.map_or(0, SortedSet::len);
+        self.begin_edit(LengthClass::new(Type::SortedSet, len));
         Ok(SortedSetMut(Packed(self)))
     }
 }
@@ -130,12 +133,17 @@ impl SortedSetMut<'_, '_> {
             let found = set.find(hash, member);
             return match (decide(found.map(|found| found.score)), found) {
                 (Some(score), Some(found)) => set.rescore(hash, member, found, score),
-                (Some(score), None) => set.insert(hash, member, score),
+                (Some(score), None) => {
+                    set.insert(hash, member, score);
+                    let len = set.tree.len();
+                    self.recount(len);
+                }
                 (None, _) => {}
             };
         }
         let block = self.0.block();
         let found = block.find(member);
+        let len = block.len() + usize::from(found.is_none());
         let Some(score) = decide(found.map(|seat| block.score(seat.index))) else { return };
         match found {
             Some(seat) if block.can_overwrite(seat.index, score, true) => {
@@ -148,11 +156,13 @@ impl SortedSetMut<'_, '_> {
             None => {
                 self.outgrow();
                 let set = self.large().expect("the set has outgrown its entry");
-                return set.insert(set.hash(member), member, score);
+                set.insert(set.hash(member), member, score);
+                return self.recount(len);
             }
         }
         let seat = member.with_text(|text| self.0.block().seat_for(score, text));
         self.0.insert(seat, member, packed_score(score));
+        self.recount(len);
     }
 
     /// Removes a member, and says whether it was there.
@@ -165,7 +175,9 @@ impl SortedSetMut<'_, '_> {
             }
             None => self.0.block().find(member).map(|seat| self.0.remove(seat, 1)),
         };
-        if self.view().is_empty() {
+        let len = self.view().len();
+        self.recount(len);
+        if len == 0 {
             self.0.0.delete();
         }
         removed.is_some()
@@ -174,8 +186,9 @@ impl SortedSetMut<'_, '_> {
     /// Removes the members at `ranks`, which must not pass the end, and counts them.
     #[inline]
     pub fn remove_ranks(&mut self, ranks: Range<usize>) -> usize {
-        let count = ranks.len();
-        if count == self.view().len() {
+        let (count, len) = (ranks.len(), self.view().len());
+        self.recount(len - count);
+        if count == len {
             self.0.0.delete();
         } else if let Some(set) = self.large() {
             set.remove_ranks(ranks);
@@ -183,6 +196,11 @@ impl SortedSetMut<'_, '_> {
             self.0.remove(self.0.block().seat(ranks.start), count);
         }
         count
+    }
+
+    #[inline(always)]
+    fn recount(&mut self, len: usize) {
+        self.0.0.recount(LengthClass::new(Type::SortedSet, len));
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! Filling a table with very many entries at once.
 
-use super::{Hash, Hasher, MEAN_LEN, POSITION_BITS, Place, Segment, Table};
+use super::{Hash, Hasher, LengthClass, MEAN_LEN, POSITION_BITS, Place, Segment, Table};
 use crate::{Entry, linear};
 
 impl Table {
@@ -11,11 +11,15 @@ impl Table {
         hasher: &Hasher,
         mut replaced: impl FnMut(Entry),
     ) {
-        let mut put =
-            |table: &mut Self, (hash, entry): (Hash, Entry)| match table.find(hash, entry.key()) {
-                Some(place) => replaced(table.update(place, |old| std::mem::replace(old, entry))),
-                None => _ = table.insert(hash, entry, hasher),
+        let mut put = |table: &mut Self, (hash, entry): (Hash, Entry)| {
+            table.tally.add(LengthClass::of(&entry), 1);
+            let Some(place) = table.find(hash, entry.key()) else {
+                table.insert(hash, entry, hasher);
+                return;
             };
+            table.tally.add(LengthClass::of(table.get(place)), -1);
+            replaced(table.update(place, |old| std::mem::replace(old, entry)));
+        };
         if self.len > 0 {
             return runs.into_iter().flatten().for_each(|item| put(self, item));
         }
@@ -38,6 +42,7 @@ impl Table {
                     suspects.push((hash, entry));
                     continue;
                 }
+                self.tally.add(LengthClass::of(&entry), 1);
                 let deadlines = (entry.deadline(), entry.field_deadline());
                 let place = Place::new(index, segment.insert(hash, entry));
                 places.extend((deadlines != (None, None)).then_some((place, deadlines)));

@@ -8,12 +8,15 @@ mod owing;
 mod pieces;
 mod segment;
 mod sweep;
+mod tally;
 
 use deadline_tree::DeadlineTree;
 pub use hash::{Hash, Hasher, POSITION_BITS, SHARD_BITS};
 use owing::Owing;
 use segment::Segment;
 pub use sweep::SWEEP_END;
+pub use tally::LengthClass;
+use tally::Tally;
 
 use crate::defrag::{Defragment, Progress, Walk};
 use crate::linear::{self, MeanLen};
@@ -81,7 +84,8 @@ pub struct Table {
     owing: Option<Box<Owing>>,
     deadlines: DeadlineTotals,
     earliest: DeadlineTree,
-    with_expiring_fields: usize,
+    /// Whoever adds, removes or resizes an entry keeps its [`LengthClass`] up to date here.
+    pub tally: Tally,
 }
 
 /// How many keys have a deadline, and enough to work out the mean of those deadlines.
@@ -116,7 +120,7 @@ impl Table {
 
     /// How many hashes have a field with a deadline.
     pub fn with_expiring_fields(&self) -> usize {
-        self.with_expiring_fields
+        self.tally.count(LengthClass::EXPIRING_FIELDS)
     }
 
     /// Like [`Self::find`], but looks first at a place where the key may be.
@@ -235,12 +239,15 @@ impl Table {
             let place = Place::new(segment, within);
             let is_key_due = self.get(place).is_due(now);
             if !is_key_due && budget > 0 {
+                let old = LengthClass::of(self.get(place));
                 let fields = self.update(place, |entry| entry.expire_fields(now, &mut budget));
+                self.tally.shift(old, LengthClass::of(self.get(place)));
                 fields.map(Expired::Fields).into_iter().for_each(&mut removed);
             }
             let entry = self.get(place);
             if is_key_due || entry.is_empty_hash() {
                 let entry = self.take(hasher.hash(entry.key()), place);
+                self.tally.add(LengthClass::of(&entry), -1);
                 is_key_due.then(|| removed(Expired::Key(entry)));
             } else if let Some(next) = entry.next_deadline() {
                 self.segments[segment].note_deadline(within, next);
@@ -287,8 +294,10 @@ impl Table {
     #[inline(always)]
     fn note_field_deadline(&mut self, place: Place, old: Option<Millis>, new: Option<Millis>) {
         if old != new {
-            self.with_expiring_fields += usize::from(new.is_some());
-            self.with_expiring_fields -= usize::from(old.is_some());
+            let class = |deadline: Option<Millis>| {
+                deadline.map_or(LengthClass::NONE, |_| LengthClass::EXPIRING_FIELDS)
+            };
+            self.tally.shift(class(old), class(new));
             self.lower_earliest(place, old, new);
         }
     }

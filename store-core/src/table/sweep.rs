@@ -22,7 +22,7 @@ impl Table {
         match (only_expiring, self.deadlines.count) {
             (false, _) => self.len,
             (true, 0) => 0,
-            (true, expiring) => expiring + self.with_expiring_fields,
+            (true, expiring) => expiring + self.with_expiring_fields(),
         }
     }
 
@@ -75,6 +75,7 @@ impl Table {
     ) -> Option<Entry> {
         let entry = self.segments.get(place.segment())?.try_get(place.within)?;
         let hash = is_still_chosen(entry).then(|| hasher.hash(entry.key()))?;
+        self.tally.add(super::LengthClass::of(self.get(place)), -1);
         Some(self.remove(hash, place, hasher))
     }
 
