@@ -26,6 +26,8 @@ pub struct Rewrites {
     pub started_at: Option<Duration>,
     /// The AOF is on, and of no use until a rewrite that has yet to get a thread.
     is_needed: bool,
+    /// `BGREWRITEAOF` waits for the thread of one that was given up.
+    is_requested: bool,
     pub last_time: Option<Duration>,
     last_failed_at: Option<Duration>,
     pub consecutive_failures: u32,
@@ -39,13 +41,20 @@ impl Rewrites {
     }
 
     pub fn is_scheduled(&self) -> bool {
-        self.is_needed || (self.current.is_some() && !self.is_running())
+        let is_coming = self.is_needed || self.is_requested;
+        (is_coming || (self.current.is_some() && !self.is_given_up())) && !self.is_running()
+    }
+
+    /// Whether the one that has a thread has been cancelled. It then counts as over.
+    fn is_given_up(&self) -> bool {
+        self.current.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed))
     }
 
     /// Gives up the present one, since the AOF has been switched.
     pub(super) fn start_over(&mut self, is_needed: bool) {
         self.current.as_ref().inspect(|flag| flag.store(true, Ordering::Relaxed));
-        (self.is_needed, self.last_failed_at) = (is_needed, None);
+        (self.is_needed, self.is_requested) = (is_needed, false);
+        (self.started_at, self.last_failed_at) = (None, None);
     }
 
     fn may_retry(&self, now: Duration) -> bool {
@@ -60,7 +69,13 @@ impl AofState {
     /// has closed the gate.
     pub fn request_rewrite(&self, engine: &Engine) -> Result<(), StartError> {
         self.open(engine)?;
-        let started = self.spawn_rewrite(engine, &mut self.status.lock());
+        let mut status = self.status.lock();
+        if status.rewrites.is_given_up() {
+            let is_next = !engine.persistence.turns.has_queue();
+            status.rewrites.is_requested = true;
+            status.rewrites.started_at = is_next.then(|| engine.host.now());
+        }
+        let started = self.spawn_rewrite(engine, &mut status);
         Ok(started.map_err(|error| self.files().error(error))?)
     }
 
@@ -93,9 +108,13 @@ impl AofState {
             if !rewrites.is_needed {
                 tracing::info!("Starting automatic rewriting of AOF on {growth}% growth");
             }
-            if let Err(error) = self.spawn_rewrite(engine, &mut status) {
-                tracing::warn!("cannot start a rewrite of the AOF: {error}");
-            }
+            self.spawn_rewrite_or_warn(engine, &mut status);
+        }
+    }
+
+    fn spawn_rewrite_or_warn(&self, engine: &Engine, status: &mut Status) {
+        if let Err(error) = self.spawn_rewrite(engine, status) {
+            tracing::warn!("cannot start a rewrite of the AOF: {error}");
         }
     }
 
@@ -129,7 +148,7 @@ impl AofState {
                 rewrite.cut(&engine.journal.restart_aof_feed(status.is_enabled));
                 writer.noted_second = 0;
             }
-            if status.rewrites.current.is_some() {
+            if status.rewrites.current.is_some() && !status.rewrites.is_given_up() {
                 status.rewrites.started_at = Some(engine.host.now());
             }
         });
@@ -164,7 +183,8 @@ impl AofState {
         // Whoever sees that the rewrite is over must find the way clear for another.
         drop(turn);
         let Status { rewrites, is_enabled, is_whole, .. } = &mut *status;
-        rewrites.last_time = rewrites.started_at.take().map(|at| now.saturating_sub(at));
+        let took = rewrites.started_at.take().map(|at| now.saturating_sub(at));
+        rewrites.last_time = took.filter(|_| !is_cancelled).or(rewrites.last_time);
         (rewrites.current, rewrites.is_needed) = (None, *is_enabled && !*is_whole);
         match outcome {
             Ok(()) => {
@@ -177,6 +197,10 @@ impl AofState {
                 rewrites.last_failed_at = Some(now);
                 rewrites.consecutive_failures = rewrites.consecutive_failures.saturating_add(1);
             }
+        }
+        if std::mem::take(&mut rewrites.is_requested) && !engine.conditions.has(Condition::Stopped)
+        {
+            self.spawn_rewrite_or_warn(engine, &mut status);
         }
         self.wake_keeper();
     }

@@ -30,6 +30,28 @@ fn it_can_be_switched_on_and_off_at_any_pace() {
 }
 
 #[test]
+fn a_rewrite_that_was_given_up_does_not_stand_in_the_way_of_the_next() {
+    let disk = SimulatedDisk::new();
+    let mut server = Server::start(&disk, "appendonly yes");
+    server.ask("SET k v");
+    // The rewrite's thread cannot end while this is held.
+    let engine = server.engine.clone();
+    let stall = engine.persistence.aof.superseded.lock();
+    let steps = disk.steps();
+    assert_eq!(server.ask("BGREWRITEAOF"), "Background append only file rewriting started");
+    server.wait_until(|_| disk.steps() > steps);
+    server.ask("CONFIG SET appendonly no");
+    assert!(server.shows("aof_rewrite_in_progress:0") && server.shows("aof_rewrite_scheduled:0"));
+    server.ask("SET k later");
+    assert_eq!(server.ask("BGREWRITEAOF"), "Background append only file rewriting started");
+    assert!(server.ask("BGREWRITEAOF").ends_with("already in progress"));
+    drop(stall);
+    server.await_rewrite();
+    assert!(server.shows("aof_rewrites:2") && server.shows("aof_last_bgrewrite_status:ok"));
+    assert_eq!(Server::start(&disk.after_kill(), "").ask("GET k"), "later");
+}
+
+#[test]
 fn it_is_rewritten_when_it_has_grown_and_keeps_its_databases_apart() {
     let disk = SimulatedDisk::new();
     let mut server = Server::start(&disk, "auto-aof-rewrite-min-size 2000");
