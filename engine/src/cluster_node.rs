@@ -16,6 +16,8 @@ pub trait ClusterNode: Any + Send + Sync {
     fn reset_statistics(&self);
     /// How many sockets the bus has open.
     fn connections(&self) -> usize;
+    /// The text of `CLUSTER INFO`. The gate need not be held.
+    fn info(&self) -> String;
 }
 
 impl Engine {

@@ -13,6 +13,8 @@ pub enum Condition {
     Tracking,
     /// A client has given `MONITOR`.
     Monitored,
+    /// `HOTKEYS START` has been given.
+    HotKeys,
     /// A script has run for longer than `busy-reply-threshold`.
     Busy,
     /// The data is still being loaded.
@@ -41,7 +43,8 @@ pub enum Condition {
 
 const OBSERVED: u32 = 1 << Condition::Notifying as u32
     | 1 << Condition::Tracking as u32
-    | 1 << Condition::Monitored as u32;
+    | 1 << Condition::Monitored as u32
+    | 1 << Condition::HotKeys as u32;
 
 #[derive(Default)]
 pub struct Conditions(AtomicU32);

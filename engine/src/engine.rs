@@ -13,6 +13,7 @@ use crate::conditions::{Condition, Conditions};
 use crate::defrag::Defragmenter;
 use crate::eviction::Eviction;
 use crate::exec::Gate;
+use crate::hot_keys::HotKeys;
 use crate::interest::Interests;
 use crate::journal::Journal;
 use crate::migration::Links;
@@ -46,6 +47,7 @@ pub struct Engine {
     pub(crate) routing: Option<ArcSwap<Routes>>,
     pub(crate) hub: Mutex<Hub>,
     pub(crate) tracking: Tracking,
+    pub(crate) hot_keys: HotKeys,
     pub(crate) slow_log: Mutex<SlowLog>,
     pub(crate) denials: Mutex<Denials>,
     pub(crate) conditions: Conditions,
@@ -94,6 +96,7 @@ impl Engine {
                 .then(|| ArcSwap::from_pointee(Routing::default().into())),
             hub: Mutex::default(),
             tracking: Tracking::default(),
+            hot_keys: HotKeys::new(settings.threads),
             slow_log: Mutex::default(),
             denials: Mutex::default(),
             conditions,
@@ -106,7 +109,7 @@ impl Engine {
             start: Start::now(&*host),
             paused_upkeep: PausedUpkeep::default(),
             commands,
-            clients: Registry::default(),
+            clients: Registry::new(&settings),
             journal: Journal::default(),
             replication: Replication::default(),
             migration_links: Links::default(),

@@ -37,11 +37,13 @@ mod exec;
 #[cfg(test)]
 mod generated_docs;
 mod host;
+mod hot_keys;
 mod interest;
 mod journal;
 mod latency;
 mod long_double;
 mod migration;
+pub mod monitoring;
 mod number;
 mod panics;
 mod pause;

@@ -15,14 +15,12 @@ use crate::{CmdError, Host};
 /// Errors with further codes count as `ERR`.
 const MAX_ERROR_CODES: usize = 128;
 
-/// Something that is counted.
+/// Something that is counted. Those that [a run](RunCounts) can add to come first.
 #[derive(Debug, Clone, Copy)]
 pub enum Count {
     Hits,
     Misses,
     Changes,
-    Saves,
-    AofRewrites,
     ExpiredKeys,
     ExpiredKeysActive,
     ExpiredFields,
@@ -30,6 +28,20 @@ pub enum Count {
     EvictedKeys,
     OverLimitMillis,
     EvictedScripts,
+    DeniedCommands,
+    DeniedKeys,
+    DeniedChannels,
+    AuthFailures,
+    Reads,
+    InputBytes,
+
+    Writes,
+    OutputBytes,
+    Saves,
+    AofRewrites,
+    ExpiryMicros,
+    ExpiryOverruns,
+    EvictedClients,
     DefragHits,
     DefragMisses,
     DefragKeyHits,
@@ -37,8 +49,6 @@ pub enum Count {
     DefragMillis,
     ConnectionsReceived,
     ConnectionsRejected,
-    InputBytes,
-    OutputBytes,
     ReplicationInputBytes,
     ReplicationOutputBytes,
     FullSyncs,
@@ -46,16 +56,23 @@ pub enum Count {
     RefusedPartialSyncs,
     InputLimitDisconnections,
     OutputLimitDisconnections,
-    DeniedCommands,
-    DeniedKeys,
-    DeniedChannels,
-    AuthFailures,
 }
 
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Counts([u64; Count::AuthFailures as usize + 1]);
+/// The first `N` kinds of [`Count`], and by default all.
+#[derive(Debug, Clone, Copy)]
+pub struct Counts<const N: usize = { Count::OutputLimitDisconnections as usize + 1 }>([u64; N]);
 
-impl Index<Count> for Counts {
+/// What a run gathers by itself. These are added up after every lap, so they are few.
+pub type RunCounts = Counts<{ Count::InputBytes as usize + 1 }>;
+
+impl<const N: usize> Default for Counts<N> {
+    #[inline]
+    fn default() -> Self {
+        Self([0; N])
+    }
+}
+
+impl<const N: usize> Index<Count> for Counts<N> {
     type Output = u64;
 
     #[inline]
@@ -64,7 +81,7 @@ impl Index<Count> for Counts {
     }
 }
 
-impl IndexMut<Count> for Counts {
+impl<const N: usize> IndexMut<Count> for Counts<N> {
     #[inline]
     fn index_mut(&mut self, count: Count) -> &mut u64 {
         &mut self.0[count as usize]
@@ -73,8 +90,14 @@ impl IndexMut<Count> for Counts {
 
 impl Counts {
     #[inline]
-    pub fn add(&mut self, other: &Self) {
+    pub fn add<const N: usize>(&mut self, other: &Counts<N>) {
         self.0.iter_mut().zip(other.0).for_each(|(sum, term)| *sum += term);
+    }
+
+    /// The bytes that came and went, for clients and for replication together.
+    pub fn network_bytes(&self) -> (u64, u64) {
+        let input = self[Count::InputBytes] + self[Count::ReplicationInputBytes];
+        (input, self[Count::OutputBytes] + self[Count::ReplicationOutputBytes])
     }
 }
 
@@ -159,6 +182,9 @@ pub struct Traffic {
     pub commands: f64,
     pub input_bytes: f64,
     pub output_bytes: f64,
+    /// The parts of those that are for replication.
+    pub replication_input_bytes: f64,
+    pub replication_output_bytes: f64,
 }
 
 /// The most memory that was seen in use, and when.
@@ -260,18 +286,25 @@ impl Stats {
     pub fn sample_rates(&self, now: Duration, start: &Start) {
         let mut last = self.last_sample.lock();
         let total = self.total();
+        let (input_bytes, output_bytes) = total.counts.network_bytes();
         let totals = Traffic {
             commands: total.calls() as f64,
-            input_bytes: total.counts[Count::InputBytes] as f64,
-            output_bytes: total.counts[Count::OutputBytes] as f64,
+            input_bytes: input_bytes as f64,
+            output_bytes: output_bytes as f64,
+            replication_input_bytes: total.counts[Count::ReplicationInputBytes] as f64,
+            replication_output_bytes: total.counts[Count::ReplicationOutputBytes] as f64,
         };
         // A clock that stood still or was set back measures nothing.
         let seconds = now.saturating_sub(last.time.unwrap_or(start.time)).as_secs_f64();
         if seconds > 0.0 {
+            let before = last.totals;
+            let rate = |of: fn(&Traffic) -> f64| (of(&totals) - of(&before)) / seconds;
             last.rates = Traffic {
-                commands: (totals.commands - last.totals.commands) / seconds,
-                input_bytes: (totals.input_bytes - last.totals.input_bytes) / seconds,
-                output_bytes: (totals.output_bytes - last.totals.output_bytes) / seconds,
+                commands: rate(|it| it.commands),
+                input_bytes: rate(|it| it.input_bytes),
+                output_bytes: rate(|it| it.output_bytes),
+                replication_input_bytes: rate(|it| it.replication_input_bytes),
+                replication_output_bytes: rate(|it| it.replication_output_bytes),
             };
         }
         (last.time, last.totals) = (Some(now), totals);

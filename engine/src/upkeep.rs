@@ -41,6 +41,8 @@ impl Engine {
         let (now, settings) = (self.now(), self.settings());
         self.migration_links.close_idle(now);
         self.tidy_tracking(&settings);
+        self.evict_clients();
+        self.end_hot_keys_if_due();
         for client in self.clients.all() {
             let unsent_bytes = client.unsent_bytes();
             let (activity, limit, over_soft_limit_since) = {
@@ -55,7 +57,10 @@ impl Engine {
                 |since: store_core::Millis, seconds| now.0 - since.0 > i64::from(seconds) * 1000;
             if over_soft_limit_since.is_some_and(|since| has_lasted(since, limit.soft_seconds)) {
                 client.kill_for_limit(self, Count::OutputLimitDisconnections);
-            } else if activity.is_backlog_full && has_lasted(activity.last_active, STUCK_SECONDS) {
+            } else if activity.is_backlog_full
+                && !activity.is_paused
+                && has_lasted(activity.last_active, STUCK_SECONDS)
+            {
                 client.kill_for_limit(self, Count::InputLimitDisconnections);
             } else if settings.timeout > 0
                 && !activity.is_waiting
@@ -88,11 +93,11 @@ fn expire_due(cx: &mut Cx<'_>) -> bool {
     }
     // A random start keeps callers apart, and lets no shard starve the ones after it.
     let first = fastrand::usize(..keyspace.shards().len());
-    let mut is_behind = false;
+    let (mut is_behind, mut elapsed) = (false, Duration::ZERO);
     for shard in keyspace.shards().skip(first).chain(keyspace.shards().take(first)) {
         while !is_behind && keyspace.may_have_due_keys(shard, now) {
             cx.in_shard(shard, |access| access.expire_some(shard));
-            let elapsed = engine.host.now().abs_diff(cx.clock_reading);
+            elapsed = engine.host.now().abs_diff(cx.clock_reading);
             cx.note_latency("expire-cycle", elapsed);
             is_behind = elapsed > EXPIRY_SLICE;
         }
@@ -100,5 +105,8 @@ fn expire_due(cx: &mut Cx<'_>) -> bool {
     let counts = &mut cx.recorder.counts;
     counts[Count::ExpiredKeysActive] = counts[Count::ExpiredKeys];
     counts[Count::ExpiredFieldsActive] = counts[Count::ExpiredFields];
+    let totals = &mut engine.stats.local().counts;
+    totals[Count::ExpiryMicros] += elapsed.as_micros() as u64;
+    totals[Count::ExpiryOverruns] += u64::from(is_behind);
     is_behind
 }

@@ -23,6 +23,11 @@ const ATOMIC_MIGRATION_FIELDS: [&str; 7] = [
 
 impl Cluster {
     pub(super) fn write_info(&self, out: &mut ReplyBuf) {
+        out.verbatim(b"txt", self.info());
+    }
+
+    /// The text of `CLUSTER INFO`.
+    pub fn info(&self) -> String {
         let slots_of = |chosen: fn(&Node) -> bool| -> usize {
             let owners = self.slots.owners().filter(|(id, _)| chosen(&self.nodes[id]));
             owners.map(|(_, slots)| slots.len()).sum()
@@ -49,7 +54,7 @@ impl Cluster {
         for name in ATOMIC_MIGRATION_FIELDS {
             field(&format!("cluster_slot_migration_{name}"), &0);
         }
-        out.verbatim(b"txt", text);
+        text
     }
 
     pub(super) fn write_nodes(&self, out: &mut ReplyBuf) {

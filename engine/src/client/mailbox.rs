@@ -118,6 +118,7 @@ impl ClientHandle {
         if is_over {
             self.kill_for_limit(engine, Count::OutputLimitDisconnections);
         }
+        engine.charge_client(self);
     }
 }
 

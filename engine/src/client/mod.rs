@@ -1,9 +1,11 @@
 //! Clients: the state of each, what other threads can see of it, and the session that drives it.
 
+mod budget;
 mod held;
 mod mailbox;
 mod registry;
 mod session;
+mod stranger;
 #[cfg(test)]
 mod tests;
 mod transaction;
@@ -12,6 +14,7 @@ mod waiter;
 use std::any::Any;
 use std::sync::Arc;
 
+pub(crate) use budget::{Names, name_bytes};
 use event_listener::EventListener;
 pub(crate) use mailbox::OutputClass;
 pub(crate) use registry::{Activity, ClientHandle, Link, Registry};
@@ -29,7 +32,6 @@ use crate::exec::Errand;
 use crate::journal::{Dependency, Position};
 use crate::persistence::Save;
 use crate::pubsub::Subscriptions;
-use crate::tracking::Prefixes;
 
 /// What `CLIENT REPLY` has asked for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -75,7 +77,7 @@ pub(crate) struct Client {
     pub transaction: Transaction,
     pub subscriptions: Subscriptions,
     /// Those that it tracks keys by.
-    pub prefixes: Prefixes,
+    pub prefixes: Names,
     pub hold: Option<Hold>,
     /// What its postponed `SAVE` has started.
     pub awaited_save: Option<Arc<Save>>,
@@ -104,7 +106,7 @@ impl Client {
             is_closing: false,
             transaction: Transaction::default(),
             subscriptions: Subscriptions::default(),
-            prefixes: Prefixes::new(),
+            prefixes: Names::default(),
             hold: None,
             awaited_save: None,
             errand: None,
@@ -150,13 +152,16 @@ impl Client {
         }
     }
 
-    /// Lets other threads see the present activity.
+    /// Lets other threads see the present activity. It may be killed for what it now holds.
     #[inline]
-    pub fn publish(&mut self, out: &ReplyBuf) {
-        let Transaction { is_open, queue, watched, .. } = &self.transaction;
+    pub fn publish(&mut self, engine: &Engine, out: &ReplyBuf) {
+        let Transaction { is_open, queue, watched, watched_bytes, .. } = &self.transaction;
         self.activity.queued = is_open.then_some(queue.lengths.len());
         (self.activity.queued_bytes, self.activity.watched) = (queue.size(), watched.len());
+        self.activity.names_bytes =
+            watched_bytes + self.subscriptions.bytes() + self.prefixes.bytes();
         self.handle.note_collected(out);
         self.handle.status.lock().activity = self.activity;
+        engine.charge_client(&self.handle);
     }
 }

@@ -12,7 +12,9 @@ use parking_lot::Mutex;
 use resp_proto::{Protocol, ReplyBuf};
 use store_core::{DbIndex, Millis};
 
+use super::budget::Budget;
 use super::mailbox::Mailbox;
+use super::stranger::LongCommands;
 use super::{OutputClass, Waiter};
 use crate::Engine;
 use crate::journal::Mark;
@@ -107,6 +109,8 @@ pub(crate) struct Activity {
     pub queued: Option<usize>,
     pub queued_bytes: usize,
     pub watched: usize,
+    /// The memory that its watches, subscriptions and tracked prefixes take.
+    pub names_bytes: usize,
     /// How many it has of each [kind](crate::pubsub::Kind).
     pub subscriptions: [u32; 3],
     pub is_monitor: bool,
@@ -155,6 +159,8 @@ pub(crate) struct ClientHandle {
     pub(super) mailbox: Mutex<Mailbox>,
     /// The unsent output that its session has.
     collected_bytes: AtomicUsize,
+    /// Its part of the [`Budget`]. Take no other lock while holding it.
+    pub(super) charged_bytes: Mutex<usize>,
     pub(super) waker: AtomicWaker,
 }
 
@@ -177,6 +183,7 @@ impl ClientHandle {
             has_mail: AtomicBool::new(false),
             mailbox: Mutex::default(),
             collected_bytes: AtomicUsize::new(0),
+            charged_bytes: Mutex::new(0),
             waker: AtomicWaker::new(),
         })
     }
@@ -232,8 +239,12 @@ impl ClientHandle {
 
     /// Ends the connection, without its unsent replies. No later command of its own will start.
     pub fn kill(&self) {
-        self.is_killed.store(true, Ordering::Relaxed);
+        self.mark_killed();
         self.waker.wake();
+    }
+
+    pub(super) fn mark_killed(&self) {
+        self.is_killed.store(true, Ordering::Relaxed);
     }
 
     /// Kills a client that has passed the buffer limit that `count` stands for.
@@ -268,12 +279,16 @@ pub(crate) struct Registry {
     clients: Mutex<Clients>,
     /// Stands in for a client in the work that none asked for.
     pub nobody: Arc<ClientHandle>,
+    pub budget: Budget,
+    pub(super) long_commands: LongCommands,
 }
 
-impl Default for Registry {
-    fn default() -> Self {
+impl Registry {
+    pub fn new(settings: &Settings) -> Self {
         let nobody = ClientHandle::new(0, Peer::in_process(), Millis::default());
-        Self { clients: Mutex::default(), nobody }
+        let (clients, budget, long_commands): (_, Budget, _) = Default::default();
+        budget.configure(settings);
+        Self { clients, nobody, budget, long_commands }
     }
 }
 
@@ -315,7 +330,8 @@ impl Registry {
     }
 
     pub fn remove(&self, id: i64) {
-        self.clients.lock().by_id.remove(&id);
+        let removed = self.clients.lock().by_id.remove(&id);
+        removed.inspect(|client| self.budget.release(client));
     }
 
     pub fn get(&self, id: i64) -> Option<Arc<ClientHandle>> {

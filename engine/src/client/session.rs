@@ -17,6 +17,7 @@ use event_listener::{EventListener, Listener};
 use resp_proto::{Frame, FrameParser, Limits, ReplyBuf, RequestParser, Scratch};
 
 use super::held::Held;
+use super::stranger::{self, LongCommands};
 use super::{Client, ClientHandle, Hold, Link, OutputClass, Peer, Refusal, ReplyMode};
 use crate::acl::Login;
 use crate::exec::Batch;
@@ -28,10 +29,6 @@ const FREE_OUTPUT_BYTES: usize = 1 << 20;
 /// The share of `client-query-buffer-limit` that may go to the replies of a client that is not
 /// reading them, and again to the commands that wait behind those.
 const BACKLOG_DIVISOR: usize = 4;
-/// In place of both of those, and of the free megabyte, until the client has logged in.
-const UNAUTHENTICATED_BYTES: usize = 16 * 1024;
-/// The most that is kept of its unfinished command: a password of the greatest length, and a little.
-const UNAUTHENTICATED_COMMAND_BYTES: usize = 17 * 1024;
 /// How long one client's commands may run before other clients get a turn.
 const TURN: Duration = Duration::from_micros(500);
 
@@ -46,6 +43,7 @@ pub struct Session {
     held: Held,
     /// The input that has been run since all output was last sent.
     unanswered_bytes: usize,
+    long_command: Option<LongCommands>,
 }
 
 /// What [`Session::serve`] did.
@@ -103,6 +101,7 @@ impl Engine {
         self.stats.local().counts[count] += 1;
         let mut client = Client::new(admitted?);
         client.set_login(Login::first(&settings.users));
+        self.charge_client(&client.handle);
         let (parser, unparsed, out, held) = Default::default();
         Ok(Session {
             engine: self.clone(),
@@ -112,6 +111,7 @@ impl Engine {
             out,
             held,
             unanswered_bytes: 0,
+            long_command: None,
         })
     }
 }
@@ -119,12 +119,17 @@ impl Engine {
 impl Session {
     /// Runs whole commands from the start of `input`, and adds their replies to [`Self::replies`].
     pub fn serve(&mut self, input: &[u8]) -> Progress {
-        let Self { engine, client, parser, out, held, unanswered_bytes, .. } = self;
+        let Self { engine, client, parser, out, held, unanswered_bytes, long_command, .. } = self;
         let unsent_before = out.len();
         if out.is_empty() {
             *unanswered_bytes = 0;
         }
         client.activity.turns += 1;
+        if engine.clients.budget.is_limited() {
+            // A command that is too large for the limit must not run.
+            client.activity.unread_bytes = input.len();
+            client.publish(engine, out);
+        }
         let scratch = Scratch::default();
         let (mut cx, mut batch) = (Cx::new(engine, client), Batch::new(engine));
         resume(&mut cx, out);
@@ -171,16 +176,20 @@ impl Session {
         }
         let unread_bytes = input.len() - consumed;
         let hard_limit = cx.client.activity.class.limit(cx.settings()).hard;
-        let input_limit = match cx.client.login.is_awaited && matches!(next, Next::Read) {
-            true if !cx.client.is_closing => UNAUTHENTICATED_COMMAND_BYTES,
-            _ => cx.settings().client_query_buffer_limit,
+        let is_input_over = if !cx.client.login.is_awaited {
+            *long_command = None;
+            unread_bytes > cx.settings().client_query_buffer_limit
+        } else {
+            let is_unfinished = matches!(next, Next::Read) && !cx.client.is_closing;
+            is_unfinished && !engine.clients.long_commands.allow(unread_bytes, long_command)
         };
         if out.overflowed() || (1..=out.len()).contains(&hard_limit) {
             cx.client.handle.kill_for_limit(engine, Count::OutputLimitDisconnections);
-        } else if unread_bytes > input_limit {
+        } else if is_input_over {
             cx.client.handle.kill_for_limit(engine, Count::InputLimitDisconnections);
         }
         let next = obstacle(&mut cx).unwrap_or(next);
+        cx.recorder.counts[Count::Reads] += 1;
         cx.recorder.counts[Count::InputBytes] += consumed as u64;
         drop(cx);
 
@@ -189,7 +198,7 @@ impl Session {
         client.activity.turns_with_commands += u64::from(consumed > 0);
         client.activity.input_bytes += consumed as u64;
         (client.activity.unread_bytes, client.activity.is_backlog_full) = (unread_bytes, false);
-        client.publish(out);
+        client.publish(engine, out);
         Progress { consumed, next }
     }
 
@@ -209,7 +218,7 @@ impl Session {
             has_run = has_run || cx.execute(&mut batch, out) > 0;
             let obstacle = obstacle(&mut cx);
             drop(cx);
-            client.publish(out);
+            client.publish(engine, out);
             match obstacle {
                 Some(Next::Wait(wait)) => wait.block(),
                 Some(Next::Blocked(patience)) => park(client, patience),
@@ -254,7 +263,7 @@ impl Session {
         if self.unparsed.is_empty() && self.wait_while_held() {
             self.unparsed = BytesMut::with_capacity(self.out.len());
             self.unparsed.put(&mut self.out);
-            self.client.publish(&self.out);
+            self.client.publish(&self.engine, &self.out);
         }
         let frame = FrameParser::default().parse(&mut self.unparsed).expect("handlers write RESP");
         frame.filter(|_| !self.out.overflowed())
@@ -273,6 +282,13 @@ impl Session {
         if self.out.overflowed() {
             self.client.handle.kill_for_limit(&self.engine, Count::OutputLimitDisconnections);
         }
+    }
+
+    /// Whether the client has yet to log in. Until it has, take its input a little at a time, and
+    /// lend it no buffer.
+    #[inline]
+    pub fn is_stranger(&self) -> bool {
+        self.client.login.is_awaited
     }
 
     /// Whether it is a subscriber or a monitor with mail, so that more is likely to follow.
@@ -332,13 +348,16 @@ impl Session {
     #[inline]
     pub fn note_sent(&mut self, bytes: usize) {
         self.out.advance(bytes);
-        self.engine.stats.local().counts[Count::OutputBytes] += bytes as u64;
+        let mut tally = self.engine.stats.local();
+        tally.counts[Count::Writes] += 1;
+        tally.counts[Count::OutputBytes] += bytes as u64;
+        drop(tally);
         self.client.activity.output_bytes += bytes as u64;
         if !self.out.is_empty() {
             // A client that is slowly reading a long reply is not idle.
             self.client.activity.last_active = self.engine.now();
         }
-        self.client.publish(&self.out);
+        self.client.publish(&self.engine, &self.out);
     }
 
     /// Says how much input waits behind unsent replies, and learns whether more may be taken.
@@ -350,7 +369,7 @@ impl Session {
             activity.last_active = self.engine.now();
         }
         activity.is_backlog_full = bytes >= limit;
-        self.client.publish(&self.out);
+        self.client.publish(&self.engine, &self.out);
         bytes < limit
     }
 
@@ -372,7 +391,7 @@ impl Session {
         self.client.discard(&self.engine);
         self.client.stop_listening(&self.engine);
         self.client.activity.link = Some(Link::Replica);
-        self.client.publish(&self.out);
+        self.client.publish(&self.engine, &self.out);
         let ClientHandle { id, peer, .. } = &*self.client.handle;
         let host = peer.address.rsplit_once(':').unwrap_or_default().0;
         (*id, host.trim_matches(['[', ']']).to_owned())
@@ -382,7 +401,7 @@ impl Session {
     pub fn note_heard(&mut self, bytes: usize) {
         self.client.activity.input_bytes += bytes as u64;
         self.client.activity.last_active = self.engine.now();
-        self.client.publish(&self.out);
+        self.client.publish(&self.engine, &self.out);
     }
 }
 
@@ -459,7 +478,7 @@ fn park_unless(client: &Client, patience: Option<Duration>, is_ready: fn(&Client
 #[inline]
 fn backlog_limit(client: &Client, settings: &Settings) -> usize {
     match client.login.is_awaited {
-        true => UNAUTHENTICATED_BYTES,
+        true => 0,
         false => settings.client_query_buffer_limit / BACKLOG_DIVISOR,
     }
 }
@@ -468,7 +487,7 @@ fn backlog_limit(client: &Client, settings: &Settings) -> usize {
 #[inline]
 fn pause_at(client: &Client, settings: &Settings, unanswered_bytes: usize) -> usize {
     if client.login.is_awaited {
-        return UNAUTHENTICATED_BYTES;
+        return stranger::OUTPUT_BYTES;
     }
     let earned = (2 * unanswered_bytes).min(backlog_limit(client, settings));
     let limit = client.activity.class.limit(settings);

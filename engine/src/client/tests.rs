@@ -54,13 +54,96 @@ fn a_client_that_has_not_logged_in_can_make_us_hold_little() {
     rig.check("a> CONFIG SET requirepass secret | +OK");
     let (mut session, input) = (connect(&rig), "PING\r\n".repeat(10_000));
     assert!(matches!(session.serve(input.as_bytes()).next, Next::Send));
-    assert!(session.replies().len() < 17_000);
-    assert!(!session.note_backlog(17_000));
+    assert!(session.replies().len() < 1000);
+    assert!(!session.note_backlog(1));
 
     let word = format!("$16384\r\n{}\r\n", "x".repeat(16384));
     let unfinished =
         |words| connect(&rig).serve(format!("*9\r\n{}", word.repeat(words)).as_bytes()).next;
     assert!(matches!([unfinished(1), unfinished(2)], [Next::Read, Next::Abort]));
+}
+
+#[test]
+fn only_a_few_clients_at_a_time_may_send_a_long_password() {
+    let (mut rig, password) = (Rig::new(Settings::default()), "x".repeat(16384));
+    rig.check(&format!("a> CONFIG SET requirepass {password} | +OK"));
+    let auth = format!("*2\r\n$4\r\nAUTH\r\n$16384\r\n{password}\r\n").into_bytes();
+    let begin = |bytes: usize| {
+        let mut session = connect(&rig);
+        matches!(session.serve(&auth[..bytes]).next, Next::Read).then_some(session)
+    };
+    let mut slow: Vec<_> = (0..100).filter_map(|_| begin(5000)).collect();
+    assert_eq!(slow.len(), 64);
+    assert!(begin(4000).is_some());
+    assert_eq!(slow[0].serve(&auth).consumed, auth.len());
+    assert_eq!(slow[0].replies().drain(), "+OK\r\n");
+    assert!(begin(16_000).is_some());
+}
+
+#[test]
+fn a_client_that_is_paused_before_it_logs_in_is_not_taken_for_stuck() {
+    let mut rig = Rig::new(Settings::default());
+    rig.check("a> CONFIG SET requirepass secret | +OK\na> CLIENT PAUSE 9000 | +OK");
+    let mut session = connect(&rig);
+    assert!(matches!(session.serve(b"AUTH secret\r\n").next, Next::Blocked(_)));
+    assert!(!session.note_backlog(13));
+    rig.check("clock +8000ms\nupkeep");
+    assert!(!session.is_killed(Waker::noop()));
+}
+
+/// A client that has sent that many bytes of a command, and stops.
+fn holding(rig: &Rig, first: &str, bytes: usize) -> Session {
+    let mut session = connect(rig);
+    _ = session.serve(format!("{first}\r\n*1\r\n$9999999\r\n{}", "x".repeat(bytes)).as_bytes());
+    session
+}
+
+fn survivors<const N: usize>(sessions: &[Session; N]) -> [bool; N] {
+    sessions.each_ref().map(|session| !session.is_killed(Waker::noop()))
+}
+
+#[test]
+fn the_largest_clients_go_until_the_rest_fit_and_those_with_no_evict_stay() {
+    let mut rig = Rig::new(Settings::default());
+    let clients = [("PING", 200), ("PING", 400), ("CLIENT NO-EVICT ON", 500), ("PING", 300)];
+    let sessions = clients.map(|(first, kilobytes)| holding(&rig, first, kilobytes * 1000));
+    rig.check("a> CONFIG SET maxmemory-clients 50% | +OK");
+    assert_eq!(survivors(&sessions), [true; 4]);
+    rig.check("a> CONFIG SET maxmemory 2100k | +OK");
+    assert_eq!(survivors(&sessions), [true, false, true, true]);
+    // The one whose growth passes the limit need not be the one to go.
+    let newcomer = [holding(&rig, "PING", 100_000)];
+    assert_eq!((survivors(&sessions), survivors(&newcomer)), ([true, false, true, false], [true]));
+    drop(sessions);
+    assert_eq!(survivors(&[holding(&rig, "PING", 900_000)]), [true]);
+    rig.check("a> INFO stats | $... evicted_clients:2 ...");
+}
+
+#[test]
+fn whatever_a_client_piles_up_counts_towards_maxmemory_clients() {
+    let long = "x".repeat(5000);
+    let ways = [
+        ("MULTI", "SET k"),
+        ("PING", "WATCH"),
+        ("PING", "SUBSCRIBE"),
+        ("PING", "PSUBSCRIBE"),
+        ("PING", "CLIENT TRACKING ON BCAST PREFIX"),
+    ];
+    for (first, command) in ways {
+        let mut rig = Rig::new(Settings::default());
+        // It acts as 128 KB.
+        rig.check("a> CONFIG SET maxmemory-clients 1 | +OK");
+        rig.perform(&format!("b> {first}"));
+        let mut is_closed = |n| rig.perform(&format!("b> {command} {n}{long}")) == "(closed)";
+        let count = (10..99).position(&mut is_closed);
+        assert!(count.is_some_and(|count| (10..27).contains(&count)), "{command}: {count:?}");
+    }
+
+    let mut rig = Rig::new(Settings::default());
+    rig.check("a> CONFIG SET maxmemory-clients 128kb | +OK\nb> SUBSCRIBE c | *3 ...");
+    rig.check(&format!("a> PUBLISH c {long} | :1\n").repeat(20));
+    (0..10).for_each(|_| _ = rig.perform(&format!("a> PUBLISH c {long}")));
+    rig.check("b> | (closed)\na> INFO stats | $... evicted_clients:1 ...");
 }
 
 #[test]

@@ -20,6 +20,8 @@ pub struct Transaction {
     pub needs_all: bool,
     pub queue: Queue,
     pub watched: Vec<Watched>,
+    /// The memory that watching those takes.
+    pub watched_bytes: usize,
 }
 
 pub struct Watched {
@@ -73,6 +75,7 @@ impl Client {
                 interest.watchers.remove(&(db, self.handle.id));
             });
         }
+        self.transaction.watched_bytes = 0;
         self.handle.is_watch_tripped.store(false, Ordering::Relaxed);
     }
 }

@@ -28,6 +28,7 @@ mod transaction;
 
 pub use self::connection::describe_client;
 pub use self::scripting::admitted_as;
+pub use self::server::info::describe_server;
 
 use crate::{Group, Spec};
 

@@ -105,7 +105,8 @@ impl Engine {
         let mut has_more = true;
         while has_more && self.host.now().abs_diff(started) < SLICE {
             let Ok(_gate) = self.gate.try_shared() else { break };
-            has_more = round.step(&self.keyspace, &|block| allocator.page_of(block));
+            let step = || round.step(&self.keyspace, &|block| allocator.page_of(block));
+            has_more = self.watch_latency("active-defrag-cycle", step);
         }
         let (moves, counts) = (round.take_moves(), &mut self.stats.local().counts);
         counts[Count::DefragHits] += moves.blocks_moved;

@@ -3,8 +3,9 @@
 use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use event_listener::Listener;
 use parking_lot::MutexGuard;
 use store_core::{Access, DbIndex, Entry, Key, Millis, Reach, ShardId, Slot, Type};
 
@@ -61,6 +62,25 @@ impl Engine {
     pub(crate) fn walk<R>(&self, work: impl FnOnce(&mut Cx<'_>) -> R) -> Option<R> {
         let _gate = self.gate.try_shared().ok()?;
         Some(self.walk_inside_gate(work))
+    }
+
+    /// Like [`Self::walk`], for `work` that only looks. If the gate stays closed for longer than
+    /// `patience`, it is done outside, and reaches no shard.
+    pub(crate) fn look_on<R>(&self, patience: Duration, work: impl FnOnce(&mut Cx<'_>) -> R) -> R {
+        let deadline = Instant::now() + patience;
+        loop {
+            match self.gate.try_shared() {
+                Ok(_gate) => return self.walk_inside_gate(work),
+                Err(_) if self.conditions.has(Condition::Busy) || Instant::now() >= deadline => {
+                    break;
+                }
+                Err(opened) => _ = opened.wait_deadline(deadline),
+            }
+        }
+        let mut client = Client::new(self.clients.nobody.clone());
+        let mut cx = Cx::new(self, &mut client);
+        cx.clock_reading = self.host.now();
+        work(&mut cx)
     }
 
     /// Like [`Self::walk`], for a thread that has the gate and holds no shard.
@@ -146,7 +166,9 @@ impl<'a> Cx<'a> {
     /// Puts new settings in force. Needs [`Scope::All`].
     pub fn replace_settings(&mut self, settings: Settings) {
         self.engine.conditions.set(Condition::Notifying, settings.notify_keyspace_events.is_on());
+        self.engine.clients.budget.configure(&settings);
         self.store_settings(settings);
+        self.engine.evict_clients();
         self.engine.eviction.start_over();
         self.engine.host.settings_changed(&self.settings);
         self.engine.replicator().inspect(|replicator| replicator.configure(&self.settings));
@@ -262,6 +284,20 @@ impl<'a> Cx<'a> {
         let result = work(&mut self.access);
         self.release();
         result
+    }
+
+    /// Works in every shard in turn, or in none unless it [reaches them](Self::reaches_shards).
+    pub(crate) fn in_each_shard(&mut self, mut work: impl FnMut(&mut Access<'a>, ShardId)) {
+        if self.reaches_shards() {
+            for shard in self.engine.keyspace.shards() {
+                self.in_shard(shard, |access| work(access, shard));
+            }
+        }
+    }
+
+    /// Only [`Engine::look_on`] describes the server without that.
+    pub(crate) fn reaches_shards(&self) -> bool {
+        self.scope != Scope::None
     }
 
     /// Does `work` that locks shards by itself. Needs [`Scope::All`], which keeps other commands out.

@@ -1,5 +1,5 @@
-//! What is done around a command while someone observes the server: by `MONITOR`, by tracking or by
-//! keyspace notifications. While nobody does, commands do not come here.
+//! What is done around a command while someone observes the server: by `MONITOR`, `HOTKEYS`,
+//! tracking or keyspace notifications. While nobody does, commands do not come here.
 
 use resp_proto::ReplyBuf;
 use store_core::Key;
@@ -51,10 +51,22 @@ impl Cx<'_> {
         if runs_script {
             self.feed_monitors(spec, words);
         }
+        // As in Redis, a script's cost goes to the keys that it declares.
+        let is_surveyed = self.engine.conditions.has(Condition::HotKeys) && !self.is_in_script();
+        let (started, unsent_before) = (is_surveyed.then(|| self.engine.host.now()), out.len());
         self.start_noticing_lookups();
         let outcome = self.handle_unobserved(command, words, keys, out);
         self.stop_noticing_lookups();
-        if self.is_retry() || outcome.as_ref().is_err_and(CmdError::is_postponement) {
+        if outcome.as_ref().is_err_and(CmdError::is_postponement) {
+            return outcome;
+        }
+        // A blocked command may be tried many times before it has a reply.
+        if let Some(started) = started.filter(|_| !self.is_retry() || out.len() > unsent_before) {
+            let error_bytes = outcome.as_ref().err().map_or(0, |error| error.as_bytes().len() + 3);
+            let reply_bytes = out.len().saturating_sub(unsent_before) + error_bytes;
+            self.engine.note_hot_keys((spec, words), started, reply_bytes);
+        }
+        if self.is_retry() {
             return outcome;
         }
         if !runs_script {

@@ -6,12 +6,12 @@ use store_core::{DbIndex, Expired};
 use super::Cx;
 use crate::Engine;
 use crate::journal::{Destinations, EffectWord, Effects, write_effect};
-use crate::stats::{Count, Counts};
+use crate::stats::{Count, RunCounts};
 
 #[derive(Default)]
 pub struct Recorder {
     /// What has been counted since the thread's statistics were last updated.
-    pub counts: Counts,
+    pub counts: RunCounts,
     /// Whether the running command has changed anything.
     has_changed: bool,
     /// What the running command asked to have journalled in place of its own words.

@@ -10,7 +10,7 @@ use store_core::Key;
 
 use super::batch::{Call, MAX_CALLS};
 use super::{Batch, Caller, Cx};
-use crate::client::Watched;
+use crate::client::{Watched, name_bytes};
 use crate::stats::Count;
 use crate::{CmdError, Flag, Scope};
 
@@ -45,6 +45,7 @@ impl Cx<'_> {
             interest.watchers.insert((db, handle.id), handle.clone()).is_none()
         });
         if is_new {
+            self.client.transaction.watched_bytes += name_bytes(key.name());
             self.client.transaction.watched.push(Watched { db, name: key.name().into(), existed });
         }
     }

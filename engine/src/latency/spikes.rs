@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::Cx;
+use crate::{Cx, Engine};
 
 /// As in Redis.
 const MAX_SAMPLES: usize = 160;
@@ -48,10 +48,27 @@ impl Cx<'_> {
     /// Records that `event` has just taken `elapsed`, if that is long enough to matter.
     #[inline]
     pub(crate) fn note_latency(&self, event: &'static str, elapsed: Duration) {
-        let threshold_ms = self.settings().latency_monitor_threshold;
+        self.engine.note_latency(event, elapsed, self.settings().latency_monitor_threshold);
+    }
+}
+
+impl Engine {
+    /// Does `work`, and records it as `event` if it takes long enough to matter.
+    #[inline]
+    pub(crate) fn watch_latency<R>(&self, event: &'static str, work: impl FnOnce() -> R) -> R {
+        let threshold_ms = self.settings.load().latency_monitor_threshold;
+        let started = (threshold_ms > 0).then(|| self.host.now());
+        let result = work();
+        if let Some(started) = started {
+            self.note_latency(event, self.host.now().saturating_sub(started), threshold_ms);
+        }
+        result
+    }
+
+    #[inline]
+    fn note_latency(&self, event: &'static str, elapsed: Duration, threshold_ms: usize) {
         if threshold_ms > 0 && elapsed.as_millis() >= threshold_ms as u128 {
-            let second = self.engine.host.now().as_secs();
-            self.engine.stats.spikes.add(event, second, elapsed.as_millis() as u64);
+            self.stats.spikes.add(event, self.host.now().as_secs(), elapsed.as_millis() as u64);
         }
     }
 }

@@ -85,7 +85,7 @@ impl Turn {
         *turns.running.lock() = Some(self.is_cancelled.clone());
         // It could show half of a script.
         self.is_cancelled.fetch_or(engine.conditions.has(Condition::Closed), Ordering::Relaxed);
-        Image::take(engine, self.is_cancelled.clone())
+        engine.watch_latency("snapshot-start", || Image::take(engine, self.is_cancelled.clone()))
     }
 
     /// The flag that makes writing the snapshot fail soon, or at once if it has not begun.

@@ -1,18 +1,26 @@
 //! A client's side of pub/sub: joining, leaving, and the confirmations of both.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 
 use resp_proto::ReplyBuf;
 
 use super::{Hub, Kind, namespace};
-use crate::client::Client;
+use crate::client::{Client, Names};
 use crate::exec::Caller;
 use crate::{Cx, Engine};
 
 /// The names that a client has subscribed to, by [`Kind`].
 #[derive(Default)]
-pub struct Subscriptions([BTreeSet<Box<[u8]>>; 3]);
+pub struct Subscriptions([Names; 3]);
+
+impl Subscriptions {
+    /// The memory that they take.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.0.iter().map(Names::bytes).sum()
+    }
+}
 
 impl Cx<'_> {
     /// Subscribes to `names`, and confirms each with `verb`.
@@ -24,7 +32,7 @@ impl Cx<'_> {
         out: &mut ReplyBuf,
     ) {
         for &name in names {
-            if self.client.subscriptions.0[kind as usize].insert(name.into()) {
+            if self.client.subscriptions.0[kind as usize].insert(name) {
                 self.with_hub(|hub, cx| hub.add(kind, name, &cx.client.handle));
             }
             self.confirm(kind, verb, Some(name), out);
@@ -49,7 +57,7 @@ impl Cx<'_> {
         } else if self.client.subscriptions.0[kind as usize].is_empty() {
             self.confirm(kind, verb, None, out);
         } else {
-            while let Some(name) = self.client.subscriptions.0[kind as usize].pop_first() {
+            while let Some(name) = self.client.subscriptions.0[kind as usize].first().cloned() {
                 leave(self, &name);
             }
         }
@@ -115,7 +123,7 @@ impl Client {
         if has_lost.load(Ordering::Relaxed) && has_lost.swap(false, Ordering::AcqRel) {
             let names = &mut self.subscriptions.0[Kind::ShardChannel as usize];
             let lost = std::mem::take(&mut self.handle.status.lock().lost_channels);
-            lost.iter().for_each(|name| _ = names.remove(name));
+            lost.iter().for_each(|name| names.remove(name));
             self.activity.subscriptions[Kind::ShardChannel as usize] = names.len() as u32;
             self.activity.classify();
             self.handle.post(|mailbox| mailbox.class = self.activity.class);

@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fmt;
+use std::net::SocketAddr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
@@ -74,6 +75,57 @@ impl Field for Vec<f64> {
 
     fn show(&self) -> Vec<u8> {
         join(self)
+    }
+}
+
+/// An amount of memory.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SizeOrPercent {
+    /// In bytes.
+    Size(usize),
+    /// Of `maxmemory`.
+    Percent(u32),
+}
+
+impl Default for SizeOrPercent {
+    fn default() -> Self {
+        Self::Size(0)
+    }
+}
+
+impl Field for SizeOrPercent {
+    fn assign(&mut self, value: &[u8]) -> Result<(), SettingError> {
+        let parsed = match value.strip_suffix(b"%") {
+            Some(percent) => parse_number(percent).map(Self::Percent),
+            None => parse_number(value).map(Self::Size),
+        };
+        *self = parsed.ok_or("argument is too large for this platform")?;
+        Ok(())
+    }
+
+    fn show(&self) -> Vec<u8> {
+        match self {
+            Self::Size(bytes) => bytes.show(),
+            Self::Percent(percent) => format!("{percent}%").into(),
+        }
+    }
+}
+
+/// Where to serve HTTP, if anywhere.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct HttpAddress(pub Option<SocketAddr>);
+
+impl Field for HttpAddress {
+    fn assign(&mut self, value: &[u8]) -> Result<(), SettingError> {
+        const MALFORMED: &str =
+            "argument must be an IP address and a port, such as 127.0.0.1:9121 or [::]:9121";
+        let address = || str::from_utf8(value).ok()?.parse().ok();
+        self.0 = if value.is_empty() { None } else { Some(address().ok_or(MALFORMED)?) };
+        Ok(())
+    }
+
+    fn show(&self) -> Vec<u8> {
+        self.0.map(|address| address.to_string()).unwrap_or_default().into()
     }
 }
 

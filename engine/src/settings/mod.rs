@@ -37,9 +37,9 @@ use declaration::Support;
 pub use declaration::{Setting, Visibility};
 pub use event_classes::EventClasses;
 pub use fields::{
-    AppendFsync, BindAddress, ErrorRate, EvictionPolicy, FileMode, LogLevel, MasterAddress,
-    OutputLimit, OutputLimits, Permission, PreferredEndpoint, PubSubDefault, ReplicationAck,
-    Secret, Supervised,
+    AppendFsync, BindAddress, ErrorRate, EvictionPolicy, FileMode, HttpAddress, LogLevel,
+    MasterAddress, OutputLimit, OutputLimits, Permission, PreferredEndpoint, PubSubDefault,
+    ReplicationAck, Secret, SizeOrPercent, Supervised,
 };
 pub use reference::reference_page;
 pub use saving::{SaveRule, SaveRules, ShutdownFlags};

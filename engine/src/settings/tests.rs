@@ -145,9 +145,7 @@ fn what_is_not_built_is_refused_with_a_reason_and_a_remedy() {
         loadmodule | json.so | !this server cannot load modules; to run without that, leave out 'loadmodule'
         "#,
     );
-    for (name, value) in
-        [("tls-port", "6380"), ("maxmemory-clients", "10%"), ("socket-mark-id", "7")]
-    {
+    for (name, value) in [("tls-port", "6380"), ("socket-mark-id", "7")] {
         assert!(outcome(name, value).starts_with("!this server "), "{name}");
     }
 }

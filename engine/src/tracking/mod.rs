@@ -63,8 +63,6 @@ impl Options {
     }
 }
 
-pub type Prefixes = BTreeSet<Box<[u8]>>;
-
 struct Tracker {
     client: Arc<ClientHandle>,
     options: Options,
@@ -111,7 +109,7 @@ impl Client {
     /// Turns tracking on, or changes its options and adds to its prefixes.
     pub fn start_tracking(&mut self, engine: &Engine, options: Options, prefixes: &[&[u8]]) {
         self.activity.tracking = options;
-        self.prefixes.extend(prefixes.iter().map(|&prefix| prefix.into()));
+        prefixes.iter().for_each(|prefix| _ = self.prefixes.insert(prefix));
         self.handle.is_redirect_broken.store(false, Ordering::Relaxed);
         engine.tracking.edit(engine, |Trackers { by_id, by_prefix }| {
             by_id.insert(self.handle.id, Tracker { client: self.handle.clone(), options });
@@ -125,8 +123,8 @@ impl Client {
         }
         engine.tracking.edit(engine, |Trackers { by_id, by_prefix }| {
             by_id.remove(&self.handle.id);
-            for prefix in std::mem::take(&mut self.prefixes) {
-                by_prefix.take_from(&prefix, |ids| ids.remove(&self.handle.id) && ids.is_empty());
+            for prefix in std::mem::take(&mut self.prefixes).iter() {
+                by_prefix.take_from(prefix, |ids| ids.remove(&self.handle.id) && ids.is_empty());
             }
         });
         engine.tracking.table.note_departure();

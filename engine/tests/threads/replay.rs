@@ -169,6 +169,19 @@ impl Server {
         }
         data
     }
+
+    /// What `INFO keysizes` still counts once the keys have gone one by one: any that it had wrong.
+    fn miscounted_sizes(&self) -> Option<String> {
+        let mut client = Client::connect(&self.engine);
+        while self.engine.expire_due() {}
+        for db in 0..DATABASES {
+            client.call(&format!("SELECT {db}"));
+            for key in items(client.call("KEYS *")) {
+                client.call(&format!("DEL {}", text(&key)));
+            }
+        }
+        Some(text(&client.call("INFO keysizes")).to_owned()).filter(|sizes| sizes.contains(':'))
+    }
 }
 
 /// Replays histories of each of `types`, and then of all of them together.
@@ -199,7 +212,7 @@ fn check_replay(types: &[(&str, &[&'static str])], lifetimes_ms: Range<i64>, rep
                     copied.get(key)
                 ))
             });
-            if let Some(fault) = fault {
+            if let Some(fault) = fault.or_else(|| original.miscounted_sizes()) {
                 faults
                     .push(format!("{name}, seed {seed}: {fault}\n{}", readable(&history.journal)));
                 continue 'types;

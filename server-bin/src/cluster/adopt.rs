@@ -136,6 +136,10 @@ impl ClusterNode for Node {
     fn connections(&self) -> usize {
         self.state.lock().links.len()
     }
+
+    fn info(&self) -> String {
+        self.state.lock().cluster.info()
+    }
 }
 
 fn routing<'a>(standing: &'a Standing, settings: &Settings) -> Routing {

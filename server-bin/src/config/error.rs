@@ -58,6 +58,8 @@ impl fmt::Display for Origin {
 pub(super) enum Problem {
     #[error("unknown directive '{name}'; the nearest known name is '{nearest}'")]
     Unknown { name: String, nearest: &'static str },
+    #[error("the line starts with '{}', and neither with a directive nor with '#'", .0.escape_ascii())]
+    OddStart(u8),
     #[error("unknown directive with no value; the nearest known name is '{nearest}'")]
     StrayWord { nearest: &'static str },
     #[error("{0}: put a space, and nothing else, between the name and its value")]
@@ -126,6 +128,8 @@ impl Problem {
         });
         if nearest == name {
             Self::Separator(nearest)
+        } else if let Some(&byte) = word.first().filter(|_| name.is_empty() && !may_be_secret) {
+            Self::OddStart(byte)
         } else if may_be_secret {
             Self::StrayWord { nearest }
         } else {

@@ -6,16 +6,18 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::io;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 
-use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::io::{AsyncRead, AsyncReadExt, ReadBuf};
 
 const BUFFER_BYTES: usize = 64 * 1024;
 /// No read is offered less room than this.
 const MIN_READ_BYTES: usize = BUFFER_BYTES / 2;
 /// An unfinished command up to this size is copied out, so that the buffer can go back.
 const SMALL_BYTES: usize = 4 * 1024;
+/// The most that one read takes from a client that has yet to log in.
+const SIP_BYTES: usize = 1024;
 
 thread_local!(static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
 
@@ -63,6 +65,25 @@ impl Input {
             self.rest();
         }
         read
+    }
+
+    /// Like [`Self::poll_fill`], but takes little and keeps no spare room. What a client sends
+    /// behind its `AUTH` waits in the socket.
+    #[cold]
+    pub fn poll_sip(
+        &mut self,
+        task: &mut Context<'_>,
+        stream: &mut (impl AsyncRead + Unpin),
+    ) -> Poll<io::Result<usize>> {
+        if !self.backlog.is_empty() {
+            return self.poll_fill(task, stream);
+        }
+        let mut room = [0; SIP_BYTES];
+        let mut sip = ReadBuf::new(&mut room);
+        let read = Pin::new(stream).poll_read(task, &mut sip);
+        self.buffer = [self.unread(), sip.filled()].concat();
+        self.consumed = 0;
+        read.map_ok(|()| sip.filled().len())
     }
 
     /// Adds to the backlog. Gives 0 when the client has no more to send.

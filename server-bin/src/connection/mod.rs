@@ -84,7 +84,9 @@ impl<S: AsyncRead + AsyncWrite + AsFd + Unpin> Connection<S> {
                 Next::Close => return self.send_the_rest().await,
                 Next::Abort => return Err(Ended),
             }
-            SPARE_ROOM.with_borrow_mut(|spare| self.session.replies().borrow_room(spare));
+            if !self.session.is_stranger() {
+                SPARE_ROOM.with_borrow_mut(|spare| self.session.replies().borrow_room(spare));
+            }
             let progress = self.session.serve(self.input.unread());
             self.input.consume(progress.consumed);
             next = progress.next;
@@ -102,7 +104,10 @@ impl<S: AsyncRead + AsyncWrite + AsFd + Unpin> Connection<S> {
                 return Poll::Pending;
             }
             this.send(task);
-            let read = this.input.poll_fill(task, &mut this.stream);
+            let read = match this.session.is_stranger() {
+                true => this.input.poll_sip(task, &mut this.stream),
+                false => this.input.poll_fill(task, &mut this.stream),
+            };
             has_waited |= read.is_pending();
             read.map(|read| read.unwrap_or(0))
         });

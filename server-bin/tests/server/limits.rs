@@ -56,6 +56,80 @@ fn a_client_that_never_reads_holds_bounded_memory_and_is_dropped() {
 }
 
 #[test]
+fn clients_that_have_not_logged_in_hold_a_few_kilobytes_each() {
+    const CLIENTS: usize = 100;
+    let server = Server::start(&["--requirepass secret"]);
+    let mut watcher = server.connect();
+    watcher.call("AUTH secret");
+    let before = watcher.info("used_memory");
+    let unfinished = format!("*2\r\n$4\r\nAUTH\r\n$16000\r\n{}", "x".repeat(4000));
+    let waiting = [(); CLIENTS].map(|()| {
+        let mut client = server.connect();
+        client.send(&unfinished);
+        client
+    });
+    eventually("their input", || watcher.info("mem_clients_normal") > CLIENTS * 8150);
+    let each = (watcher.info("used_memory") - before) / CLIENTS;
+    assert!(each < 12 * 1024, "{each} bytes each");
+
+    // These never read, and a pause keeps them from being served.
+    drop(waiting);
+    eventually("them to leave", || watcher.info("connected_clients") == 1);
+    let mut paused = [(); CLIENTS].map(|()| server.connect());
+    watcher.call("CLIENT PAUSE 1000");
+    for client in &mut paused {
+        client.socket.set_nonblocking(true).unwrap();
+        _ = client.socket.write(&b"AUTH wrong\r\n".repeat(3000));
+    }
+    eventually("their commands", || {
+        let each = watcher.info("used_memory").saturating_sub(before) / CLIENTS;
+        assert!(each < 12 * 1024, "{each} bytes each");
+        watcher.info("acl_access_denied_auth") > 20 * CLIENTS
+    });
+}
+
+#[test]
+fn a_stranger_that_never_reads_holds_little_and_is_dropped() {
+    let server = Server::start(&["--requirepass secret"]);
+    let (mut greedy, mut watcher) = (server.connect(), server.connect());
+    watcher.call("AUTH secret");
+    // The long error replies fill the socket soon.
+    let requests = format!("x {}\r\n", "y".repeat(130)).repeat(1000);
+    let writer =
+        std::thread::spawn(move || while greedy.socket.write_all(requests.as_bytes()).is_ok() {});
+    eventually("its end", || {
+        assert!(watcher.info("client_recent_max_output_buffer") < 1024);
+        assert!(watcher.info("client_recent_max_input_buffer") < 2048);
+        writer.is_finished()
+    });
+    assert_eq!(watcher.info("client_query_buffer_limit_disconnections"), 1);
+}
+
+#[test]
+fn any_amount_may_be_pipelined_behind_auth() {
+    let server = Server::start(&["--requirepass secret"]);
+    let (mut client, large) = (server.connect(), format!("SET k {}", "v".repeat(5 * MB)));
+    client.send([encode("AUTH secret"), encode(&large), encode("STRLEN k").repeat(5000)].concat());
+    assert_eq!([client.reply(), client.reply()], [Some(status("OK")), Some(status("OK"))]);
+    (0..5000).for_each(|_| assert_eq!(client.reply(), Some(Frame::Int(5 * MB as i64))));
+}
+
+#[test]
+fn maxmemory_clients_closes_the_client_that_holds_most_before_its_command_runs() {
+    let server = Server::start(&["--maxmemory-clients 3mb"]);
+    let (mut modest, mut greedy, mut watcher) =
+        (server.connect(), server.connect(), server.connect());
+    let command = encode(&format!("SET modest {}", "v".repeat(MB)));
+    modest.send(&command[..MB]);
+    eventually("its input", || watcher.info("mem_clients_normal") > MB);
+    _ = greedy.socket.write_all(&encode(&format!("SET greedy {}", "v".repeat(2 * MB + 9000))));
+    assert_eq!(greedy.reply(), None);
+    modest.send(&command[MB..]);
+    assert_eq!(modest.reply(), Some(status("OK")));
+    assert_eq!((watcher.call("DBSIZE"), watcher.info("evicted_clients")), (Frame::Int(1), 1));
+}
+
+#[test]
 fn configured_buffer_limits_drop_the_client() {
     let server = Server::start(&[
         "--client-query-buffer-limit 1mb",

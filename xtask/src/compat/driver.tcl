@@ -67,7 +67,7 @@ proc r {args} {
 }
 
 # These units ask for a server of their own, and here each has one.
-if {[regexp {^unit/(acl|acl-v2|aofrw|auth|info|limits|maxmemory|memefficiency|obuf-limits|pubsubshard)$} $unit]} {
+if {[regexp {^unit/(acl|acl-v2|aofrw|auth|client-eviction|info|limits|maxmemory|memefficiency|obuf-limits|pubsubshard)$} $unit]} {
     # tags_acceptable(tags: list<string>, reason: variable name) -> bool
     rename tags_acceptable suite_tags_acceptable
     proc tags_acceptable {tags reason} {

@@ -24,6 +24,8 @@ const KNOWN: &[(&str, &[&str])] = &[
             "WATCH while still blocked",
             "UNSUBSCRIBE without arguments",
             "MONITOR log blocked command only once",
+            "client evicted due to percentage of maxmemory",
+            "evict clients in right order",
         ],
     ),
     ("Asks for over ten million random members", &["HRANDFIELD with huge count"]),
@@ -31,7 +33,8 @@ const KNOWN: &[(&str, &[&str])] = &[
         "Reads Redis's log file, or follows on from a test that does",
         &["Turning off AOF kills", "AOF rewrite functions"],
     ),
-    ("Needs `maxmemory-clients`", &["client eviction: true"]),
+    ("Expects `qbuf` to leave out the lengths in a command", &["avoid client eviction when"]),
+    ("Expects commands to run however many replies are unread", &["client total memory grows"]),
     (
         "Expects data or replies to take as much memory as in Redis",
         &["can reclaim memory in background", "eviction due to output buffers"],

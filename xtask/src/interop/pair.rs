@@ -185,6 +185,6 @@ impl Exchange<'_> {
                 read(&["OBJECT", "ENCODING"], &[], Rule::Encoding)?;
             }
         }
-        Ok(())
+        self.compare(Step::new(&["INFO", "keysizes"], Rule::Exact)).map(drop)
     }
 }

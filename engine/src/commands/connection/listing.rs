@@ -93,7 +93,7 @@ pub(super) fn seconds_between(then: Millis, now: Millis) -> i64 {
 }
 
 fn reply_with_lines(cx: &mut Cx<'_>, clients: &[Arc<ClientHandle>], out: &mut ReplyBuf) {
-    cx.client.publish(out);
+    cx.client.publish(cx.engine, out);
     let mut text = String::new();
     for client in clients {
         text += &describe(cx, client);
@@ -153,7 +153,7 @@ pub fn describe(cx: &Cx<'_>, client: &ClientHandle) -> String {
         queued = activity.queued_bytes,
         unread = activity.unread_bytes,
         redir = shown_redirect(&activity.tracking),
-        memory = activity.unread_bytes + activity.queued_bytes + unsent,
+        memory = activity.memory_bytes(unsent),
         events = if unsent > 0 { "rw" } else { "r" },
         cmd = activity.last_command.map_or("NULL", |id| &commands[id].full_name),
         user = shown(status.user.as_deref().unwrap_or(b"(superuser)")),
@@ -180,7 +180,7 @@ mod tests {
             a> CLIENT SETINFO LIB-NAME py | +OK
             a> SELECT 3                   | +OK
             clock +2000ms
-            a> CLIENT INFO | $... id=1 addr=127.0.0.1:5000 laddr=127.0.0.1:6379 fd=9 name=web age=2 idle=0 flags=N db=3 sub=0 psub=0 ssub=0 multi=-1 watch=0 qbuf=13 qbuf-free=0 argv-mem=0 multi-mem=0 rbs=0 rbp=0 obl=0 oll=0 omem=0 omem-shared=0 omem-unshared=0 tot-mem=13 events=r cmd=client|info user=default redir=-1 resp=2 lib-name=py lib-ver= io-thread=0 tot-net-in=71 tot-net-out=0 tot-cmds=3 read-events=4 avg-pipeline-len-sum=3 avg-pipeline-len-cnt=3\n
+            a> CLIENT INFO | $... id=1 addr=127.0.0.1:5000 laddr=127.0.0.1:6379 fd=9 name=web age=2 idle=0 flags=N db=3 sub=0 psub=0 ssub=0 multi=-1 watch=0 qbuf=13 qbuf-free=0 argv-mem=0 multi-mem=0 rbs=0 rbp=0 obl=0 oll=0 omem=0 omem-shared=0 omem-unshared=0 tot-mem=5120 events=r cmd=client|info user=default redir=-1 resp=2 lib-name=py lib-ver= io-thread=0 tot-net-in=71 tot-net-out=0 tot-cmds=3 read-events=4 avg-pipeline-len-sum=3 avg-pipeline-len-cnt=3\n
             clock +5000ms
             b> CLIENT LIST | $... id=1 ... name=web age=7 idle=5 ... cmd=client|info ...\nid=2 ... cmd=client|list ...\n
             ",

@@ -12,7 +12,7 @@ use crate::host::resident_bytes;
 pub(super) struct Breakdown {
     pub used: usize,
     pub startup: usize,
-    /// Their unread input, unsent output and queued commands.
+    /// What `maxmemory-clients` counts.
     pub clients: usize,
     uncounted: usize,
     scripts: usize,
@@ -25,20 +25,14 @@ impl Breakdown {
     /// Needs [`Scope::Walk`].
     pub fn of(cx: &mut Cx<'_>) -> Self {
         let (engine, mut tables, mut keys) = (cx.engine, BTreeMap::new(), 0);
-        for shard in engine.keyspace.shards() {
-            cx.in_shard(shard, |access| {
-                keys += access.sizes(shard).map(|(_, size)| size.keys).sum::<usize>();
-                for (db, bytes) in access.table_bytes(shard).filter(|&(_, bytes)| bytes > 0) {
-                    *tables.entry(db).or_default() += bytes;
-                }
-            });
-        }
-        let clients = engine.clients.all().into_iter().map(|client| {
-            let activity = client.status.lock().activity;
-            activity.unread_bytes + client.unsent_bytes() + activity.queued_bytes
+        cx.in_each_shard(|access, shard| {
+            keys += access.sizes(shard).map(|(_, size)| size.keys).sum::<usize>();
+            for (db, bytes) in access.table_bytes(shard).filter(|&(_, bytes)| bytes > 0) {
+                *tables.entry(db).or_default() += bytes;
+            }
         });
         Self {
-            clients: clients.sum(),
+            clients: engine.clients_memory(),
             used: engine.host.used_memory(),
             startup: engine.start.used_memory,
             uncounted: engine.uncounted_memory() + engine.stream_memory().backlog,

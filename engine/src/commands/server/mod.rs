@@ -4,7 +4,8 @@ mod acl;
 mod command;
 mod config;
 mod debug;
-mod info;
+mod hotkeys;
+pub(super) mod info;
 mod latency;
 mod memory;
 mod memory_report;
@@ -23,6 +24,7 @@ pub const FILES: &[(Group, &[Spec])] = &[
     (Group::Server, command::COMMANDS),
     (Group::Server, config::COMMANDS),
     (Group::Server, debug::COMMANDS),
+    (Group::Server, hotkeys::COMMANDS),
     (Group::Server, info::COMMANDS),
     (Group::Server, latency::COMMANDS),
     (Group::Server, memory::COMMANDS),

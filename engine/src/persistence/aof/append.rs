@@ -60,7 +60,7 @@ impl AofState {
             if !writer.buffer.is_empty() && engine.settings.load().aof_timestamp_enabled {
                 writer.note_time(engine.host.now());
             }
-            outcome = self.files().append(&writer.buffer);
+            outcome = engine.watch_latency("aof-write", || self.files().append(&writer.buffer));
             match &outcome {
                 Ok(()) => {
                     engine.journal.safety.written.set(position);
@@ -81,7 +81,9 @@ impl AofState {
     pub(super) fn sync(&self, engine: &Engine) -> io::Result<()> {
         let safety = &engine.journal.safety;
         let position = safety.written.get();
-        let outcome = self.files().sync();
+        let is_awaited = safety.promise.load() == Promise::Synced;
+        let event = if is_awaited { "aof-fsync-always" } else { "aof-fsync" };
+        let outcome = engine.watch_latency(event, || self.files().sync());
         match &outcome {
             Ok(()) => safety.synced.raise(position),
             Err(error) => {

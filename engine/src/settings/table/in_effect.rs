@@ -7,9 +7,9 @@ use super::*;
 use crate::acl::Users;
 use crate::settings::declaration::Support;
 use crate::settings::{
-    AppendFsync, BindAddress, ErrorRate, EventClasses, EvictionPolicy, FileMode, LogLevel,
-    MasterAddress, OutputLimits, Permission, PreferredEndpoint, PubSubDefault, ReplicationAck,
-    SaveRules, Secret, ShutdownFlags, Supervised, forms,
+    AppendFsync, BindAddress, ErrorRate, EventClasses, EvictionPolicy, FileMode, HttpAddress,
+    LogLevel, MasterAddress, OutputLimits, Permission, PreferredEndpoint, PubSubDefault,
+    ReplicationAck, SaveRules, Secret, ShutdownFlags, SizeOrPercent, Supervised, forms,
 };
 
 /// Declares `Settings` and `SETTINGS` from the same rows.
@@ -102,6 +102,8 @@ fields! {
         "groups of: class (normal, replica or pubsub), hard size, soft size, seconds",
         "normal 0 0 0 slave 268435456 67108864 60 pubsub 33554432 8388608 60",
     );
+    /// Closes the largest clients once [all together hold](memory.md#the-memory-of-clients) this much, or this share of `maxmemory`; 0 for no limit.
+    maxmemory_clients: SizeOrPercent = word("maxmemory-clients", "size or percentage", "0").refine(forms::size_or_percent);
     /// The longest argument of a command, and the longest string.
     proto_max_bulk_len: usize = size("proto-max-bulk-len", 1 << 20, "536870912");
     /// The largest sparse HyperLogLog.
@@ -287,6 +289,8 @@ fields! {
     slowlog_entry_max_argc: usize = int("slowlog-entry-max-argc", 2, INT_MAX, "32");
     /// How much of each word the slow log keeps.
     slowlog_entry_max_string_len: usize = int("slowlog-entry-max-string-len", 1, LONG_MAX, "128");
+    /// Where to serve [`/metrics` and `/ready`](monitoring.md#prometheus) over HTTP, such as `127.0.0.1:9121`; empty for nowhere. Redis lacks it.
+    metrics_address: HttpAddress = word("metrics-address", "IP address and port", "").immutable();
     /// How much to log.
     loglevel: LogLevel = choice("loglevel", LogLevel::WORDS, "notice");
     /// The file that the log is added to; empty for standard output.

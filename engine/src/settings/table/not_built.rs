@@ -2,7 +2,6 @@
 //! whose feature is missing. Ignoring one would fail them silently, so only harmless values pass.
 
 use super::*;
-use crate::settings::forms;
 
 const NO_TLS: Str = "this server has no TLS yet";
 
@@ -16,8 +15,4 @@ table! {
 
     /// Loads a module.
     list("loadmodule", "a path and arguments", "").file_only().only(&[], "this server cannot load modules");
-
-    /// Drops clients when their buffers together pass this size.
-    word("maxmemory-clients", "size or percentage", "0").refine(forms::size_or_percent)
-        .only(&["0"], "this server limits each client's buffers, but not yet their sum");
 }

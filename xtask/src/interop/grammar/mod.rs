@@ -114,6 +114,8 @@ pub const CLEAN_UP: &[&[&str]] = &[
     // Which commands are slow is up to the machine.
     &["CONFIG", "SET", "slowlog-log-slower-than", "-1"],
     &["SLOWLOG", "RESET"],
+    &["HOTKEYS", "STOP"],
+    &["HOTKEYS", "RESET"],
     &["CONFIG", "SET", "tcp-keepalive", "300"],
     &["CONFIG", "SET", "proto-max-bulk-len", "512mb"],
     &["CONFIG", "SET", "client-query-buffer-limit", "1gb"],

@@ -4,9 +4,10 @@ use std::ops::Bound::{Included, Unbounded};
 use std::sync::atomic::Ordering;
 
 use super::client::FLAGS;
+use crate::client::Names;
 use crate::commands::prelude::*;
 use crate::error::until_nul;
-use crate::tracking::{Mode, Options, Prefixes};
+use crate::tracking::{Mode, Options};
 
 const SWITCHES_BROADCAST: CmdError = CmdError::new(
     "ERR You can't switch BCAST mode on/off before disabling tracking for this client, and then \
@@ -109,7 +110,7 @@ impl<'a> Request<'a> {
 }
 
 /// Names the first prefix that overlaps with any other, without comparing every pair.
-fn refuse_overlaps(new: &[&[u8]], old: &Prefixes) -> Result<(), CmdError> {
+fn refuse_overlaps(new: &[&[u8]], old: &Names) -> Result<(), CmdError> {
     let overlap = |a: &[u8], b: &[u8]| a.starts_with(b) || b.starts_with(a);
     let complain = |prefix: &[u8], which: &str, other: &[u8]| {
         let lead =

@@ -33,6 +33,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     replies::PROTOCOL,
     steer::QUICKLIST_PACKED_THRESHOLD,
     reload::RELOAD,
+    steer::REPLYBUFFER,
     steer::SET_ACTIVE_EXPIRE,
     steer::SET_DISABLE_DENY_SCRIPTS,
     steer::SLEEP,

@@ -86,3 +86,11 @@ pub const QUICKLIST_PACKED_THRESHOLD: Subcommand = Subcommand {
         Ok(())
     },
 };
+
+pub const REPLYBUFFER: Subcommand = Subcommand {
+    name: "REPLYBUFFER",
+    syntax: "option value",
+    summary: "Has no effect: it tunes a buffer of Redis that clients here do not have.",
+    arguments: 2..=2,
+    ..QUICKLIST_PACKED_THRESHOLD
+};

@@ -63,12 +63,15 @@ pub fn stats(cx: &mut Cx<'_>, report: &mut Report) {
     report.field("total_connections_received", counts[Count::ConnectionsReceived]);
     report.field("total_commands_processed", total.calls());
     report.field("instantaneous_ops_per_sec", rates.commands.round());
-    report.field("total_net_input_bytes", counts[Count::InputBytes]);
-    report.field("total_net_output_bytes", counts[Count::OutputBytes]);
+    let (input_bytes, output_bytes) = counts.network_bytes();
+    report.field("total_net_input_bytes", input_bytes);
+    report.field("total_net_output_bytes", output_bytes);
     report.field("total_net_repl_input_bytes", counts[Count::ReplicationInputBytes]);
     report.field("total_net_repl_output_bytes", counts[Count::ReplicationOutputBytes]);
     report.field("instantaneous_input_kbps", kilobytes(rates.input_bytes));
     report.field("instantaneous_output_kbps", kilobytes(rates.output_bytes));
+    report.field("instantaneous_input_repl_kbps", kilobytes(rates.replication_input_bytes));
+    report.field("instantaneous_output_repl_kbps", kilobytes(rates.replication_output_bytes));
     report.field("rejected_connections", counts[Count::ConnectionsRejected]);
     report.field("sync_full", counts[Count::FullSyncs]);
     report.field("sync_partial_ok", counts[Count::PartialSyncs]);
@@ -77,8 +80,10 @@ pub fn stats(cx: &mut Cx<'_>, report: &mut Report) {
     report.field("expired_subkeys_active", counts[Count::ExpiredFieldsActive]);
     report.field("expired_keys", counts[Count::ExpiredKeys]);
     report.field("expired_keys_active", counts[Count::ExpiredKeysActive]);
+    report.field("expired_time_cap_reached_count", counts[Count::ExpiryOverruns]);
+    report.field("expire_cycle_cpu_milliseconds", counts[Count::ExpiryMicros] / 1000);
     report.field("evicted_keys", counts[Count::EvictedKeys]);
-    report.field("evicted_clients", 0);
+    report.field("evicted_clients", counts[Count::EvictedClients]);
     report.field("evicted_scripts", total.counts[Count::EvictedScripts]);
     let exceeded_ms = cx.engine.eviction.exceeded_ms(cx.clock_reading);
     report.field("total_eviction_exceeded_time", counts[Count::OverLimitMillis] + exceeded_ms);
@@ -103,6 +108,8 @@ pub fn stats(cx: &mut Cx<'_>, report: &mut Report) {
         report.field(name, count);
     }
     report.field("total_error_replies", total.errors.values().sum::<u64>());
+    report.field("total_reads_processed", counts[Count::Reads]);
+    report.field("total_writes_processed", counts[Count::Writes]);
     let mut slow = SlowCalls::default();
     total.commands.iter().for_each(|command| slow.merge(command.slow));
     report.field("slowlog_commands_count", slow.count);
@@ -117,6 +124,13 @@ pub fn stats(cx: &mut Cx<'_>, report: &mut Report) {
         ("acl_access_denied_channel", Count::DeniedChannels),
     ] {
         report.field(name, counts[count]);
+    }
+}
+
+pub fn hot_keys(cx: &mut Cx<'_>, report: &mut Report) {
+    if let Some(survey) = cx.engine.hot_keys_survey() {
+        report.field("hotkeys-tracking-active", u8::from(survey.end.is_none()));
+        report.field("hotkeys-cmd-cpu-time", cx.engine.hot_keys.totals().overhead.as_millis());
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use store_core::{DbIndex, DbSize};
+use store_core::{DbIndex, DbSize, LengthClass, Type};
 
 use super::Report;
+use super::report::round_size;
 use crate::Cx;
 
 pub fn replication(cx: &mut Cx<'_>, report: &mut Report) {
@@ -31,16 +32,38 @@ pub fn cluster(cx: &mut Cx<'_>, report: &mut Report) {
 /// Counts a shard at a time, so that watching a server does not pause it.
 pub fn keyspace(cx: &mut Cx<'_>, report: &mut Report) {
     let mut sizes = BTreeMap::<DbIndex, DbSize>::new();
-    for shard in cx.engine.keyspace.shards() {
-        cx.in_shard(shard, |access| {
-            access.sizes(shard).for_each(|(db, size)| *sizes.entry(db).or_default() += size);
-        });
-    }
+    cx.in_each_shard(|access, shard| {
+        access.sizes(shard).for_each(|(db, size)| *sizes.entry(db).or_default() += size);
+    });
     for (db, DbSize { keys, expiring, remaining_ms, with_expiring_fields: hashes }) in sizes {
         let average_ms = remaining_ms.max(0) / expiring.max(1) as i128;
         report.field(
             &format!("db{db}"),
             format_args!("keys={keys},expires={expiring},avg_ttl={average_ms},subexpiry={hashes}"),
         );
+    }
+}
+
+pub fn key_sizes(cx: &mut Cx<'_>, report: &mut Report) {
+    let mut counts = BTreeMap::<(DbIndex, LengthClass), usize>::new();
+    cx.in_each_shard(|access, shard| {
+        access.lengths(shard).for_each(|(db, class, keys)| {
+            *counts.entry((db, class)).or_default() += keys;
+        });
+    });
+    let counts = Vec::from_iter(counts);
+    let row = |((db, class), _): &((DbIndex, LengthClass), usize)| (*db, class.value_type());
+    for bins in counts.chunk_by(|bin, next| row(bin) == row(next)) {
+        let (db, value_type) = row(&bins[0]);
+        let subject = match value_type {
+            Type::String => "strings_sizes".into(),
+            Type::Hash => "hashes_items".into(),
+            other => format!("{}s_items", other.name()),
+        };
+        let show = |&((_, class), keys): &((_, LengthClass), _)| {
+            format!("{}={keys}", round_size(class.least()))
+        };
+        let bins: Vec<_> = bins.iter().map(show).collect();
+        report.field(&format!("db{db}_distrib_{subject}"), bins.join(","));
     }
 }

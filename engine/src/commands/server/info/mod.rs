@@ -31,9 +31,6 @@ const fn on_request(title: &'static str, write: fn(&mut Cx<'_>, &mut Report)) ->
     Section { is_default: false, ..section(title, write) }
 }
 
-/// For a section on something that the server does not have, or does not measure.
-fn nothing(_: &mut Cx<'_>, _: &mut Report) {}
-
 const SECTIONS: &[Section] = &[
     section("Server", process::server),
     section("Clients", activity::clients),
@@ -43,14 +40,14 @@ const SECTIONS: &[Section] = &[
     section("Stats", activity::stats),
     section("Replication", data::replication),
     section("CPU", process::cpu),
-    section("Hotkeys", nothing),
-    section("Modules", nothing),
+    section("Hotkeys", activity::hot_keys),
+    section("Modules", |_, _| {}),
     on_request("Commandstats", activity::commands),
     section("Errorstats", activity::errors),
     on_request("Latencystats", activity::latencies),
     section("Cluster", data::cluster),
     section("Keyspace", data::keyspace),
-    section("Keysizes", nothing),
+    section("Keysizes", data::key_sizes),
 ];
 
 const SENTINEL_SECTIONS: &[Section] = &[
@@ -73,15 +70,25 @@ const INFO: Spec = Spec::new("info", info)
 fn info(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let asks = |name: &str| args.rest().iter().any(|it| it.eq_ignore_ascii_case(name.as_bytes()));
     let (all, default) = (asks("all") || asks("everything"), args.is_empty() || asks("default"));
-    let (mut report, depends) = (Report::default(), cx.client.depends);
-    for section in if cx.engine.host.is_sentinel() { SENTINEL_SECTIONS } else { SECTIONS } {
-        if all || (default && section.is_default) || asks(section.title) {
-            report.open_section(section.title);
-            (section.write)(cx, &mut report);
-        }
-    }
+    let depends = cx.client.depends;
+    let report = report(cx, |it| all || (default && it.is_default) || asks(it.title));
     // Counts promise nothing, and Sentinels need `INFO` most when replies are being held.
     cx.client.depends = depends;
     out.verbatim(b"txt", report.text());
     Ok(())
+}
+
+/// The fields of every section but for those that take long and have little to say to a monitor.
+pub fn describe_server(cx: &mut Cx<'_>) -> Vec<(String, String)> {
+    report(cx, |section| !["Latencystats", "Keysizes"].contains(&section.title)).into_fields()
+}
+
+fn report(cx: &mut Cx<'_>, is_wanted: impl Fn(&Section) -> bool) -> Report {
+    let mut report = Report::default();
+    let sections = if cx.engine.host.is_sentinel() { SENTINEL_SECTIONS } else { SECTIONS };
+    for section in sections.iter().filter(|section| is_wanted(section)) {
+        report.open_section(section.title);
+        (section.write)(cx, &mut report);
+    }
+    report
 }

@@ -21,6 +21,7 @@ pub fn persistence(cx: &mut Cx<'_>, report: &mut Report) {
 fn rdb(engine: &Engine, report: &mut Report) {
     let persistence = &engine.persistence;
     let (written, total) = persistence.images.progress();
+    report.field("current_cow_size", engine.keyspace.snapshot_bytes());
     report.field("current_fork_perc", percentage(written as u64, total as u64));
     report.field("current_save_keys_processed", written);
     report.field("current_save_keys_total", total);

@@ -1,15 +1,15 @@
 //! The sections on the process: what it is, and the memory and processor time that it takes.
 
 use std::path::Path;
+use std::time::Duration;
 
-use nix::sys::resource::{UsageWho, getrusage};
-use nix::sys::time::TimeVal;
 use nix::sys::utsname::uname;
 
 use super::Report;
 use crate::commands::server::memory_report::Breakdown;
 use crate::defrag::Usage;
-use crate::host::resident_bytes;
+use crate::host::{ProcessorTime, resident_bytes};
+use crate::settings::Settings;
 use crate::{Cx, REDIS_VERSION};
 
 pub fn server(cx: &mut Cx<'_>, report: &mut Report) {
@@ -25,6 +25,8 @@ pub fn server(cx: &mut Cx<'_>, report: &mut Report) {
         report.field("os", format_args!("{name} {release} {machine}"));
     }
     report.field("arch_bits", usize::BITS);
+    #[cfg(target_os = "linux")]
+    report.field("multiplexing_api", "epoll");
     report.field("process_id", std::process::id());
     report.field("process_supervised", engine.host.supervisor().unwrap_or("no"));
     report.field("run_id", &engine.start.run_id);
@@ -34,6 +36,19 @@ pub fn server(cx: &mut Cx<'_>, report: &mut Report) {
     report.field("uptime_in_days", uptime_seconds / 86_400);
     report.field("executable", std::env::current_exe().unwrap_or_default().display());
     report.field("config_file", engine.host.config_file().unwrap_or(Path::new("")).display());
+    listeners(cx.settings(), report);
+}
+
+/// As in Redis, each kind has its own number.
+fn listeners(settings: &Settings, report: &mut Report) {
+    let hosts = settings.bind.iter().map(|it| ["bind=", it.host(), ","].concat());
+    let hosts: String = hosts.collect();
+    if settings.port != 0 {
+        report.field("listener0", format_args!("name=tcp,{hosts}port={}", settings.port));
+    }
+    if let Some(path) = &settings.unixsocket {
+        report.field("listener1", format_args!("name=unix,bind={}", path.display()));
+    }
 }
 
 fn scripting_memory(cx: &Cx<'_>, report: &mut Report) {
@@ -61,10 +76,12 @@ pub fn memory(cx: &mut Cx<'_>, report: &mut Report) {
     report.size("used_memory_peak", peak.bytes);
     report.field("used_memory_peak_time", peak.time.as_secs());
     report.field("used_memory_peak_perc", format_args!("{:.2}%", 100.0 * ratio(used, peak.bytes)));
-    report.field("used_memory_overhead", memory.overhead());
     report.field("used_memory_startup", memory.startup);
-    report.field("used_memory_dataset", memory.dataset());
-    report.field("used_memory_dataset_perc", format_args!("{:.2}%", memory.dataset_percent()));
+    if cx.reaches_shards() {
+        report.field("used_memory_overhead", memory.overhead());
+        report.field("used_memory_dataset", memory.dataset());
+        report.field("used_memory_dataset_perc", format_args!("{:.2}%", memory.dataset_percent()));
+    }
     report.field("mem_clients_normal", memory.clients);
     #[cfg(target_os = "linux")]
     if let Ok(system) = nix::sys::sysinfo::sysinfo() {
@@ -79,7 +96,7 @@ pub fn memory(cx: &mut Cx<'_>, report: &mut Report) {
     report.field("mem_replication_backlog", stream.backlog);
     report.field("mem_total_replication_buffers", stream.backlog + stream.unsent);
     report.field("mem_clients_slaves", stream.unsent);
-    report.zeros(&["mem_aof_buffer"]);
+    report.field("mem_aof_buffer", engine.persistence.aof.report(engine).unwritten_bytes);
     if let Some(allocator) = engine.host.allocator() {
         let heap = Usage::of(engine, allocator);
         report.field("mem_allocator", allocator.name());
@@ -98,11 +115,10 @@ pub fn threads(cx: &mut Cx<'_>, report: &mut Report) {
 }
 
 pub fn cpu(_: &mut Cx<'_>, report: &mut Report) {
-    let seconds = |time: TimeVal| format!("{}.{:06}", time.tv_sec(), time.tv_usec());
-    for (who, suffix) in [(UsageWho::RUSAGE_SELF, ""), (UsageWho::RUSAGE_CHILDREN, "_children")] {
-        if let Ok(usage) = getrusage(who) {
-            report.field(&format!("used_cpu_sys{suffix}"), seconds(usage.system_time()));
-            report.field(&format!("used_cpu_user{suffix}"), seconds(usage.user_time()));
-        }
+    let seconds = |time: Duration| format!("{:.6}", time.as_secs_f64());
+    let (own, children) = (ProcessorTime::of_process(), ProcessorTime::of_children());
+    for (ProcessorTime { user, system }, suffix) in [(own, ""), (children, "_children")] {
+        report.field(&format!("used_cpu_sys{suffix}"), seconds(system));
+        report.field(&format!("used_cpu_user{suffix}"), seconds(user));
     }
 }

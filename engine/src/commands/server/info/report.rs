@@ -36,9 +36,21 @@ impl Report {
         self.field(&format!("{name}_bytes"), bytes as i64 - base as i64);
     }
 
+    /// Each name, with its value.
+    pub fn into_fields(self) -> Vec<(String, String)> {
+        let fields = self.0.lines().filter_map(|line| line.split_once(':'));
+        fields.map(|(name, value)| (name.into(), value.into())).collect()
+    }
+
     pub fn text(&self) -> &str {
         &self.0
     }
+}
+
+/// A power of two, or 0, as `Keysizes` names it.
+pub fn round_size(size: u64) -> String {
+    let power = size.checked_ilog(1024).unwrap_or(0);
+    format!("{}{}", size >> (10 * power), ["", "K", "M", "G", "T", "P", "E"][power as usize])
 }
 
 fn human_size(bytes: usize) -> String {

@@ -43,6 +43,29 @@ fn keyspace_counts_keys_and_their_mean_time_left() {
 }
 
 #[test]
+fn keysizes_counts_keys_by_type_and_length() {
+    check(
+        r"
+        a> MSET empty '' short 12345 | +OK
+        a> SETRANGE long 3000000 x   | :3000001
+        a> RPUSH list 1 2 3          | :3
+        a> XADD stream 1 a b         | $3 1-0
+        a> SELECT 2                  | +OK
+        a> SADD set a                | :1
+        a> ZADD zset 1 a 2 b         | :2
+        a> HSET hash a 1 b 2         | :2
+        a> HPEXPIRE hash 5 FIELDS 1 a | *1 :1
+        clock +10ms
+        upkeep
+        a> INFO keysizes | $... # Keysizes db0_distrib_strings_sizes:0=1,4=1,2M=1 db0_distrib_lists_items:2=1 db2_distrib_sets_items:1=1 db2_distrib_zsets_items:2=1 db2_distrib_hashes_items:1=1
+        a> FLUSHDB                   | +OK
+        a> SWAPDB 0 1                | +OK
+        a> INFO keysizes | $... # Keysizes db1_distrib_strings_sizes:0=1,4=1,2M=1 db1_distrib_lists_items:2=1
+        ",
+    );
+}
+
+#[test]
 fn counts_calls_refusals_and_errors() {
     check(
         r"
