@@ -9,6 +9,7 @@ mod connection;
 mod embedded;
 mod host;
 mod listener;
+mod metrics;
 mod outbound;
 mod owned_file;
 #[cfg(feature = "program")]

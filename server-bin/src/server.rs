@@ -17,7 +17,7 @@ use crate::host::{Owner, ServerHost, client_capacity};
 use crate::owned_file::OwnedFile;
 use crate::replication::Replication;
 use crate::threads::{OwnThread, vital};
-use crate::{VERSION, cluster, listener, sentinel};
+use crate::{VERSION, cluster, listener, metrics, sentinel};
 
 /// How often due keys are looked for. Looking takes no lock unless there are some.
 const EXPIRY_PERIOD: Duration = Duration::from_millis(10);
@@ -32,6 +32,7 @@ pub struct Running {
     cluster: Option<Arc<cluster::Node>>,
     sentinel: Option<OwnThread>,
     recovery: Option<Recovery>,
+    metrics: Option<OwnThread>,
 }
 
 impl Running {
@@ -56,8 +57,9 @@ impl Running {
         let needs_socket = settings.port != 0 || !owner.calls_in_process();
         let host = Arc::new(ServerHost::new(owner, file));
         let (listeners, socket_file) = listener::bind_all(&settings, &host.tcp, needs_socket)?;
+        let metrics = metrics::bind(&settings)?;
 
-        let this = if let Some((config, file)) = sentinel.zip(host.config_file.clone()) {
+        let mut this = if let Some((config, file)) = sentinel.zip(host.config_file.clone()) {
             let (engine, thread) = sentinel::start(config, settings, commands, file, &host)?;
             Self {
                 engine,
@@ -66,19 +68,28 @@ impl Running {
                 cluster: None,
                 sentinel: Some(thread),
                 recovery: None,
+                metrics: None,
             }
         } else {
             let joining = settings.cluster_enabled.then(|| cluster::Prepared::new(&mut settings));
             let joining = joining.transpose()?;
             let engine = Engine::with_host(settings, commands, host.clone());
-            let mut this =
-                Self { engine, host, socket_file, cluster: None, sentinel: None, recovery: None };
+            let mut this = Self {
+                engine,
+                host,
+                socket_file,
+                cluster: None,
+                sentinel: None,
+                recovery: None,
+                metrics: None,
+            };
             if let Err(error) = this.start_data_node(joining) {
                 this.engine.detach_replicator();
                 return Err(error);
             }
             this
         };
+        this.metrics = metrics.map(|endpoint| endpoint.serve(this.engine.clone()));
         for listener in listeners {
             tokio::spawn(vital(listener.serve(this.engine.clone())));
         }

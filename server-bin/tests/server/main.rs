@@ -11,6 +11,7 @@ mod harness;
 mod life_cycle;
 mod limits;
 mod memory;
+mod metrics;
 mod saving;
 mod scripts;
 mod service;
