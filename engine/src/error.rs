@@ -9,15 +9,20 @@ use std::fmt;
 pub struct CmdError(Cow<'static, [u8]>);
 
 impl CmdError {
+    /// The arguments fit no form of the command.
     pub const SYNTAX: Self = Self::new("ERR syntax error");
+    /// An argument or a value is no 64-bit integer.
     pub const NOT_INT: Self = Self::new("ERR value is not an integer or out of range");
+    /// The command needs a key that is missing.
     pub const NO_SUCH_KEY: Self = Self::new("ERR no such key");
+    /// The key holds another type.
     pub const WRONG_TYPE: Self =
         Self::new("WRONGTYPE Operation against a key holding the wrong kind of value");
 
     /// No reply at all: the command has done nothing, and runs when its client's wait is over.
     pub(crate) const POSTPONED: Self = Self::new("");
 
+    /// An error with this text, whose first word is its code.
     pub const fn new(text: &'static str) -> Self {
         Self(Cow::Borrowed(text.as_bytes()))
     }

@@ -1,25 +1,5 @@
-//! Cinnabar's commands: their table and handlers, each client's state, the locking that lets every
-//! core run them, and the journal of their effects. It knows nothing of sockets, tokio or topology.
-//!
-//! Threads share one [`Engine`]. Each client has a [`Session`], which takes either words or the
-//! bytes that came over a connection.
-//!
-//! ```
-//! use engine::{Engine, Peer, settings::Settings};
-//! use resp_proto::Frame;
-//!
-//! let engine = Engine::new(Settings::default());
-//! let mut session = engine.connect(Peer::in_process())?;
-//!
-//! session.call(&["SET", "visits", "41"]);
-//! assert_eq!(session.call(&["INCR", "visits"]), Some(Frame::Int(42)));
-//!
-//! let progress = session.serve(b"GET visits\r\n");
-//! assert_eq!(progress.consumed, 12);
-//! assert_eq!(session.replies().drain(), "$2\r\n42\r\n");
-//! # Ok::<(), engine::Refusal>(())
-//! ```
-
+#![doc = include_str!("../README.md")]
+#![deny(missing_docs)]
 #![forbid(unsafe_code)]
 
 pub mod acl;

@@ -30,7 +30,7 @@ pub fn matches(pattern: &[u8], text: &[u8]) -> bool {
     }
 }
 
-/// Like [`matches`], for pub/sub, where not even a lone `*` matches an empty name.
+/// Like [`matches()`], for pub/sub, where not even a lone `*` matches an empty name.
 pub fn matches_channel(pattern: &[u8], channel: &[u8]) -> bool {
     if channel.is_empty() { pattern.is_empty() } else { matches(pattern, channel) }
 }
@@ -40,7 +40,7 @@ pub fn literal_start(pattern: &[u8]) -> &[u8] {
     pattern.split(|byte| br"*?[\".contains(byte)).next().unwrap_or_default()
 }
 
-/// Like [`matches`], for the names of commands and settings.
+/// Like [`matches()`], for the names of commands and settings.
 pub fn matches_ignoring_case(pattern: &[u8], text: &[u8]) -> bool {
     matches(&pattern.to_ascii_lowercase(), &text.to_ascii_lowercase())
 }

@@ -1,5 +1,5 @@
-//! The Cinnabar server: its config, its listeners, and the tasks that drive the engine. What to
-//! answer is decided elsewhere; this crate moves bytes and tends the process.
+#![doc = include_str!("../README.md")]
+#![deny(missing_docs)]
 
 pub mod allocator;
 mod cluster;

@@ -1,26 +1,5 @@
-//! Cinnabar's data: compact entries, in tables that grow a segment at a time, in a keyspace that
-//! is sharded so that many threads can work in it.
-//!
-//! It knows nothing of RESP, files or the clock: the caller says what time it is.
-//!
-//! ```
-//! use store_core::{Keyspace, Millis};
-//!
-//! let keyspace = Keyspace::new(64);
-//! let key = keyspace.key(b"session:1");
-//!
-//! let mut access = keyspace.access();
-//! access.lock(&[key]);
-//! access.set_now(Millis(1_000));
-//! access.slot(0, key).set_string(b"alice", Some(Millis(2_000)));
-//! assert_eq!(access.slot(0, key).string()?.as_deref(), Some(&b"alice"[..]));
-//!
-//! access.set_now(Millis(2_001));
-//! assert!(access.slot(0, key).entry().is_none());
-//! # Ok::<(), store_core::WrongType>(())
-//! ```
-
-#![warn(missing_docs)]
+#![doc = include_str!("../README.md")]
+#![deny(missing_docs)]
 
 pub mod bitmap;
 mod build;

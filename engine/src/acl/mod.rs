@@ -154,6 +154,7 @@ impl Users {
         self.get(DEFAULT_USER).is_none_or(|user| **user == User::stock(requirepass))
     }
 
+    /// Whether there is a user of this name.
     pub fn contains(&self, name: &[u8]) -> bool {
         self.by_name.contains_key(name)
     }

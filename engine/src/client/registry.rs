@@ -35,6 +35,7 @@ pub struct Peer {
 }
 
 impl Peer {
+    /// A client at `address`, on the socket `fd`.
     pub fn tcp(address: SocketAddr, local_address: SocketAddr, fd: i32) -> Self {
         Self {
             address: address.to_string(),
@@ -45,6 +46,7 @@ impl Peer {
         }
     }
 
+    /// A client of the Unix socket at this path, on the socket `fd`.
     pub fn unix(socket: &Path, fd: i32) -> Self {
         let address = format!("{}:0", socket.display());
         Self { local_address: address.clone(), address, fd, is_local: true, is_unix: true }
@@ -60,6 +62,7 @@ impl Peer {
 /// Why a client may not connect. The text is the error reply to send it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
+    /// There are `maxclients` already.
     #[error("ERR max number of clients reached")]
     TooManyClients,
     /// Client libraries know this error by its first sentence, which is therefore Redis's.

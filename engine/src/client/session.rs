@@ -51,6 +51,7 @@ pub struct Session {
 pub struct Progress {
     /// The bytes of input that are dealt with. The next call starts with the rest.
     pub consumed: usize,
+    /// What the session needs now.
     pub next: Next,
 }
 
@@ -78,6 +79,7 @@ pub enum Next {
 pub struct Wait(pub(crate) EventListener);
 
 impl Wait {
+    /// Waits by blocking the thread.
     pub fn block(self) {
         self.0.wait();
     }

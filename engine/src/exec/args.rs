@@ -65,16 +65,19 @@ impl<'a> Args<'a> {
         self.rest
     }
 
+    /// How many arguments are left.
     #[inline]
     pub fn len(&self) -> usize {
         self.rest.len()
     }
 
+    /// Whether all have been taken.
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.rest.is_empty()
     }
 
+    /// The next argument. A missing one is a syntax error.
     #[inline(always)]
     pub fn bytes(&mut self) -> Result<&'a [u8], CmdError> {
         self.rest.split_off_first().copied().ok_or(CmdError::SYNTAX)
@@ -86,6 +89,7 @@ impl<'a> Args<'a> {
         self.rest.split_off(..count)
     }
 
+    /// The next argument, as a key.
     #[inline(always)]
     pub fn key(&mut self) -> Result<Key<'a>, CmdError> {
         let name = self.bytes()?;
@@ -109,6 +113,7 @@ impl<'a> Args<'a> {
         std::iter::from_fn(move || self.key().ok())
     }
 
+    /// The next argument, as an integer.
     #[inline]
     pub fn int(&mut self) -> Result<i64, CmdError> {
         parse_int(self.bytes()?).ok_or(CmdError::NOT_INT)

@@ -158,6 +158,7 @@ impl<'a> Cx<'a> {
         self.access.now()
     }
 
+    /// The settings in force for this command.
     #[inline]
     pub fn settings(&self) -> &Settings {
         &self.settings

@@ -2,6 +2,7 @@
 
 /// The kind of a change, under the name that Redis's keyspace notifications give it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[expect(missing_docs, reason = "most are only that name")]
 pub enum Event {
     // Any key.
     Del,

@@ -107,8 +107,11 @@ impl Effects {
 /// A word of an effect. Numbers are printed only if there is a journal.
 #[derive(Debug, Clone, Copy)]
 pub enum EffectWord<'a> {
+    /// As it stands.
     Bytes(&'a [u8]),
+    /// In decimal.
     Int(i64),
+    /// As its two numbers, with a dash between them.
     StreamId(StreamId),
 }
 

@@ -32,12 +32,16 @@ impl Position {
 /// Where an effect goes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Destinations {
+    /// To the append-only file.
     pub aof: bool,
+    /// To the replicas.
     pub replicas: bool,
 }
 
 impl Destinations {
+    /// Everywhere, as usual.
     pub const ALL: Self = Self { aof: true, replicas: true };
+    /// Nowhere.
     pub const NONE: Self = Self { aof: false, replicas: false };
 }
 

@@ -38,13 +38,23 @@ pub enum StartError {
         "{rdb:?} was not saved beside the AOF in {aof:?}, so either may be the one to load; move \
          the other away"
     )]
-    ForeignRdb { rdb: PathBuf, aof: PathBuf },
+    ForeignRdb {
+        /// The RDB file.
+        rdb: PathBuf,
+        /// The folder of the AOF.
+        aof: PathBuf,
+    },
     /// The AOF may be one that Redis stopped keeping long ago.
     #[error(
         "both {rdb:?} and an AOF in {aof:?} hold data; say `appendonly yes` to load the AOF, or \
          move that away to load the RDB file"
     )]
-    TwoFiles { rdb: PathBuf, aof: PathBuf },
+    TwoFiles {
+        /// The RDB file.
+        rdb: PathBuf,
+        /// The folder of the AOF.
+        aof: PathBuf,
+    },
     /// The AOF is off, though nobody said so.
     #[error(
         "there is an AOF in {0:?}, which `save \"\"` turns off; say `appendonly yes` to load it, \

@@ -41,7 +41,9 @@ pub struct Role {
 pub enum Source {
     /// There was no file.
     Nothing,
+    /// An RDB file.
     Rdb,
+    /// An AOF that may have been cut short by a crash.
     Aof,
     /// An AOF that is as a clean shutdown left it.
     ClosedAof,
@@ -88,10 +90,15 @@ pub struct StreamMemory {
 /// What a [`Replicator`] has `INFO stats` count.
 #[derive(Debug, Clone, Copy)]
 pub enum SyncCount {
+    /// Full syncs served.
     Full,
+    /// Replicas that resumed.
     Partial,
+    /// Replicas that asked to resume, and could not.
     RefusedPartial,
+    /// Bytes from the master.
     BytesReceived,
+    /// Bytes to replicas.
     BytesSent,
 }
 

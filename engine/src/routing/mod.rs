@@ -34,6 +34,7 @@ use crate::client::Client;
 pub enum Route {
     /// No node has it.
     Unassigned,
+    /// It is this node's.
     Mine,
     /// It is this node's, and its keys are moving to that one.
     MigratingTo(u16),
@@ -41,17 +42,22 @@ pub enum Route {
     Importing(u16),
     /// It is that node's, of which this is a replica.
     MyMasters(u16),
+    /// It is that node's.
     At(u16),
 }
 
 /// All that commands need to know of the cluster. By default it is down and has no slots.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Routing {
+    /// The route of each slot.
     pub slots: Box<[Route; SLOTS]>,
     /// Nodes as redirections name them, by `cluster-preferred-endpoint-type`: `host:port` or `:port`.
     pub addresses: Vec<String>,
+    /// Commands on keys get `CLUSTERDOWN`.
     pub is_down: bool,
+    /// Reads are served even then.
     pub allows_reads_when_down: bool,
+    /// So are shard channels.
     pub allows_shard_channels_when_down: bool,
 }
 

@@ -9,6 +9,7 @@ use super::EvictionPolicy::*;
 use super::{EvictionPolicy, Settings};
 
 impl EvictionPolicy {
+    /// Its value of `maxmemory-policy`.
     pub fn name(self) -> &'static str {
         Self::WORDS[self as usize]
     }

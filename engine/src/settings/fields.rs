@@ -147,7 +147,7 @@ macro_rules! choice_field {
     ($(#[$doc:meta])* $name:ident { $($(#[$attr:meta])* $variant:ident = $word:literal,)* }) => {
         $(#[$doc])*
         #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-        pub enum $name { $($(#[$attr])* $variant,)* }
+        pub enum $name { $(#[doc = concat!("The value `", $word, "`.")] $(#[$attr])* $variant,)* }
 
         impl $name {
             pub(super) const WORDS: &[&str] = &[$($word),*];
@@ -329,6 +329,7 @@ impl ErrorRate {
         (rate > 0.0 && rate < 1.0).then(|| Self(rate.min(0.25)))
     }
 
+    /// The rate, as a fraction.
     pub fn get(self) -> f64 {
         self.0
     }
@@ -398,7 +399,9 @@ impl Field for Vec<BindAddress> {
 /// Where a replica's master listens.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct MasterAddress {
+    /// A name or an IP address.
     pub host: String,
+    /// Its TCP port.
     pub port: u16,
 }
 
@@ -423,6 +426,7 @@ pub struct OutputLimit {
     pub hard: usize,
     /// Bytes at which the client is dropped if it stays there for `soft_seconds`.
     pub soft: usize,
+    /// How long the client may stay over `soft`.
     pub soft_seconds: u32,
 }
 
@@ -439,8 +443,11 @@ impl OutputLimit {
 /// The [`OutputLimit`] of each class of client.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct OutputLimits {
+    /// For clients of neither other class.
     pub normal: OutputLimit,
+    /// For replicas.
     pub replica: OutputLimit,
+    /// For subscribers.
     pub pubsub: OutputLimit,
 }
 

@@ -7,7 +7,9 @@ use super::syntax::{join, parse_number, words};
 /// Save once both have passed since the last save.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct SaveRule {
+    /// The least time since the last save.
     pub seconds: u64,
+    /// The fewest changes since then.
     pub changes: u64,
 }
 

@@ -4,6 +4,7 @@ use super::{Command, Flag};
 
 /// The subject that a command is listed under.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each is only its name")]
 pub enum Group {
     String,
     List,

@@ -6,8 +6,10 @@ use super::{CommandTable, Names};
 /// Why a command cannot be renamed. It quotes no name, since a new one is a secret.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum RenameError {
+    /// No command has the old name.
     #[error("there is no such command")]
     Unknown,
+    /// A command has the new name.
     #[error("another command has that name")]
     Taken,
 }

@@ -30,8 +30,11 @@ pub enum Scope {
 /// Which of a command's arguments need the leave of a channel rule.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Channels {
+    /// No argument.
     None,
+    /// The first argument.
     First,
+    /// Every argument.
     All,
     /// All, and they are patterns.
     Patterns,
@@ -40,28 +43,41 @@ pub enum Channels {
 /// A fact about a command, in the order in which `COMMAND` lists them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Flag {
+    /// May change the data.
     Write,
+    /// Reads keys, and changes none.
     ReadOnly,
     /// Refused when memory is over its limit.
     DenyOom,
+    /// For operators.
     Admin,
+    /// Belongs to pub/sub.
     PubSub,
+    /// Refused in a script.
     NoScript,
     /// May wait for a key to be written.
     Blocking,
+    /// Allowed while the data is loading.
     Loading,
+    /// Allowed on a replica that refuses to serve stale data.
     Stale,
+    /// Not shown by `MONITOR`.
     SkipMonitor,
+    /// Kept out of the slow log.
     SkipSlowlog,
     /// It is served in a slot that is being imported, as if it followed `ASKING`.
     Asking,
+    /// Takes constant or logarithmic time.
     Fast,
     /// Allowed before the client has logged in.
     NoAuth,
     /// It may be given no keys at all.
     NoMandatoryKeys,
+    /// Redis refuses it while a replica loads beside its old data.
     NoAsyncLoading,
+    /// Refused in a transaction.
     NoMulti,
+    /// Allowed while a slow script runs.
     AllowBusy,
     /// Ours, and not shown to clients: not `Fast` in Redis's table, yet its work is no more than
     /// reading its arguments and writing its reply, so the clock need not be read again after it.
@@ -170,6 +186,7 @@ impl Spec {
         Self { arity, ..self }
     }
 
+    /// Adds these flags.
     pub const fn flags(mut self, mut flags: &[Flag]) -> Self {
         while let [flag, rest @ ..] = flags {
             self.flags |= 1 << *flag as u32;
