@@ -57,6 +57,8 @@ pub struct Handshake {
     pub(crate) reads_marks: bool,
     pub(crate) follows_renames: bool,
     pub(crate) reads_notices: bool,
+    /// It has had a promise from the server at this address.
+    pub(crate) is_witness: bool,
 }
 
 impl Handshake {
@@ -81,6 +83,7 @@ impl Handshake {
                     self.is_cinnabar |= value.eq_ignore_ascii_case(b"cinnabar");
                     self.follows_renames |= value.eq_ignore_ascii_case(b"psync2");
                     self.reads_notices |= value.eq_ignore_ascii_case(b"in-sync");
+                    self.is_witness |= value.eq_ignore_ascii_case(b"in-sync-witness");
                 }
                 b"rdb-only" => self.is_snapshot_only = switch(value)?,
                 b"rdb-filter-only" => {

@@ -16,6 +16,7 @@ const ACK_PERIOD: Duration = Duration::from_secs(1);
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RESYNC_RETRY: Duration = Duration::from_secs(60);
+const URGENT_TRIES_A_LOG_LINE: u32 = 10;
 /// Valkey sends the deadlines of hash fields only to a replica that is of this version at least.
 const VALKEY_VERSION: &str = "9.0.0";
 const MAX_UNSYNCED: usize = 64;
@@ -104,6 +105,10 @@ impl Link {
 
     pub fn is_up(&self) -> bool {
         self.phase == Phase::Streaming
+    }
+
+    pub fn has_been_up(&self) -> bool {
+        !self.is_newly_chosen && self.changed_at.is_some()
     }
 
     fn is_resting(&self) -> bool {
@@ -204,9 +209,10 @@ impl Node {
         }
         self.say(&["REPLCONF", "listening-port", &self.config.announced_port.to_string()]);
         host.iter().for_each(|host| self.say(&["REPLCONF", "ip-address", host]));
-        self.say(&[
-            "REPLCONF", "capa", "eof", "capa", "psync2", "capa", "cinnabar", "capa", "in-sync",
-        ]);
+        let abilities = ["eof", "psync2", "cinnabar", "in-sync"].into_iter();
+        let abilities = abilities.chain(self.is_witness().then_some("in-sync-witness"));
+        let words = ["REPLCONF"].into_iter().chain(abilities.flat_map(|it| ["capa", it]));
+        self.say(&Vec::from_iter(words));
         self.say(&["REPLCONF", "version", VALKEY_VERSION]);
         Phase::Introducing { awaits_login, other_replies: 3 + usize::from(host.is_some()) }
     }
@@ -333,7 +339,7 @@ impl Node {
             link.changed_at.is_some_and(|at| now.saturating_sub(at) > LONGEST_RESYNC_RETRY);
         let wasted = if link.is_up() && has_lasted { 0 } else { link.wasted_syncs };
         link.wasted_syncs = wasted.saturating_add(1);
-        self.rest(reason, doubled(LONGEST_RETRY, wasted).min(LONGEST_RESYNC_RETRY), now);
+        self.rest(Some(reason), doubled(LONGEST_RETRY, wasted).min(LONGEST_RESYNC_RETRY), now);
     }
 
     /// Says that the caller's writes up to `position` are safe on its disk. If that is news to the
@@ -365,14 +371,17 @@ impl Node {
 impl Node {
     /// Says that the connection has ended, or could not be made.
     pub fn link_lost(&mut self, id: LinkId, reason: impl Display, now: Duration) {
-        if let Some(&mut Link { failed_tries, .. }) = self.current(id) {
-            self.rest(reason, doubled(FIRST_RETRY, failed_tries).min(LONGEST_RETRY), now);
-        }
+        let Some(&mut Link { failed_tries, phase, .. }) = self.current(id) else { return };
+        // A master that comes back without its files listens only for a moment.
+        let is_urgent = self.is_witness() && matches!(phase, Phase::Connecting | Phase::Greeting);
+        let longest = if is_urgent { FIRST_RETRY } else { LONGEST_RETRY };
+        let is_news = !is_urgent || failed_tries % URGENT_TRIES_A_LOG_LINE == 1;
+        self.rest(is_news.then_some(reason), doubled(FIRST_RETRY, failed_tries).min(longest), now);
     }
 
-    fn rest(&mut self, reason: impl Display, wait: Duration, now: Duration) {
+    fn rest(&mut self, reason: Option<impl Display>, wait: Duration, now: Duration) {
         let Some(link) = &mut self.link else { return };
-        tracing::warn!("no link with master {}: {reason}", link.master);
+        reason.inspect(|reason| tracing::warn!("no link with master {}: {reason}", link.master));
         if link.is_up() {
             link.changed_at = Some(now);
         }

@@ -84,6 +84,9 @@ impl Replica {
 impl Node {
     /// Checks a `SYNC` or a `PSYNC`, and starts to count writes if none were counted.
     pub fn admit(&mut self, handshake: &Handshake, now: Duration) -> Result<(), Refusal> {
+        if handshake.is_witness {
+            self.hear_witness();
+        }
         self.check_can_serve(handshake)?;
         if handshake.contents != Contents::Everything && !handshake.reads_marks {
             return Err(Refusal::FilterNeedsEof);

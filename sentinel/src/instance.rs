@@ -48,6 +48,9 @@ pub struct Instance {
     /// When it was last told to stop straying.
     pub repaired_at: Option<Millis>,
 
+    /// A command that the promise needs, and that this Sentinel's user may not run there.
+    pub denied: Option<&'static str>,
+
     pub opinion: Opinion,
 }
 
@@ -91,6 +94,7 @@ impl Instance {
             following_since: cx.now,
             troubled_at: None,
             repaired_at: None,
+            denied: None,
             opinion: Opinion::new(cx.now),
         }
     }
@@ -162,6 +166,10 @@ impl Instance {
             self.pinged_at = Some(cx.now);
             self.silent_since.get_or_insert(cx.now);
             self.send(cx, policy, Request::Ping, &["PING"]);
+            // A rule may be added while the link is up.
+            if self.role == Role::Sentinel && self.denied.is_some() {
+                self.ask_make(cx, policy);
+            }
         }
     }
 
@@ -170,18 +178,23 @@ impl Instance {
         self.hellos.restart(cx);
     }
 
-    /// Sends the first commands on a link that has just opened.
-    pub fn introduce(&mut self, cx: &mut Context, policy: &Policy, is_for_hellos: bool) {
+    /// The `AUTH` that it needs, if any.
+    pub fn login(&self, cx: &Context, policy: &Policy) -> Option<Vec<Bytes>> {
         let (user, password) = match (self.role, &cx.options.password) {
             (Role::Sentinel, None) => (&None, &cx.surroundings.password),
             (Role::Sentinel, password) => (&cx.options.user, password),
             _ => (&policy.user, &policy.password),
         };
-        let login = password.as_ref().map(|password| {
+        password.as_ref().map(|password| {
             let mut words = policy.command(&["AUTH"]);
             words.extend(user.iter().chain([password]).cloned());
             words
-        });
+        })
+    }
+
+    /// Sends the first commands on a link that has just opened.
+    pub fn introduce(&mut self, cx: &mut Context, policy: &Policy, is_for_hellos: bool) {
+        let login = self.login(cx, policy);
         let (link, purpose) = match is_for_hellos {
             true => (&mut self.hellos, "pubsub"),
             false => (&mut self.commands, "cmd"),
@@ -197,9 +210,13 @@ impl Instance {
             (self.pinged_at, self.info_asked_at, self.greeted_at) = (None, None, None);
             self.report.claim = None;
             if self.role == Role::Sentinel {
-                self.send(cx, policy, Request::Make, &["INFO", "server"]);
+                self.ask_make(cx, policy);
             }
         }
+    }
+
+    fn ask_make(&mut self, cx: &mut Context, policy: &Policy) {
+        self.send(cx, policy, Request::Make, &["INFO", "server"]);
     }
 
     pub fn hear_pong(&mut self, cx: &mut Context, policy: &Policy, reply: &Frame) {

@@ -67,6 +67,11 @@ impl Link {
         self.connection.as_ref()?.near_ip
     }
 
+    /// Whether it is up, or on its way to that.
+    pub fn has_connection(&self) -> bool {
+        self.connection.is_some()
+    }
+
     pub fn is_up(&self) -> bool {
         self.near_ip().is_some()
     }

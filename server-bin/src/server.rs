@@ -99,7 +99,7 @@ impl Running {
 
     fn start_data_node(&mut self, joining: Option<cluster::Prepared>) -> anyhow::Result<()> {
         let Self { engine, host, .. } = self;
-        let replication = Replication::attach(engine, host.config_file.is_some());
+        let replication = Replication::attach(engine, host.config_file.clone());
         if let Some(joining) = joining {
             let node = self.cluster.insert(joining.start(engine, replication));
             host.cluster.get_or_init(|| Arc::downgrade(node));

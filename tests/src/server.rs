@@ -192,10 +192,20 @@ impl Server {
 
     /// Like [`Self::restart`], on a new disk: no data, and the config file as it first was.
     pub fn restart_empty(&mut self) -> Result<()> {
+        self.restart_with_only(self.config.clone())
+    }
+
+    /// Like [`Self::restart`], with an empty `dir`, as if the config file were kept elsewhere.
+    pub fn restart_without_data(&mut self) -> Result<()> {
+        self.kill();
+        self.restart_with_only(fs::read_to_string(self.config_file()).ok())
+    }
+
+    fn restart_with_only(&mut self, config: Option<String>) -> Result<()> {
         self.kill();
         // A child that Redis forked to save may still be writing.
         eventually("the files to go", || self.remove_files())?;
-        if let Some(config) = &self.config {
+        if let Some(config) = config {
             fs::write(self.config_file(), config)?;
         }
         self.launch()

@@ -204,6 +204,12 @@ impl Guard {
         (self.is_master, self.leader, self.opens_at) = (is_master, None, None);
     }
 
+    /// Stops serving as a master that knows of no arbiters.
+    pub fn await_term(&mut self) {
+        self.memo.is_bound = true;
+        self.step_down(true);
+    }
+
     /// Ends the promise.
     pub fn release(&mut self) {
         self.memo.is_bound = false;
@@ -276,8 +282,7 @@ impl Guard {
             record.term >= self.memo.term && record.members().all(|it| it.run != self.memo.run)
         });
         if self.notice.is_some() && has_served_freely && is_usurper {
-            self.memo.is_bound = true;
-            self.step_down(true);
+            self.await_term();
         } else if let Some(leader) = &mut self.leader {
             leader.hear_arbiter(id, arbiter);
         }

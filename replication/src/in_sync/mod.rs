@@ -41,7 +41,7 @@
 //! (`server-bin/src/replication` does all this, for both kinds of arbiter. An integrator reaches the
 //! node by `Replication::update`, or `change` for a call that may alter the role.) It
 //! saves [`Node::memo`](crate::Node::memo) before it acts on a call that changed it, gives it back to
-//! [`Node::recall`](crate::Node::recall) at start-up, and goes by
+//! [`Node::start_from`](crate::Node::start_from) at start-up, and goes by
 //! [`Standing::service`](crate::Standing::service) and
 //! [`Node::confirmed_position`](crate::Node::confirmed_position).
 
@@ -55,6 +55,7 @@ mod node;
 mod order;
 mod record;
 mod safeguard;
+mod start;
 
 pub use arbiter::Arbiter;
 pub use election::{Choice, Tally};
@@ -64,3 +65,4 @@ pub use node::CLAIM_FIELD;
 pub(crate) use node::InSync;
 pub use order::Order;
 pub use record::{ArbiterId, Arbiters, Member, Record, Run, Term};
+pub use start::Past;

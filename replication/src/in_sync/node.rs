@@ -20,8 +20,6 @@ const HOLD_LIMIT: Duration = Duration::from_secs(4);
 const LONGEST_TICK: Duration = Duration::from_millis(250);
 /// The field of `INFO` that has a node's [`Claim`]. A node without it knows nothing of records.
 pub const CLAIM_FIELD: &str = "in_sync_claim";
-/// Long enough for an arbiter that tries ten times a second to reach a master that has just started.
-const ARBITER_PATIENCE: Duration = Duration::from_millis(300);
 const MAX_VIEWS: usize = 512;
 
 pub struct InSync {
@@ -29,9 +27,11 @@ pub struct InSync {
     /// For each follower, an offset that it has yet to reach, and for how long it has owed that.
     debts: BTreeMap<Run, (u64, Duration)>,
     starting_for: Duration,
-    ticked_at: Duration,
-    /// Until then a master that remembers nothing leaves arbiters time to tell it of its past.
-    listens_until: Duration,
+    pub(super) ticked_at: Duration,
+    /// For so much longer, a master that remembers nothing leaves others time to tell it of its past.
+    pub(super) listens_for: Duration,
+    /// It started without a memo, and nobody has since told it to do without the promise.
+    pub(super) is_unaware: bool,
     /// The stream's length at the last tick. A replica that has so much is near enough to wait for.
     recent_offset: u64,
     /// Who each arbiter takes the arbiters to be.
@@ -48,7 +48,8 @@ impl InSync {
             debts: BTreeMap::new(),
             starting_for: Duration::ZERO,
             ticked_at: Duration::ZERO,
-            listens_until: Duration::ZERO,
+            listens_for: Duration::ZERO,
+            is_unaware: false,
             recent_offset: 0,
             views: BTreeMap::new(),
             has_foreign_arbiters: false,
@@ -60,7 +61,7 @@ impl InSync {
     pub fn service(&self) -> Service {
         let waits = self.debts.values().map(|&(_, owed_for)| owed_for);
         let is_stuck = waits.chain([self.starting_for]).any(|wait| wait > HOLD_LIMIT);
-        let is_listening = self.ticked_at < self.listens_until && self.guard.is_master;
+        let is_listening = !self.listens_for.is_zero() && self.guard.is_master;
         match self.guard.service() {
             _ if is_stuck => Service::Closed,
             Service::Open if is_listening => Service::Starting,
@@ -208,12 +209,6 @@ impl Node {
         self.review_promise();
     }
 
-    /// Says at start-up that there were no files, which may be because the disk was lost. A master
-    /// then puts its clients off for a moment, in case arbiters know that others have its data.
-    pub fn listen_for_arbiters(&mut self, now: Duration) {
-        self.in_sync.listens_until = now + ARBITER_PATIENCE;
-    }
-
     /// The last of the caller's positions that a reply may depend on, or `u64::MAX` if none is in
     /// doubt. So [`Self::append`] may lower it. Only a master that is serving has one: when it is
     /// lost, the replies that were waiting must never be sent.
@@ -257,7 +252,12 @@ impl Node {
         self.in_sync.guard.leader.as_ref()
     }
 
+    pub(super) fn is_known_by_address(&self) -> bool {
+        self.in_sync.name.is_none()
+    }
+
     pub(crate) fn end_promise(&mut self) {
+        self.in_sync.is_unaware = false;
         self.in_sync.guard.release();
         self.review_promise();
     }
@@ -322,9 +322,11 @@ impl Node {
     }
 
     pub(crate) fn tend_members(&mut self, now: Duration) {
-        let InSync { guard, debts, starting_for, ticked_at, recent_offset, .. } = &mut self.in_sync;
+        let InSync { guard, debts, starting_for, ticked_at, listens_for, recent_offset, .. } =
+            &mut self.in_sync;
         let elapsed = now.saturating_sub(std::mem::replace(ticked_at, now)).min(LONGEST_TICK);
         *recent_offset = self.offset;
+        *listens_for = listens_for.saturating_sub(elapsed);
         if guard.service() == Service::Starting {
             *starting_for += elapsed;
         }

@@ -15,12 +15,13 @@ fn pair() -> Group {
 
 #[test]
 fn a_master_without_files_serves_only_if_no_arbiter_soon_tells_it_of_a_record() {
-    use replication::in_sync::{Arbiter, ArbiterId, Member, Record, Run, Service};
+    use replication::in_sync::{Arbiter, ArbiterId, Holding, Member, Past, Record, Run, Service};
     let mut arbiter = Arbiter::default();
     arbiter.store(&Record::first(1, Member::new("here:0", Run(1)), [ArbiterId(1)].into()));
     for (arbiter, service) in [(Arbiter::default(), Service::Open), (arbiter, Service::Closed)] {
         let (mut node, at) = (replication::Node::new(Config::default(), 1), Duration::from_millis);
-        node.listen_for_arbiters(at(0));
+        let (memo, holding) = (None, Holding::Nothing);
+        node.start_from(Past { memo, holding, is_marked: false, may_be_known: true }, at(0));
         node.tick(at(200));
         assert_eq!(node.standing(at(200)).service, Service::Starting);
         node.hear_arbiter(ArbiterId(1), &arbiter);

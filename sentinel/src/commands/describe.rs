@@ -184,8 +184,8 @@ fn describe(cx: &Context, group: &Group, who: Who) -> Frame {
         };
         fields.add_any("notification-script", path(&policy.notification_script));
         fields.add_any("client-reconfig-script", path(&policy.reconfig_script));
-        if report.is_ours == Some(true) || group.promise().is_some() {
-            describe_promise(group, &mut fields);
+        if report.is_ours == Some(true) || group.promise().is_some() || instance.denied.is_some() {
+            describe_promise(cx, group, &mut fields);
         }
     } else {
         fields.add("master-link-down-time", report.link_down_ms);
@@ -199,9 +199,10 @@ fn describe(cx: &Context, group: &Group, who: Who) -> Frame {
     Frame::Map(fields.0)
 }
 
-fn describe_promise(group: &Group, fields: &mut Fields) {
+fn describe_promise(cx: &Context, group: &Group, fields: &mut Fields) {
     let is_unwilling =
         group.members.master.report.claim.is_some_and(|it| it.stance == Stance::Unwilling);
+    let missing_right = group.missing_right(cx);
     let (promise, reason) = match (group.foreign_part(), group.arbitration.arbiter.record()) {
         (Some(reason), _) => ("async", reason),
         (None, Some(record)) if !record.is_async => {
@@ -212,6 +213,8 @@ fn describe_promise(group: &Group, fields: &mut Fields) {
         }
         (None, _) => ("async", "the master has yet to be appointed"),
     };
+    let reason =
+        missing_right.as_deref().filter(|_| group.foreign_part().is_none()).unwrap_or(reason);
     fields.add("replication-ack", promise);
     fields.add("replication-ack-reason", reason);
     fields.add("in-sync-members", group.member_names());

@@ -37,8 +37,14 @@ impl Config {
         match words.first().map(|name| lowercase(name.as_ref())).as_deref() {
             Some("resolve-hostnames") => 0,
             Some("monitor") => 1,
+            Some("in-sync") => 3,
             _ => 2,
         }
+    }
+
+    /// Whether Redis knows a directive. A file that it is to read must hide the others in comments.
+    pub fn is_known_to_redis(words: &[impl AsRef<[u8]>]) -> bool {
+        !Self::subject(words).0.eq_ignore_ascii_case(b"in-sync")
     }
 
     /// What a directive is about: its name, and perhaps a master's. A rewrite puts each where the
@@ -86,10 +92,14 @@ impl Config {
         match (name, values) {
             ("config-epoch", [epoch]) => group.config_epoch = epoch_of(epoch)?,
             ("leader-epoch", [epoch]) => group.leader_epoch = epoch_of(epoch)?,
-            ("in-sync", [word]) => {
+            ("in-sync", [epoch, word]) => {
                 let arbiter = str::from_utf8(word).ok().and_then(Arbiter::parse);
-                group.arbiter =
+                let arbiter =
                     arbiter.ok_or(ConfigError::Value("a record as a Sentinel wrote it"))?;
+                // Otherwise Redis has had the file, kept the comment, and moved the master.
+                if epoch_of(epoch)? == group.config_epoch {
+                    group.arbiter = arbiter;
+                }
             }
             (_, [value]) => group.policy.set(name, value)?,
             ("rename-command", [command, new_name]) => group.policy.rename(command, new_name),
@@ -127,10 +137,11 @@ impl Config {
             for (command, new_name) in &policy.renamed {
                 lines.push(line(&[&"rename-command", name, command, new_name]));
             }
-            lines.push(line(&[&"config-epoch", name, &group.config_epoch.to_string()]));
+            let config_epoch = group.config_epoch.to_string();
+            lines.push(line(&[&"config-epoch", name, &config_epoch]));
             lines.push(line(&[&"leader-epoch", name, &group.leader_epoch.to_string()]));
             if group.arbiter.record().is_some() {
-                lines.push(line(&[&"in-sync", name, &group.arbiter.to_string()]));
+                lines.push(line(&[&"in-sync", name, &config_epoch, &group.arbiter.to_string()]));
             }
             for Address { host, port } in &group.replicas {
                 lines.push(line(&[&"known-replica", name, host, &port.to_string()]));
@@ -162,7 +173,7 @@ fn usage(name: &str) -> Option<&'static str> {
         "current-epoch" => "EPOCH",
         "monitor" => "MASTER HOST PORT QUORUM",
         "config-epoch" | "leader-epoch" => "MASTER EPOCH",
-        "in-sync" => "MASTER RECORD",
+        "in-sync" => "MASTER CONFIG-EPOCH RECORD",
         "known-replica" | "known-slave" => "MASTER HOST PORT",
         "known-sentinel" => "MASTER HOST PORT ID",
         "rename-command" => "MASTER COMMAND NAME",

@@ -132,10 +132,9 @@ impl Group {
             (!is_told || (is_due && !is_free)).then_some(Order::Release)
         } else if let Some(record) = self.enrolment(cx, claim) {
             Some(Order::Lead(record))
-        } else if is_due && cx.saves.is_durable(self.arbitration.saved_in) {
+        } else if is_due {
             let view = self.knows_peers(cx).then(|| self.arbiters(cx, |_| true));
-            let (id, arbiter) = (ArbiterId::of(cx.id.as_bytes()), self.arbitration.arbiter.clone());
-            Some(Order::Poll(id, arbiter, view.unwrap_or_default()))
+            self.poll_order(cx, view.unwrap_or_default())
         } else {
             None
         };
@@ -144,6 +143,13 @@ impl Group {
             let request = Request::Poll { config_epoch: self.config_epoch };
             self.members[who].order(cx, &self.policy, request, &order);
         }
+    }
+
+    /// Shows what this Sentinel has stored, once that is durable.
+    pub(super) fn poll_order(&self, cx: &Context, view: Arbiters) -> Option<Order> {
+        let Arbitration { arbiter, saved_in, .. } = &self.arbitration;
+        let id = ArbiterId::of(cx.id.as_bytes());
+        cx.saves.is_durable(*saved_in).then(|| Order::Poll(id, arbiter.clone(), view))
     }
 
     /// The record that appoints a master without an election, since nothing has been promised yet.
@@ -166,11 +172,10 @@ impl Group {
     /// Takes the reply to any of the orders of [`Self::arbitrate`].
     pub(super) fn hear_poll(&mut self, cx: &mut Context, who: Who, reply: &Frame) {
         // An error is followed by a fresh `INFO`, and so by no more than ten polls a second.
-        let parts = if let Frame::Array(parts) = reply { &parts[..] } else { &[] };
-        let word = |index: usize| str::from_utf8(parts.get(index)?.as_bytes()?).ok();
-        self.members[who].report.claim = word(0).and_then(Claim::parse);
+        let (claim, record) = read_answer(reply);
+        self.members[who].report.claim = claim;
         let is_wanted = who == self.current_master() && self.foreign_part().is_none();
-        if let Some(record) = word(1).and_then(Record::parse).filter(|_| is_wanted) {
+        if let Some(record) = record.filter(|_| is_wanted) {
             self.store(cx, &record);
         }
     }
@@ -217,6 +222,7 @@ impl Group {
         let knows_peers = self.knows_peers(cx);
         if self.foreign_part().is_some()
             || (self.promise().is_none() && !knows_peers)
+            || self.does_without_orders(Who::Master)
             || self.enrolment(cx, claim).is_some()
         {
             return false;
@@ -304,7 +310,7 @@ impl Group {
         address: &Address,
         term: Term,
     ) -> Mark {
-        let is_guarded = self.foreign_part().is_none();
+        let is_guarded = self.foreign_part().is_none() && !self.does_without_orders(who);
         let node = &mut self.members[who];
         if !is_guarded || node.report.is_ours != Some(true) {
             return node.reconfigure(cx, &self.policy, Some(address));
@@ -313,6 +319,13 @@ impl Group {
         let master = replication::Address { host: cx.announced(address), port: address.port };
         node.reconfigure_by(cx, &self.policy, &Order::Follow(master, term))
     }
+}
+
+/// What a node has answered to an order.
+pub(super) fn read_answer(reply: &Frame) -> (Option<Claim>, Option<Record>) {
+    let parts = if let Frame::Array(parts) = reply { &parts[..] } else { &[] };
+    let word = |index: usize| str::from_utf8(parts.get(index)?.as_bytes()?).ok();
+    (word(0).and_then(Claim::parse), word(1).and_then(Record::parse))
 }
 
 pub(super) fn member(address: &Address, claim: Claim) -> Member {

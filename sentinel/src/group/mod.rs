@@ -9,7 +9,9 @@ mod election;
 mod failover;
 mod handover;
 mod health;
+mod knocks;
 mod repair;
+mod rights;
 mod selection;
 
 use std::net::IpAddr;
@@ -20,6 +22,7 @@ use election::Ballot;
 pub use election::Opinion;
 pub use failover::Cause;
 use failover::Failover;
+use knocks::Knocks;
 use resp_proto::Frame;
 
 use crate::address::Address;
@@ -42,6 +45,7 @@ pub struct Group {
     pub objectively_down_since: Option<Millis>,
     ballot: Ballot,
     pub arbitration: Arbitration,
+    knocks: Knocks,
     /// The one that this Sentinel leads, or hopes to.
     pub failover: Option<Failover>,
     /// When it must next advance, though nothing be heard.
@@ -112,6 +116,7 @@ impl Group {
             objectively_down_since: None,
             ballot: Ballot::new(config.leader_epoch),
             arbitration: Arbitration::new(config.arbiter, config.leader_epoch),
+            knocks: Knocks::default(),
             failover: None,
             wake_at: 0,
         };
@@ -175,11 +180,14 @@ impl Group {
             }
         }
         self.arbitrate(cx);
+        self.knock(cx);
         self.wake_at = cx.wake_at;
     }
 
     pub fn note_open(&mut self, cx: &mut Context, link: LinkId, near_ip: IpAddr) {
-        let Some((who, is_for_hellos)) = self.members.owner(link) else { return };
+        let Some((who, is_for_hellos)) = self.members.owner(link) else {
+            return self.note_knock_open(cx, link, near_ip);
+        };
         let instance = &mut self.members[who];
         if is_for_hellos { &mut instance.hellos } else { &mut instance.commands }
             .note_open(near_ip);
@@ -187,7 +195,9 @@ impl Group {
     }
 
     pub fn note_closed(&mut self, cx: &mut Context, link: LinkId) {
-        let Some((who, is_for_hellos)) = self.members.owner(link) else { return };
+        let Some((who, is_for_hellos)) = self.members.owner(link) else {
+            return self.knocks.note_closed(link);
+        };
         let instance = &mut self.members[who];
         let (link, kind) = match is_for_hellos {
             true => (&mut instance.hellos, "-pubsub-link-reconnection"),
@@ -207,7 +217,10 @@ impl Group {
         link: LinkId,
         frame: &'f Frame,
     ) -> Option<&'f [u8]> {
-        let (who, is_for_hellos) = self.members.owner(link)?;
+        let Some((who, is_for_hellos)) = self.members.owner(link) else {
+            self.hear_knock(cx, link, frame);
+            return None;
+        };
         let instance = &mut self.members[who];
         if is_for_hellos {
             // Only those that ask for a reply have a request, and none of them matters.
@@ -216,7 +229,10 @@ impl Group {
             let [kind, _, payload] = &parts[..] else { return None };
             return payload.as_bytes().filter(|_| kind.as_bytes() == Some(b"message"));
         }
-        match (instance.commands.note_frame(cx.now)?, frame) {
+        let request = instance.commands.note_frame(cx.now)?;
+        self.review_rights(cx, who, request, frame);
+        let instance = &mut self.members[who];
+        match (request, frame) {
             (Request::Ping, _) => instance.hear_pong(cx, &self.policy, frame),
             (Request::Info(serial), Frame::Bulk(text)) => self.hear_info(cx, who, serial, text),
             (Request::Opinion { config_epoch, election }, _)
@@ -255,6 +271,9 @@ impl Group {
     }
 
     pub fn restart_links(&mut self, cx: &mut Context, of: impl Fn(Who) -> bool) {
+        if of(self.current_master()) {
+            self.knocks.close(cx);
+        }
         for who in self.members.all().filter(|&who| of(who)) {
             self.members[who].restart_links(cx);
         }

@@ -29,7 +29,7 @@ impl Group {
         let ledger = Rc::default();
         let mut servers = Vec::from_iter((0..nodes).map(|id| Server::new(id, &ledger)));
         servers.iter_mut().for_each(|server| server.config.is_async = is_async);
-        // A master that waits to be appointed lists no replicas, and `INFO` is slow to come again.
+        // The master's first `INFO` may list no replicas, and the next is slow to come.
         let known = |id| format!("known-replica m {} 6379\n", host_of(id));
         let known = String::from_iter((1..nodes).map(known));
         let world = World::of(seed, servers, sentinels, quorum, &known).started();
@@ -44,6 +44,8 @@ impl Group {
 
     fn inject(&mut self, faults: impl IntoIterator<Item = Fault>) {
         faults.into_iter().for_each(|fault| self.world.net.inject(fault));
+        // A node that is restarted must start before it is written to.
+        self.world.run(0);
     }
 
     fn run(&mut self, millis: Millis) {
@@ -189,6 +191,61 @@ fn a_master_that_comes_back_empty_and_as_a_replica_is_replaced_at_once() {
     group.inject([Fault::Kill(0), Fault::RestartEmpty(0)]);
     assert!(group.time_to_write(500).is_some());
     assert_ne!(group.check().unwrap(), 0);
+}
+
+/// Stops the master, and starts it with an empty `dir` where only clients and `reachable` reach it.
+fn return_empty(
+    seed: u64,
+    stop: fn(NodeId) -> Fault,
+    keeps_config: bool,
+    reachable: &[NodeId],
+) -> Result<NodeId, String> {
+    let mut group = Group::usual(seed);
+    group.run(500);
+    // The Sentinels cannot agree on a failover, so they go on sending clients to it.
+    group.inject([Fault::Kill(4), Fault::Kill(5), stop(0)]);
+    group.run(600 + seed % 97 * 150);
+    group.world.nodes[0].is_marked &= keeps_config;
+    let far = (1..6).filter(|id| !reachable.contains(id)).collect();
+    group.inject([Fault::Partition(vec![0], far), Fault::RestartEmpty(0)]);
+    group.run(2000);
+    group.inject([Fault::Heal, Fault::Restart(4), Fault::Restart(5)]);
+    group.check()
+}
+
+#[test]
+fn a_master_with_an_empty_dir_is_stopped_by_its_config_file_a_sentinel_or_a_replica() {
+    run_seeds(20, |seed| {
+        return_empty(seed, Fault::Kill, true, &[]).unwrap();
+        return_empty(seed, Fault::Kill, false, &[1]).unwrap();
+        return_empty(seed, Fault::Kill, false, &[3]).unwrap();
+        return_empty(seed, Fault::PowerOff, false, &[3]).unwrap();
+    });
+}
+
+#[test]
+fn with_none_of_those_it_is_a_new_server_whose_writes_are_lost() {
+    let outcome = return_empty(1, Fault::Kill, false, &[]);
+    assert_eq!(outcome, Err("an acknowledged write is lost".into()));
+}
+
+#[test]
+fn a_replica_stops_no_master_that_it_never_had_or_that_an_operator_has_freed() {
+    let mut group = Group::usual(1);
+    group.run(500);
+    group.inject([0, 3, 4, 5].map(Fault::Kill));
+    group.world.nodes[0].is_marked = false;
+    group.inject([Fault::RestartEmpty(0)]);
+    assert_eq!(group.time_to_write(2000), None);
+    group.world.nodes[0].node.promote().unwrap();
+    group.run(3000);
+    assert!(group.time_to_write(100).is_some());
+
+    // Replicas that restart know their master only from their config files.
+    group.inject([0, 1, 2].map(Fault::Kill));
+    group.inject([Fault::RestartEmpty(0), Fault::Restart(1), Fault::Restart(2)]);
+    group.run(3000);
+    assert!(group.time_to_write(100).is_some());
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use replication::in_sync::{Holding, Memo, Order, Record, Run, Service};
+use replication::in_sync::{Holding, Memo, Order, Past, Record, Run, Service};
 use replication::*;
 use resp_proto::{Frame, RequestParser, Scratch, write_command};
 use simulator::{Disk, Event, NodeId, Socket};
@@ -50,9 +50,11 @@ pub struct Server {
     id: NodeId,
     pub node: Node,
     pub config: Config,
-    /// These three are on disk.
+    /// These two are in its `dir`.
     pub data: Vec<u32>,
     memo: Option<Memo>,
+    /// These two are in its config file, which outlives that.
+    pub is_marked: bool,
     pub configured_master: Option<Address>,
     ledger: Rc<RefCell<Ledger>>,
     run_id: u64,
@@ -136,6 +138,7 @@ impl Server {
             config: Config { timeout: Duration::from_secs(20), ..Config::default() },
             data: Vec::new(),
             memo: None,
+            is_marked: false,
             configured_master: (id > 0).then(|| Address { host: host_of(0), port: PORT }),
             ledger: ledger.clone(),
             run_id: 0,
@@ -165,7 +168,7 @@ impl Server {
         }
     }
 
-    /// It has an AOF with `appendfsync everysec`, and `replication-ack` is `in-sync` or `async`.
+    /// It has an AOF with `appendfsync everysec`, and `replication-ack` is `auto` or `async`.
     fn start(&mut self, net: &mut Network, disk: Disk) {
         let holding = match disk {
             _ if self.memo.is_none() => Holding::Nothing,
@@ -186,8 +189,8 @@ impl Server {
         if let Some(master) = self.configured_master.clone() {
             self.node.start_as_replica(master, now(net));
         }
-        let fresh = Memo { is_bound: !self.config.is_async, ..self.node.memo() };
-        self.node.recall(self.memo.unwrap_or(fresh), holding);
+        let (memo, is_marked, may_be_known) = (self.memo, self.is_marked, !self.config.is_async);
+        self.node.start_from(Past { memo, holding, is_marked, may_be_known }, now(net));
         net.set_timer(self.id, 0, Timer::Tick);
     }
 
@@ -198,7 +201,7 @@ impl Server {
     }
 
     fn act(&mut self, net: &mut Network) {
-        self.memo = Some(self.node.memo());
+        (self.memo, self.is_marked) = (Some(self.node.memo()), self.node.memo().is_bound);
         while let Some(action) = self.node.poll() {
             match action {
                 Action::Connect(id, master) => {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use engine::settings::{Setting, Settings, Visibility};
 
-use super::lines::{split_lines, words_of};
+use super::lines::{is_note, split_lines, words_of};
 use super::{Config, ConfigError, ConfigFile, Origin, Problem};
 use super::{access, sentinel};
 
@@ -82,6 +82,11 @@ impl Loader {
     /// Applies one directive: its name, then its values.
     pub(super) fn apply(&mut self, words: &[Vec<u8>], origin: &Origin) -> Result<(), ConfigError> {
         let [name, values @ ..] = words else { return Ok(()) };
+        if is_note(name) {
+            // A data node's note is read when it is needed.
+            let is_for_sentinel = values.first().is_some_and(|it| sentinel::is_sentinel(it));
+            return if is_for_sentinel { self.apply(values, origin) } else { Ok(()) };
+        }
         if name.eq_ignore_ascii_case(INCLUDE.as_bytes()) {
             return self.include(one_value(INCLUDE, values).map_err(|p| origin.error(p))?, origin);
         }

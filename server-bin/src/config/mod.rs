@@ -10,6 +10,7 @@ mod draft;
 mod error;
 mod lines;
 mod loader;
+mod mark;
 mod rewrite;
 mod sentinel;
 #[cfg(test)]

@@ -12,6 +12,7 @@ use engine::settings::Settings;
 use rustix::fs::{Access, access};
 use sentinel::Config;
 
+use super::lines::{NOTE, is_note};
 use super::{ConfigError, ConfigFile, Origin, Problem};
 
 pub(super) const SENTINEL: &str = "sentinel";
@@ -72,21 +73,27 @@ impl ConfigFile {
                 subjects.push(subject(&words));
                 Vec::new()
             });
-            lines.push([&[Bytes::from(SENTINEL)], &words[..]].concat());
+            let start = (!Config::is_known_to_redis(&words)).then_some(NOTE).into_iter();
+            lines.push(Vec::from_iter(start.chain([SENTINEL]).map(Bytes::from).chain(words)));
         }
-        let is_ours = |words: &[Vec<u8>]| words.len() > 1 && is_sentinel(&words[0]);
         self.rewrite(settings, |lines| {
-            lines.remove(|words| is_ours(words) && !lines_of.contains_key(&subject(&words[1..])));
+            lines
+                .remove(|line| stated(line).is_some_and(|it| !lines_of.contains_key(&subject(it))));
             for wanted @ (name, master) in &subjects {
-                let selects = |words: &[Vec<u8>]| {
-                    is_ours(words)
-                        && Config::subject(&words[1..]).1 == master
-                        && words[1].eq_ignore_ascii_case(name)
+                let selects = |line: &[Vec<u8>]| {
+                    let about = stated(line).map(Config::subject);
+                    about.is_some_and(|it| it.1 == master && it.0.eq_ignore_ascii_case(name))
                 };
                 lines.replace(selects, &lines_of[wanted]);
             }
         })
     }
+}
+
+/// The words after `sentinel`, if the line has any.
+fn stated(line: &[Vec<u8>]) -> Option<&[Vec<u8>]> {
+    let (first, rest) = line[usize::from(is_note(&line[0]))..].split_first()?;
+    (is_sentinel(first) && !rest.is_empty()).then_some(rest)
 }
 
 fn subject(words: &[impl AsRef<[u8]>]) -> (Vec<u8>, Vec<u8>) {

@@ -93,16 +93,17 @@ impl MemoFile {
     }
 
     /// Saves any change, and blocks until it is on disk. A node that has never had arbiters has no file.
-    pub fn keep(&mut self, memo: Memo, engine: &Engine) {
+    /// Says whether there was a change.
+    pub fn keep(&mut self, memo: Memo, engine: &Engine) -> bool {
         let in_aof = engine.aof_position();
         self.unawaited_until.take_if(|_| in_aof.is_none());
         if memo.term == 0 && !memo.is_bound && self.saved.is_none() {
-            return;
+            return false;
         }
         let is_whole = self.unawaited_until.is_some() && in_aof >= self.unawaited_until;
         let trust = if is_whole { self.trust } else { Trust::Nothing };
         if self.saved.replace((memo, trust)) == Some((memo, trust)) {
-            return;
+            return false;
         }
         let line = format!("{memo} {} {}\n", trust.name(), boot_id());
         if let Err(error) = disk::replace(&RealDisk, &self.path, line.as_bytes()) {
@@ -113,6 +114,7 @@ impl MemoFile {
             // The old one may vouch for files that are no longer complete.
             _ = fs::remove_file(&self.path);
         }
+        true
     }
 }
 

@@ -7,6 +7,7 @@ mod commands;
 mod feed;
 mod full_sync;
 mod link;
+mod mark;
 mod memo;
 mod release;
 mod replicator;
@@ -20,6 +21,7 @@ pub use commands::COMMANDS;
 use engine::settings::{MasterAddress, ReplicationAck, Settings};
 use engine::{Cx, Engine, Role, abort_on_panic};
 pub use feed::Applicant;
+use mark::Mark;
 use memo::MemoFile;
 use parking_lot::{Mutex, MutexGuard};
 use release::Release;
@@ -30,6 +32,7 @@ use tokio::sync::{Notify, mpsc};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
+use crate::config::ConfigFile;
 use crate::threads::vital;
 
 const TICK_PERIOD: Duration = Duration::from_millis(100);
@@ -41,8 +44,6 @@ pub struct Replication {
     engine: Arc<Engine>,
     state: Mutex<State>,
     started: Instant,
-    /// Sentinels keep a node's role in its config file, so one without is taken to have none.
-    may_have_sentinels: bool,
     runtime: Handle,
     this: std::sync::Weak<Self>,
     /// The node has changed the role by itself, and the engine must follow.
@@ -62,13 +63,14 @@ struct State {
     feeds: BTreeMap<ReplicaId, Arc<feed::Signals>>,
     release: Release,
     memo: MemoFile,
+    mark: Mark,
     /// Until then the node does not know its past, so it saves nothing and claims nothing.
     is_loaded: bool,
 }
 
 impl Replication {
     /// Attaches to an `engine` that has yet to load its data, and connects once it has.
-    pub fn attach(engine: &Arc<Engine>, has_config_file: bool) -> Arc<Self> {
+    pub fn attach(engine: &Arc<Engine>, config_file: Option<Arc<ConfigFile>>) -> Arc<Self> {
         let settings = engine.settings();
         let state = State {
             node: Node::new(config(&settings), fastrand::u64(..) ^ u64::from(std::process::id())),
@@ -78,13 +80,13 @@ impl Replication {
             feeds: BTreeMap::new(),
             release: Release::new(),
             memo: MemoFile::new(&settings),
+            mark: Mark::new(config_file, &settings),
             is_loaded: false,
         };
         let this = Arc::new_cyclic(|this| Self {
             engine: engine.clone(),
             state: Mutex::new(state),
             started: Instant::now(),
-            may_have_sentinels: has_config_file && !settings.cluster_enabled,
             runtime: Handle::current(),
             this: this.clone(),
             role_changed: Notify::new(),
@@ -174,7 +176,10 @@ impl Replication {
     /// Gives the role that the engine should have.
     fn carry_out(&self, state: &mut State, now: Duration) -> Role {
         if state.is_loaded {
-            state.memo.keep(state.node.memo(), &self.engine);
+            let memo = state.node.memo();
+            if state.memo.keep(memo, &self.engine) {
+                state.mark.keep(memo.is_bound);
+            }
         }
         self.act(state);
         state.release.review(&state.node, &self.engine);

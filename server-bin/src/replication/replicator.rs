@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use engine::settings::{ReplicationAck, Settings};
 use engine::{Cx, Position, Replicator, Source, StreamMemory};
 use replication::Bookmark;
-use replication::in_sync::{CLAIM_FIELD, Memo};
+use replication::in_sync::{CLAIM_FIELD, Memo, Past};
 
 use super::{Replication, State, config, needed_replicas};
 use crate::threads::{block_in_place, vital};
@@ -61,16 +61,17 @@ impl Replicator for Replication {
         let bookmark = Bookmark::from_fields(fields);
         let bookmark = bookmark.filter(|it| (it.db as usize) < cx.settings().databases);
         {
-            let State { node, memo, is_loaded, .. } = &mut *self.state.lock();
+            let State { node, memo, mark, is_loaded, .. } = &mut *self.state.lock();
             let (saved, holding) = memo.read(source, node.memo());
             let ack = cx.settings().replication_ack;
-            let is_blank = saved.is_none() && source == Source::Nothing;
-            if is_blank && self.may_have_sentinels && ack == ReplicationAck::Auto {
-                node.listen_for_arbiters(self.now());
-            }
             let must_wait = ack == ReplicationAck::InSync;
-            let memo = saved.unwrap_or(node.memo());
-            node.recall(Memo { is_bound: memo.is_bound || must_wait, ..memo }, holding);
+            let past = Past {
+                memo: saved.map(|it| Memo { is_bound: it.is_bound || must_wait, ..it }),
+                holding,
+                is_marked: must_wait || (saved.is_none() && mark.read()),
+                may_be_known: ack == ReplicationAck::Auto && mark.may_be_known(cx.settings()),
+            };
+            node.start_from(past, self.now());
             *is_loaded = true;
         }
         self.change(cx, |node, now| bookmark.map(|bookmark| node.resume(bookmark, now)));
@@ -83,6 +84,7 @@ impl Replicator for Replication {
 
     fn configure(&self, settings: &Settings) {
         self.state.lock().needed_replicas = needed_replicas(settings);
+        self.state.lock().mark.configure(settings);
         self.state.lock().memo.configure(settings);
         self.update(|node, _| node.configure(config(settings)));
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use testbed::{Proxy, Server, Setup, Topology, eventually, reply};
+use testbed::{Peer, Program, Proxy, Server, Setup, Topology, eventually, reply, wait_until};
 
 use super::{await_new_master, ours, redis};
 
@@ -121,6 +121,81 @@ fn so_does_one_that_has_lost_its_disk_and_with_it_all_knowledge_of_its_sentinels
     group.await_equal_data()?;
     assert_eq!(group.nodes[0].text("GET n")?, "1");
     Ok(())
+}
+
+#[test]
+fn its_config_file_keeps_a_master_with_an_empty_dir_from_serving_alone() -> Result<()> {
+    let mut group = Topology::sentinel(&[ours()?], &[ours()?])?;
+    group.nodes[0].await_info("replication_ack", "in-sync")?;
+    group.sentinels[0].kill();
+    let master = &mut group.nodes[0];
+    master.run("CONFIG REWRITE")?;
+    master.restart_without_data()?;
+    ensure!(master.run("SET n 1").is_err_and(|error| error.to_string().contains("LOADING")));
+    let mark = format!("#@cinnabar under-sentinels-on-port {}", master.port());
+    ensure!(master.log().contains(&format!("delete the line \"{mark}\"")), "{}", master.log());
+
+    master.start_again(&Peer::REDIS.get()?)?;
+    master.start_again(&Program::ours()?)?;
+    master.run("REPLICAOF NO ONE")?;
+    master.restart_without_data()?;
+    master.run("SET n 1").map(drop)
+}
+
+#[test]
+fn a_replica_stops_a_master_that_has_lost_every_file() -> Result<()> {
+    let mut group = Topology::sentinel(&[ours()?, ours()?], &[ours()?])?;
+    group.sentinels[0].kill();
+    group.nodes[0].restart_empty()?;
+    group.nodes[0].await_info("replication_ack", "in-sync")?;
+    ensure!(group.nodes[0].run("SET n 1").is_err_and(|it| it.to_string().contains("LOADING")));
+    Ok(())
+}
+
+#[test]
+fn a_right_that_is_missing_is_named_until_it_is_given() -> Result<()> {
+    let master = Server::node(&ours()?.with("user watcher on >w &* +@all -info -insync"))?;
+    let watch = ours()?.with(format!(
+        "user peer on >p &* +@all -info
+        sentinel sentinel-user peer
+        sentinel sentinel-pass p
+        sentinel monitor mymaster 127.0.0.1 {} 2
+        sentinel auth-user mymaster watcher
+        sentinel auth-pass mymaster w",
+        master.port()
+    ));
+    let sentinels = [Server::sentinel(&watch)?, Server::sentinel(&watch)?];
+    sentinels[0].run("SENTINEL DEBUG INFO-PERIOD 100")?;
+    for (server, role, user, command) in [
+        (&master, "master", "watcher", "info"),
+        (&master, "master", "watcher", "insync"),
+        (&sentinels[1], "sentinel", "peer", "info"),
+    ] {
+        let (place, name) = (server.address(), command.to_uppercase());
+        let reason =
+            format!("{role} {place} denies {name} to user {user}; add +{command} to that user");
+        wait_until(&reason, || {
+            let said = field(&sentinels[0], "replication-ack-reason");
+            Ok(said.is_ok_and(|it| it == reason) && sentinels[0].log().contains(&reason))
+        })?;
+        server.run(&format!("ACL SETUSER {user} +{command}"))?;
+    }
+    master.await_info("replication_ack", "in-sync")
+}
+
+#[test]
+fn without_the_right_to_insync_a_group_fails_over_as_redis_does() -> Result<()> {
+    let node = ours()?.with("user default on nopass ~* &* +@all -insync");
+    let mut group = Topology::sentinel(&vec![node; 3], &[ours()?])?;
+    group.sentinels[0].run("SENTINEL DEBUG TILT-PERIOD 1000 PUBLISH-PERIOD 200")?;
+    group.nodes[0].kill();
+    await_new_master(&group, 0)?;
+    group.nodes[0].restart()?;
+    let master = group.master_by_sentinels()?;
+    wait_until("the others to follow", || {
+        Ok((0..3)
+            .all(|node| node == master || group.master_of(node).is_ok_and(|it| it == Some(master))))
+    })
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::{Result, ensure};
-use testbed::{Peer, Program, Server, Topology, reply};
+use testbed::{Peer, Program, Server, Topology, eventually, reply};
 
 use super::{await_new_master, ours, redis};
 
@@ -57,6 +57,31 @@ fn each_kind_of_sentinel_resumes_from_the_file_of_the_other() -> Result<()> {
     }
     let text = fs::read_to_string(sentinel.config_file())?;
     ensure!(text.contains("# Mind the gap.\nsentinel parallel-syncs mymaster 3\n"), "{text}");
+    Ok(())
+}
+
+#[test]
+fn redis_reads_a_file_with_a_record_which_holds_until_redis_moves_the_master() -> Result<()> {
+    let mut group = Topology::sentinel(&[ours()?, ours()?], &[ours()?])?;
+    let members = |sentinel: &Server| -> Result<_> {
+        Ok(reply::fields(&sentinel.run("SENTINEL MASTER mymaster")?).remove("in-sync-members"))
+    };
+    let sentinel = &mut group.sentinels[0];
+    let before = members(sentinel)?;
+    ensure!(before.as_ref().is_some_and(|names| names.contains(',')), "{before:?}");
+    group.nodes.iter_mut().try_for_each(Server::pause)?;
+    sentinel.start_again(&Peer::REDIS.get()?)?;
+    sentinel.start_again(&Program::ours()?)?;
+    assert_eq!(members(sentinel)?, before);
+
+    sentinel.start_again(&Peer::REDIS.get()?)?;
+    group.nodes.iter_mut().try_for_each(Server::resume)?;
+    eventually("a failover", || sentinel.run("SENTINEL FAILOVER mymaster"))?;
+    await_new_master(&group, 0)?;
+    group.nodes.iter_mut().for_each(Server::kill);
+    group.sentinels[0].run("SENTINEL FLUSHCONFIG")?;
+    group.sentinels[0].start_again(&Program::ours()?)?;
+    assert_eq!(members(&group.sentinels[0])?, None);
     Ok(())
 }
 

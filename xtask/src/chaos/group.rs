@@ -9,7 +9,7 @@ use testbed::{ClusterNode, Host, MASTER_NAME, PATIENCE, Program, Server, Setup, 
 
 use super::client::TIMEOUTS;
 use super::route::{Directory, Tag};
-use super::schedule::{Cut, Fault, Round, SENTINELS, Seat};
+use super::schedule::{Cut, Fault, Loss, Round, SENTINELS, Seat};
 use super::shards::{self, SHARDS};
 use super::timeline::Timeline;
 use super::{Shape, network};
@@ -116,8 +116,8 @@ impl Group {
     pub fn suffer(&mut self, round: &Round, timeline: &Timeline) -> Result<()> {
         thread::sleep(round.calm);
         self.ensure_no_crash()?;
-        if let [(Fault::Wipe(seat), wait)] = round.faults[..] {
-            return self.lose_disk(seat, wait, timeline);
+        if let [(Fault::Wipe(seat, loss), wait)] = round.faults[..] {
+            return self.lose_disk(seat, loss, wait, timeline);
         }
         let seating = self.seating();
         let (mut killed, mut paused) = (Vec::new(), Vec::new());
@@ -155,7 +155,7 @@ impl Group {
                     }
                     blockade.add(&ways, *cut == Cut::Calls)?;
                 }
-                Fault::Wipe(_) => unreachable!("a lost disk has a round to itself"),
+                Fault::Wipe(..) => unreachable!("a lost disk has a round to itself"),
             }
             thread::sleep(*wait);
             self.ensure_no_crash()?;
@@ -174,17 +174,40 @@ impl Group {
     }
 
     /// The group is whole before and after, so that every write and vote has another copy.
-    fn lose_disk(&mut self, seat: Seat, wait: Duration, timeline: &Timeline) -> Result<()> {
+    fn lose_disk(
+        &mut self,
+        seat: Seat,
+        loss: Loss,
+        wait: Duration,
+        timeline: &Timeline,
+    ) -> Result<()> {
         self.await_whole()?;
         thread::sleep(SETTLING_TIME);
         self.await_whole()?;
         let seating = self.seating();
         let index = self.occupant(seat, &seating);
-        timeline.note(format!("kill {} and wipe its disk", self.describe(&[seat], &seating)));
+        let victim = self.describe(&[seat], &seating);
+        timeline.note(match loss {
+            Loss::Everything => format!("kill {victim} and wipe its disk"),
+            Loss::Dir => {
+                format!("kill {victim}, empty its dir, and part it from the other servers")
+            }
+        });
         self.server(index).kill();
+        let mut blockade = network::Blockade::default();
+        if loss == Loss::Dir {
+            let ip = self.hosts[index].ip;
+            let others = self.hosts[..self.servers().count()].iter().filter(|it| it.ip != ip);
+            blockade
+                .add(&Vec::from_iter(others.flat_map(|it| [(ip, it.ip), (it.ip, ip)])), false)?;
+            self.server(index).restart_without_data()?;
+        }
         thread::sleep(wait);
         timeline.note("mend");
-        self.server(index).restart_empty()?;
+        match loss {
+            Loss::Everything => self.server(index).restart_empty(),
+            Loss::Dir => blockade.lift(),
+        }?;
         if let (Shape::Cluster, Seat::Node { shard, .. }) = (self.shape, seat) {
             poll("the empty node could not rejoin", || self.rejoin(index, shard))?;
         }

@@ -18,7 +18,7 @@ pub enum Kind {
     Kill,
     /// SIGSTOP
     Pause,
-    /// kill -9, and a restart with no files
+    /// kill -9, and a restart with no files, or with only the config file
     Wipe,
     /// Dropped packets, one way or both
     Partition,
@@ -46,11 +46,20 @@ pub enum Cut {
     Calls,
 }
 
+/// What a server restarts without.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Loss {
+    /// Its data, and all that was added to its config file. Only the others can tell it what it was.
+    Everything,
+    /// Its data. It returns at once and only clients reach it, so only its config file can tell it.
+    Dir,
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Fault {
     Kill(Vec<Seat>),
     Pause(Seat),
-    Wipe(Seat),
+    Wipe(Seat, Loss),
     Partition(Vec<Seat>, Vec<Seat>, Cut),
 }
 
@@ -67,6 +76,8 @@ pub struct Schedule {
     kinds: Vec<Kind>,
     rng: Rng,
     is_first: bool,
+    /// The last node that was wiped kept its config file. They take turns.
+    keeps_config: bool,
 }
 
 impl Shape {
@@ -92,14 +103,29 @@ impl Schedule {
         use Kind::{Kill, Partition, Pause, Wipe};
         let mut weighted = vec![Partition, Partition, Partition, Kill, Kill, Pause, Wipe];
         weighted.retain(|kind| kinds.is_empty() || kinds.contains(kind));
-        Self { shape, kinds: weighted, rng: Rng::with_seed(seed), is_first: true }
+        Self {
+            shape,
+            kinds: weighted,
+            rng: Rng::with_seed(seed),
+            is_first: true,
+            keeps_config: false,
+        }
     }
 
     fn fault(&mut self, kind: Kind) -> Fault {
         let server = self.server();
         match kind {
             Kind::Pause => Fault::Pause(server),
-            Kind::Wipe => Fault::Wipe(server),
+            Kind::Wipe => {
+                // A cluster node without its data is a stranger, whatever else it has.
+                let may_keep_config =
+                    self.shape == Shape::Sentinel && matches!(server, Seat::Node { .. });
+                self.keeps_config ^= may_keep_config;
+                Fault::Wipe(
+                    server,
+                    if may_keep_config && self.keeps_config { Loss::Dir } else { Loss::Everything },
+                )
+            }
             Kind::Kill => Fault::Kill(match self.rng.u8(..8) {
                 0 => self.shape.servers(),
                 1 => self
@@ -212,7 +238,7 @@ mod tests {
     fn a_lost_disk_is_the_only_fault_of_its_round() {
         for shape in [Shape::Sentinel, Shape::Cluster] {
             let mut wipes = rounds(shape, &[], 1);
-            wipes.retain(|round| round.faults.iter().any(|it| matches!(it.0, Fault::Wipe(_))));
+            wipes.retain(|round| round.faults.iter().any(|it| matches!(it.0, Fault::Wipe(..))));
             assert!(wipes.len() > 20);
             assert!(wipes.iter().all(|round| round.faults.len() == 1));
         }

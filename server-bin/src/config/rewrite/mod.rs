@@ -24,7 +24,7 @@ pub struct ConfigFile {
     path: PathBuf,
     /// Where the server was started, which is where a relative `include` starts from.
     working_dir: PathBuf,
-    rewriting: Mutex<()>,
+    pub(super) rewriting: Mutex<()>,
 }
 
 impl ConfigFile {
