@@ -135,10 +135,7 @@ impl Engine {
     /// Holds every reply that depends on a write after `position`, until a later call allows it.
     /// At first that is [`Position::END`], which holds none.
     pub fn confirm(&self, position: Position) {
-        let safety = &self.journal.safety;
-        if safety.confirmed.replace(position) < position {
-            safety.announce();
-        }
+        self.journal.safety.confirm(position);
     }
 
     /// Closes each client that has a reply which is held for [`Self::confirm`], and holds no more.

@@ -84,7 +84,10 @@ impl Held {
 
     fn release(&mut self, engine: &Engine, client: &Client, task: &mut Context<'_>) {
         let safety = &engine.journal.safety;
-        let mut listener: Option<EventListener> = None;
+        // One that has fired and is dropped unheard wakes the next client, whose own would do the
+        // same, round and round for as long as they all wait.
+        let mut listener = self.listener.take();
+        listener.take_if(|armed| Pin::new(armed).poll(task).is_ready());
         while let Some(&(_, depends)) = self.stretches.front() {
             let verdict = safety.judge(depends, engine.conditions.has(Condition::AofFailing));
             if verdict == Verdict::Safe {
@@ -94,7 +97,12 @@ impl Held {
                     (self.released_through, self.has_given_way) = (depends.seen, false);
                 }
                 continue;
-            } else if verdict == Verdict::Wait
+            } else if verdict == Verdict::NeedsReplicas {
+                match safety.await_replicas(depends.seen, client.handle.id, task.waker()) {
+                    true => return,
+                    false => continue,
+                }
+            } else if verdict == Verdict::NeedsRepair
                 && engine.persistence.aof.has_given_up_on(engine, depends)
             {
                 tracing::warn!(

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::Waker;
 
 use crossbeam_utils::atomic::AtomicCell;
 use event_listener::Event;
@@ -70,8 +71,10 @@ pub enum Verdict {
     Safe,
     /// Not until the AOF has caught up, which the client may see to.
     NeedsAof,
-    /// Not until [`Safety::changed`] has fired.
-    Wait,
+    /// Not until an AOF that is failing has taken it.
+    NeedsRepair,
+    /// Not until the replicas have it.
+    NeedsReplicas,
 }
 
 pub struct Safety {
@@ -80,8 +83,11 @@ pub struct Safety {
     /// How far the replicas that replies wait for have got.
     pub confirmed: Mark,
     pub promise: AtomicCell<Promise>,
-    /// Fires after any change that may let a reply leave.
+    /// Fires after any change in the AOF that may let a reply leave.
     pub changed: Event,
+    /// The clients that wait for `confirmed`, by how far it must get and by their ids. Many
+    /// acknowledgements may be on their way, and each is to wake only those that it frees.
+    unconfirmed: Mutex<BTreeMap<(Position, i64), Waker>>,
     /// The clients in `WAIT` and `WAITAOF`, by ticket.
     pub(super) waiters: Mutex<BTreeMap<u64, Arc<Waiter>>>,
 }
@@ -94,6 +100,7 @@ impl Default for Safety {
             confirmed: Mark::at_end(),
             promise: Promise::Nothing.into(),
             changed: Event::new(),
+            unconfirmed: Mutex::default(),
             waiters: Mutex::default(),
         }
     }
@@ -121,14 +128,37 @@ impl Safety {
         // Reads do not wait for a disk that may never come back. Writes must.
         if replies.seen > in_aof && !is_failing {
             Verdict::NeedsAof
-        } else if replies.wrote > in_aof || replies.seen > self.confirmed.get() {
-            Verdict::Wait
+        } else if replies.wrote > in_aof {
+            Verdict::NeedsRepair
+        } else if replies.seen > self.confirmed.get() {
+            Verdict::NeedsReplicas
         } else {
             Verdict::Safe
         }
     }
 
-    /// Makes every client that holds replies look again.
+    /// Has the client woken once `position` is confirmed. Says no if it is already.
+    pub fn await_replicas(&self, position: Position, client: i64, waker: &Waker) -> bool {
+        let mut unconfirmed = self.unconfirmed.lock();
+        let must_wait = position > self.confirmed.get();
+        if must_wait {
+            unconfirmed.insert((position, client), waker.clone());
+        }
+        must_wait
+    }
+
+    /// Says how far the replicas have got.
+    pub fn confirm(&self, position: Position) {
+        if self.confirmed.replace(position) < position {
+            let mut unconfirmed = self.unconfirmed.lock();
+            let later = unconfirmed.split_off(&(position, i64::MAX));
+            let freed = std::mem::replace(&mut *unconfirmed, later);
+            drop(unconfirmed);
+            freed.into_values().for_each(Waker::wake);
+        }
+    }
+
+    /// Makes every client that holds replies for the AOF look again.
     pub fn announce(&self) {
         self.changed.notify(usize::MAX);
     }
