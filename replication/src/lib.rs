@@ -15,6 +15,8 @@ mod master;
 mod node;
 mod refusal;
 mod report;
+#[cfg(feature = "simulation")]
+pub mod simulation;
 mod stream;
 
 pub use config::{Address, Config};

@@ -348,12 +348,13 @@ impl Scope {
 }
 
 /// Each is small enough for every run of the tests, and has what some safeguard is needed for.
-fn scopes() -> [Scope; 4] {
+fn scopes() -> [Scope; 5] {
     [
         Scope::new(2, [1, 1, 1, 1, 1, 0]),
         Scope::new(2, [1, 2, 1, 0, 0, 0]),
         Scope::new(2, [1, 1, 1, 0, 0, 1]),
         Scope::new(3, [1, 1, 1, 0, 1, 0]),
+        Scope::new(2, [2, 1, 1, 0, 1, 0]),
     ]
 }
 
@@ -370,7 +371,7 @@ fn async_loses_a_write() {
 #[test]
 fn every_safeguard_is_needed() {
     use Safeguard::*;
-    let [restarts, two_elections, new_arbiters, _] = scopes();
+    let [restarts, two_elections, new_arbiters, ..] = scopes();
     for (safeguard, scope) in [
         (VotesFence, restarts),
         (RecordBeforeDropping, restarts),

@@ -120,7 +120,7 @@ fn a_replica_that_falls_behind_is_dropped_at_either_limit() {
     let config = Config { hard_limit_bytes: Some(4 << 20), soft_limit, ..Config::default() };
     for (writes, still_there) in [(30, ["1", "1"]), (50, ["1", "0"]), (90, ["0", "0"])] {
         let mut group = Group::new(1, &[None, Some(0)], &config);
-        group.is_congested = true;
+        group.servers[0].is_congested = true;
         (0..writes).for_each(|_| _ = group.write(0, 50_000));
         let at_once = group.field(0, "connected_slaves");
         group.isolate(1);

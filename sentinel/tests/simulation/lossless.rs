@@ -12,15 +12,15 @@ use crate::world::{Data, PORT, World, host_of};
 
 const WRITE_PERIOD: Millis = 50;
 /// A write above this takes a lock, whose number it has in the next 16 bits, unless that is held.
-const LOCK: u32 = 1 << 31;
+const LOCK: u64 = 1 << 31;
 
 struct Group {
     world: World<Server>,
     ledger: Rc<RefCell<Ledger>>,
-    writes: u32,
+    writes: u64,
 }
 
-fn lock_of(write: u32) -> Option<u32> {
+fn lock_of(write: u64) -> Option<u64> {
     (write >= LOCK).then_some(write >> 15)
 }
 
@@ -51,10 +51,11 @@ impl Group {
     fn run(&mut self, millis: Millis) {
         for _ in 0..millis / WRITE_PERIOD {
             let World { net, nodes, .. } = &mut self.world;
-            let lock = LOCK | (net.now() as u32 / 1500) << 15;
+            let lock = LOCK | (net.now() / 1500) << 15;
             for server in nodes.iter_mut() {
                 self.writes += 1;
-                let is_held = || server.data.iter().rev().any(|&it| lock_of(it) == lock_of(lock));
+                let is_held =
+                    || server.driver.data.iter().rev().any(|&it| lock_of(it) == lock_of(lock));
                 let takes_lock =
                     self.writes.is_multiple_of(7) && server.is_serving(net) && !is_held();
                 server.write(net, if takes_lock { lock | self.writes } else { self.writes });
@@ -81,7 +82,7 @@ impl Group {
         self.world.converge()?;
         self.time_to_write(30_000).ok_or("no write is acknowledged")?;
         let master = self.world.converge()?;
-        let (data, ledger) = (&self.world.nodes[master].data, self.ledger.borrow());
+        let (data, ledger) = (&self.world.nodes[master].driver.data, self.ledger.borrow());
         let (kept, mut locks) = (BTreeSet::from_iter(data), BTreeSet::new());
         let mut granted = ledger.acknowledged.iter().filter_map(|&write| lock_of(write));
         if !granted.all(|lock| locks.insert(lock)) {
@@ -103,7 +104,7 @@ impl Group {
 
 /// How many members the master's record has, if it counts.
 fn members(world: &World<Server>, master: NodeId) -> usize {
-    let node = &world.nodes[master].node;
+    let node = &world.nodes[master].driver.node;
     node.record().filter(|_| node.proposal().is_none()).map_or(0, |it| it.members().count())
 }
 
@@ -153,10 +154,10 @@ fn a_member_that_has_a_full_sync_from_a_replaced_master_stays_one() {
     group.world.run(1500);
     assert_eq!(members(&group.world, 1), 2);
     group.inject([Fault::Kill(1), Fault::Partition(vec![2], vec![3, 4, 5]), Fault::Restart(2)]);
-    let run = group.world.nodes[2].node.memo().run;
+    let run = group.world.nodes[2].driver.node.memo().run;
     group.world.run(1000);
     assert_eq!(group.world.nodes[2].link(), Some((0, true)));
-    assert_eq!(group.world.nodes[2].node.memo().run, run);
+    assert_eq!(group.world.nodes[2].driver.node.memo().run, run);
     group.inject([Fault::RestartEmpty(1), Fault::Heal]);
     assert_eq!(group.check(), Ok(2));
 }
@@ -237,7 +238,7 @@ fn a_replica_stops_no_master_that_it_never_had_or_that_an_operator_has_freed() {
     group.world.nodes[0].is_marked = false;
     group.inject([Fault::RestartEmpty(0)]);
     assert_eq!(group.time_to_write(2000), None);
-    group.world.nodes[0].node.promote().unwrap();
+    group.world.nodes[0].driver.node.promote().unwrap();
     group.run(3000);
     assert!(group.time_to_write(100).is_some());
 
@@ -281,7 +282,7 @@ fn a_replica_that_cannot_be_promoted_is_not_waited_for() {
     let mut group = Group::usual(1);
     let server = &mut group.world.nodes[2];
     (server.config.priority, server.config.is_promotable) = (0, false);
-    server.node.configure(server.config.clone());
+    server.driver.node.configure(server.config.clone());
     group.run(1500);
     assert_eq!(members(&group.world, 0), 2);
     group.inject([Fault::Pause(2)]);
@@ -295,7 +296,7 @@ fn going_async_needs_a_record_and_a_foreign_sentinel_ends_the_promise() {
     let set_async = |group: &mut Group, is_async| {
         let server = &mut group.world.nodes[0];
         server.config.is_async = is_async;
-        server.node.configure(server.config.clone());
+        server.driver.node.configure(server.config.clone());
     };
     group.inject([Fault::Partition(vec![0], vec![1, 2, 3, 4, 5])]);
     set_async(&mut group, true);

@@ -100,7 +100,7 @@ impl DataNode {
             Event::Received(_, Message::Write(write)) => self.apply(net, write),
             Event::Crashed
             | Event::Connected(_)
-            | Event::Received(_, Message::Reply(_) | Message::Ack | Message::Bytes(_)) => {}
+            | Event::Received(_, Message::Reply(_) | Message::Ack | Message::Replication(_)) => {}
         }
     }
 

@@ -24,7 +24,7 @@ pub enum Message {
     Snapshot(u64, Vec<u32>),
     Write(u32),
     /// Between real nodes.
-    Bytes(Vec<u8>),
+    Replication(replication::simulation::Message),
 }
 
 #[derive(Debug, Clone)]
