@@ -120,7 +120,7 @@ impl Group {
             return self.lose_disk(seat, loss, wait, timeline);
         }
         let seating = self.seating();
-        let (mut killed, mut paused) = (Vec::new(), Vec::new());
+        let (mut killed, mut paused, since) = (Vec::new(), Vec::new(), timeline.now());
         let mut blockade = network::Blockade::default();
         for (fault, wait) in &round.faults {
             match fault {
@@ -170,7 +170,7 @@ impl Group {
                 self.server(index).restart()?;
             }
         }
-        blockade.lift()
+        blockade.lift().map(|()| timeline.note_mended(since))
     }
 
     /// The group is whole before and after, so that every write and vote has another copy.
@@ -186,7 +186,7 @@ impl Group {
         self.await_whole()?;
         let seating = self.seating();
         let index = self.occupant(seat, &seating);
-        let victim = self.describe(&[seat], &seating);
+        let (victim, since) = (self.describe(&[seat], &seating), timeline.now());
         timeline.note(match loss {
             Loss::Everything => format!("kill {victim} and wipe its disk"),
             Loss::Dir => {
@@ -208,6 +208,7 @@ impl Group {
             Loss::Everything => self.server(index).restart_empty(),
             Loss::Dir => blockade.lift(),
         }?;
+        timeline.note_mended(since);
         if let (Shape::Cluster, Seat::Node { shard, .. }) = (self.shape, seat) {
             poll("the empty node could not rejoin", || self.rejoin(index, shard))?;
         }

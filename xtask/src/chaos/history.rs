@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
+use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -18,6 +19,8 @@ const SHOWN_EXAMPLES: usize = 3;
 pub struct History {
     pub writes: Vec<Write>,
     pub grants: Vec<Grant>,
+    /// From the first fault of each round until its servers are back and its network is whole.
+    pub faults: Vec<Range<Duration>>,
     pub length: Duration,
 }
 
@@ -87,6 +90,9 @@ pub struct Report {
     /// For how long some list took no write that lasted.
     unavailable: Duration,
     longest_outage: Duration,
+    under_faults: Duration,
+    /// How much of the calm after each round was unavailable, the least first, and when it began.
+    recoveries: Vec<(Duration, Duration)>,
     length: Duration,
 }
 
@@ -95,7 +101,8 @@ impl Report {
     pub fn new(history: &History, lists: &[Vec<u64>]) -> Self {
         let mut report = Self { length: history.length, ..Self::default() };
         let served = report.check_writes(&history.writes, lists);
-        report.measure_outages(served);
+        let outages = report.measure_outages(served);
+        report.measure_recoveries(&outages, &history.faults);
         report.check_locks(&history.grants);
         report
     }
@@ -156,7 +163,8 @@ impl Report {
         served
     }
 
-    fn measure_outages(&mut self, served: Vec<Vec<Duration>>) {
+    /// Gives them in order, and without overlaps.
+    fn measure_outages(&mut self, served: Vec<Vec<Duration>>) -> Vec<Range<Duration>> {
         let mut outages = Vec::new();
         for times in served {
             let times = [&[Duration::ZERO], &times[..], &[self.length]].concat();
@@ -164,12 +172,25 @@ impl Report {
             outages.extend(gaps.filter(|(start, end)| *end >= *start + SHORTEST_OUTAGE));
         }
         outages.sort();
-        let mut counted_to = Duration::ZERO;
+        let (mut counted_to, mut parts) = (Duration::ZERO, Vec::new());
         for (start, end) in outages {
             self.longest_outage = self.longest_outage.max(end - start);
             self.unavailable += end.saturating_sub(start.max(counted_to));
+            parts.push(start.max(counted_to)..end);
             counted_to = counted_to.max(end);
         }
+        parts
+    }
+
+    fn measure_recoveries(&mut self, outages: &[Range<Duration>], faults: &[Range<Duration>]) {
+        for (index, fault) in faults.iter().enumerate() {
+            let next = faults.get(index + 1).map_or(self.length, |next| next.start);
+            let overlap =
+                |it: &Range<Duration>| it.end.min(next).saturating_sub(it.start.max(fault.end));
+            self.recoveries.push((outages.iter().map(overlap).sum(), fault.end));
+            self.under_faults += fault.end - fault.start;
+        }
+        self.recoveries.sort();
     }
 
     /// Two grants clash if, whenever each took effect, neither can have run out before the other.
@@ -202,9 +223,21 @@ impl fmt::Display for Report {
         }
         let [total, length, longest] =
             [self.unavailable, self.length, self.longest_outage].map(|it| it.as_secs_f64());
+        let (faulty, rounds) = (self.under_faults.as_secs_f64(), self.recoveries.len());
+        row("Under faults", format!("{faulty:.1} s, in {rounds} rounds"))?;
         row(
             "Unavailable",
             format!("{total:.1} s of {length:.1} s (at most {longest:.1} s at a time)"),
+        )?;
+        let Some(&(most, at)) = self.recoveries.last() else { return Ok(()) };
+        let sum = self.recoveries.iter().map(|it| it.0).sum();
+        let [sum, median, most, at] =
+            [sum, self.recoveries[rounds / 2].0, most, at].map(|it| it.as_secs_f64());
+        row(
+            "Of that, with faults mended",
+            format!(
+                "{sum:.1} s (median {median:.1} s a round, at most {most:.1} s from {at:.1} s)"
+            ),
         )
     }
 }
@@ -229,7 +262,10 @@ mod tests {
     fn breaches(list: &[u64], grants: Vec<Grant>) -> Vec<String> {
         let unknown = Write { outcome: Outcome::Unknown, ..acknowledged(0, 3, 0, 30) };
         let writes = vec![acknowledged(0, 1, 1, 10), acknowledged(0, 2, 2, 20), unknown];
-        let report = Report::new(&History { writes, grants, length: ms(40) }, &[list.into()]);
+        let report = Report::new(
+            &History { writes, grants, faults: Vec::new(), length: ms(40) },
+            &[list.into()],
+        );
         let broken = report.breaches().into_iter().filter(|(_, cases)| !cases.is_empty());
         let found = Vec::from_iter(broken.map(|(name, cases)| format!("{name} {}", cases.len())));
         assert_eq!(report.verdict().is_ok(), found.is_empty());
@@ -282,8 +318,10 @@ mod tests {
             acknowledged(1, 5, 2, 1_000),
             acknowledged(1, 6, 3, 3_800),
         ];
-        let history = History { writes, grants: Vec::new(), length: ms(4_000) };
+        let faults = vec![ms(0)..ms(2_000), ms(2_500)..ms(4_000)];
+        let history = History { writes, grants: Vec::new(), faults, length: ms(4_000) };
         let report = Report::new(&history, &[vec![1, 3], vec![4, 5, 6]]);
         assert_eq!((report.unavailable, report.longest_outage), (ms(3_300), ms(3_000)));
+        assert_eq!(report.recoveries, [(ms(0), ms(4_000)), (ms(500), ms(2_000))]);
     }
 }

@@ -160,7 +160,8 @@ fn write_through_faults(
         });
         run_is_over.store(true, Ordering::Relaxed);
 
-        let mut history = History { length: timeline.now(), ..History::default() };
+        let mut history =
+            History { length: timeline.now(), faults: timeline.faults(), ..History::default() };
         for client in clients {
             match client.join().expect("a panic aborts") {
                 Ok(part) => history.merge(part),

@@ -1,17 +1,19 @@
 //! The clock of a run, and the record of what was done to the group.
 
 use std::fmt::Display;
+use std::ops::Range;
 use std::sync::Mutex;
 use std::time::{Duration, Instant, SystemTime};
 
 pub struct Timeline {
     started: Instant,
     text: Mutex<String>,
+    faults: Mutex<Vec<Range<Duration>>>,
 }
 
 impl Timeline {
     pub fn start() -> Self {
-        Self { started: Instant::now(), text: Mutex::default() }
+        Self { started: Instant::now(), text: Mutex::default(), faults: Mutex::default() }
     }
 
     pub fn now(&self) -> Duration {
@@ -31,6 +33,15 @@ impl Timeline {
         );
         print!("{line}");
         self.text.lock().expect("a panic aborts").push_str(&line);
+    }
+
+    /// Says that faults which began `since` then are all mended.
+    pub fn note_mended(&self, since: Duration) {
+        self.faults.lock().expect("a panic aborts").push(since..self.now());
+    }
+
+    pub fn faults(&self) -> Vec<Range<Duration>> {
+        self.faults.lock().expect("a panic aborts").clone()
     }
 
     pub fn text(&self) -> String {
