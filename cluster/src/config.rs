@@ -10,6 +10,10 @@ pub(crate) const BUS_PORT_OFFSET: u16 = 10000;
 pub struct Config {
     /// Where others reach this node. With an empty host, they take the one that it connects from.
     pub address: Address,
+    /// The bus is encrypted, so messages and `CLUSTER MEET` name the TLS port first.
+    pub is_bus_tls: bool,
+    /// A replica connects to its master's TLS port.
+    pub is_replication_tls: bool,
     /// The host name to give out, or nothing.
     pub hostname: String,
     /// What to call this node in logs, or nothing.
@@ -52,6 +56,8 @@ impl Config {
         let bus_port = port.checked_add(BUS_PORT_OFFSET).unwrap_or(0);
         Self {
             address: Address { host: Host::default(), port, tls_port: 0, bus_port },
+            is_bus_tls: false,
+            is_replication_tls: false,
             hostname: String::new(),
             human_name: String::new(),
             endpoint_type: EndpointType::Ip,

@@ -28,7 +28,7 @@ pub use machine::{Action, Cluster};
 pub use node::{Address, Host};
 pub use nodes_conf::ConfError;
 pub use slots::{SLOTS, Slot, SlotMap, SlotSet, key_slot};
-pub use standing::{Progress, Route, Standing};
+pub use standing::{Endpoint, Progress, Route, Standing};
 
 /// A length of time in milliseconds, or a Unix time that never runs backwards.
 pub type Millis = u64;

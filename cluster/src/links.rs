@@ -142,6 +142,8 @@ impl Cluster {
     pub(crate) fn send_message(&mut self, links: Vec<LinkId>, message: Message) {
         if !links.is_empty() {
             count(&mut self.links.sent, &message.body, links.len());
+            let message =
+                if self.config.is_bus_tls { message.with_ports_swapped() } else { message };
             self.actions.push_back(Action::Send(links, Box::new(message)));
         }
     }

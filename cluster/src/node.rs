@@ -59,6 +59,18 @@ pub struct Address {
     pub bus_port: u16,
 }
 
+impl Address {
+    /// The port for clients of one kind.
+    pub fn client_port(&self, is_tls: bool) -> u16 {
+        if is_tls { self.tls_port } else { self.port }
+    }
+
+    /// Where only one port can be named, or one comes first, a cluster that uses TLS means that one.
+    pub(crate) fn swapped_if(self, is_tls: bool) -> Self {
+        if is_tls { Self { port: self.tls_port, tls_port: self.port, ..self } } else { self }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
     Master,
@@ -186,7 +198,10 @@ impl Node {
 impl fmt::Display for Node {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &*self.human_name {
-            "" => write!(f, "{} ({}:{})", self.id, self.address.host, self.address.port),
+            "" => {
+                let Address { host, port, .. } = self.address.swapped_if(self.address.port == 0);
+                write!(f, "{} ({host}:{port})", self.id)
+            }
             name => write!(f, "{} ({name})", self.id),
         }
     }

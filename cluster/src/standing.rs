@@ -16,21 +16,30 @@ pub struct Standing {
     pub holds_writes: bool,
     /// The slots that have an owner, in order.
     pub routes: Vec<(RangeInclusive<Slot>, Route)>,
-    /// This node's slots whose keys are leaving, each with the `host:port` that they go to.
-    pub migrating: Vec<(Slot, String)>,
+    /// This node's slots whose keys are leaving, each with the node that they go to.
+    pub migrating: Vec<(Slot, Endpoint)>,
     /// Other nodes' slots whose keys are arriving.
     pub importing: Vec<Slot>,
 }
 
-/// Who serves a slot. Other nodes are given as `host:port`, the way that redirections name them.
+/// Another node as `host:port`, the way that redirections name it.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Endpoint {
+    /// For most clients.
+    pub plain: String,
+    /// For those that use TLS.
+    pub tls: String,
+}
+
+/// Who serves a slot.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Route {
     /// This node.
     Mine,
     /// This node's master.
-    Master(String),
+    Master(Endpoint),
     /// Another shard.
-    Other(String),
+    Other(Endpoint),
 }
 
 /// How far the server is with replication.
@@ -96,8 +105,9 @@ impl Cluster {
         }
     }
 
-    fn endpoint(&self, id: NodeId) -> String {
+    fn endpoint(&self, id: NodeId) -> Endpoint {
         let node = &self.nodes[&id];
-        format!("{}:{}", node.endpoint(self.config.endpoint_type), node.address.port)
+        let at = |port| format!("{}:{port}", node.endpoint(self.config.endpoint_type));
+        Endpoint { plain: at(node.address.port), tls: at(node.address.tls_port) }
     }
 }

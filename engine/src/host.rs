@@ -9,7 +9,7 @@ use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::{TimeVal, TimeValLike};
 
 use crate::acl::Users;
-use crate::settings::{Setting, Settings};
+use crate::settings::{Setting, Settings, TlsState};
 use crate::{ChannelKind, CommandTable, Cx, Extent, Stream};
 
 /// The engine's surroundings. Each default suits a program that only embeds it.
@@ -82,7 +82,7 @@ pub trait Host: Any + Send + Sync {
         false
     }
 
-    /// Listens where `port` and `bind` say, in place of where it did. After a failure it may listen
+    /// Listens where `port`, `tls-port` and `bind` say, in place of where it did. After a failure it may listen
     /// nowhere, and is asked again with the old settings.
     fn listen(&self, _settings: &Settings) -> bool {
         true
@@ -90,6 +90,12 @@ pub trait Host: Any + Send + Sync {
 
     /// Why this host cannot do what `setting` asks for in `settings`, if it cannot.
     fn objection(&self, _setting: &Setting, _settings: &Settings) -> Option<&'static str> {
+        None
+    }
+
+    /// Reads the files of the `tls-*` settings anew, for [`Settings::tls`]. It is asked whenever one
+    /// of them is set while TLS is in use. `None` is a failure, whose cause the host logs.
+    fn load_tls(&self, _settings: &Settings) -> Option<TlsState> {
         None
     }
 

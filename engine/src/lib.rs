@@ -56,7 +56,7 @@ pub use migration::Stream;
 pub use panics::{abort_on_panic, spawn_thread};
 use resp_proto::glob;
 pub use role::{Replicator, Role, Source, StreamMemory, SyncCount};
-pub use routing::{ChannelKind, Route, Routing};
+pub use routing::{ChannelKind, Endpoint, Route, Routing};
 pub use scripting::{Policy, ScriptError};
 pub use store_core::defrag::Extent;
 pub use table::{

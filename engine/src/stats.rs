@@ -31,6 +31,7 @@ pub enum Count {
     DeniedCommands,
     DeniedKeys,
     DeniedChannels,
+    DeniedCertificates,
     AuthFailures,
     Reads,
     InputBytes,

@@ -5,14 +5,14 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use engine::acl::Users;
-use engine::settings::{LogLevel, Setting, Settings};
+use engine::settings::{LogLevel, Setting, Settings, TlsState};
 use engine::{ChannelKind, ClusterNode, CommandTable, Host, InProcess, Milestone};
 use rustix::process::{Resource, getrlimit};
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 
 use crate::config::{self, ConfigFile};
-use crate::{allocator, cluster, connection, listener, sentinel, threads};
+use crate::{allocator, cluster, connection, listener, sentinel, threads, tls};
 
 /// Descriptors kept for listeners, logs and the runtime.
 pub const RESERVED_DESCRIPTORS: u64 = 32;
@@ -47,7 +47,7 @@ pub trait Owner: Send + Sync {
 pub struct ServerHost {
     pub owner: Arc<dyn Owner>,
     pub config_file: Option<Arc<ConfigFile>>,
-    pub tcp: Arc<listener::TcpSockets>,
+    pub tcp: listener::ClientPorts,
     /// The server has stopped by itself.
     pub shutdown: Notify,
     /// The node holds the engine, which holds this.
@@ -63,7 +63,7 @@ impl ServerHost {
         Self {
             owner,
             config_file: config_file.map(Arc::new),
-            tcp: Arc::default(),
+            tcp: listener::ClientPorts::default(),
             shutdown: Notify::new(),
             cluster: OnceLock::new(),
             sentinel: OnceLock::new(),
@@ -139,7 +139,7 @@ impl Host for ServerHost {
         // The command may have come from a thread of an embedding program.
         let _among_the_workers = self.runtime.enter();
         self.tcp
-            .replace(settings, settings.port)
+            .replace(settings)
             .and_then(|()| self.cluster().map_or(Ok(()), |node| node.listen(settings)))
             .inspect_err(|error| tracing::warn!("{error:#}"))
             .is_ok()
@@ -147,6 +147,10 @@ impl Host for ServerHost {
 
     fn objection(&self, setting: &Setting, settings: &Settings) -> Option<&'static str> {
         self.owner.objection(setting, settings)
+    }
+
+    fn load_tls(&self, settings: &Settings) -> Option<TlsState> {
+        tls::load(settings).inspect_err(|error| tracing::warn!("{error:#}")).ok()?
     }
 
     fn settings_changed(&self, settings: &Settings) {

@@ -18,6 +18,7 @@ mod replication;
 mod sentinel;
 mod server;
 mod threads;
+mod tls;
 
 pub use embedded::{CallError, Client, Error, Server, Setup};
 pub use resp_proto::Frame;

@@ -18,14 +18,14 @@ use rustix::io::Errno;
 use socket2::{Domain, SockAddr, SockRef, Socket, TcpKeepalive, Type};
 use tokio::net::{TcpListener, TcpStream, UnixListener};
 
-use crate::connection;
 use crate::owned_file::OwnedFile;
+use crate::{connection, tls};
 
 /// The wait after a failed accept, which most likely ran out of descriptors.
 pub const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 pub enum Listener {
-    Tcp(Arc<TcpSockets>),
+    Tcp { sockets: Arc<TcpSockets>, is_tls: bool },
     Unix(UnixListener, PathBuf),
 }
 
@@ -75,14 +75,37 @@ impl TcpSockets {
     }
 }
 
+/// The sockets of `port` and of `tls-port`.
+#[derive(Default)]
+pub struct ClientPorts {
+    plain: Arc<TcpSockets>,
+    tls: Arc<TcpSockets>,
+}
+
+impl ClientPorts {
+    pub fn replace(&self, settings: &Settings) -> anyhow::Result<()> {
+        ensure!(
+            settings.tls_port == 0 || settings.tls_port != settings.port,
+            "port and tls-port are the same; to serve only TLS, write 'port 0'"
+        );
+        // The two may be changing places.
+        self.tls.open.lock().clear();
+        self.plain.replace(settings, settings.port)?;
+        self.tls.replace(settings, settings.tls_port)
+    }
+}
+
 /// Opens every socket that the settings ask for. Gives the file of the Unix socket too.
 pub fn bind_all(
     settings: &Settings,
-    tcp: &Arc<TcpSockets>,
+    tcp: &ClientPorts,
     is_needed: bool,
 ) -> anyhow::Result<(Vec<Listener>, Option<OwnedFile>)> {
-    tcp.replace(settings, settings.port)?;
-    let (mut listeners, mut socket_file) = (vec![Listener::Tcp(tcp.clone())], None);
+    tcp.replace(settings)?;
+    let kinds = [(&tcp.plain, false), (&tcp.tls, true)];
+    let listeners =
+        kinds.map(|(sockets, is_tls)| Listener::Tcp { sockets: sockets.clone(), is_tls });
+    let (mut listeners, mut socket_file) = (Vec::from(listeners), None);
     if let Some(path) = &settings.unixsocket {
         let (listener, file) =
             bind_unix(path, settings).with_context(|| format!("cannot listen on {path:?}"))?;
@@ -90,8 +113,10 @@ pub fn bind_all(
         socket_file = Some(file);
     }
     ensure!(
-        !is_needed || socket_file.is_some() || !tcp.open.lock().is_empty(),
-        "there is nowhere to listen: check port, bind and unixsocket"
+        !is_needed
+            || socket_file.is_some()
+            || kinds.iter().any(|(it, _)| !it.open.lock().is_empty()),
+        "there is nowhere to listen: check port, tls-port, bind and unixsocket"
     );
     Ok((listeners, socket_file))
 }
@@ -168,14 +193,18 @@ impl Listener {
 
     async fn accept(&self, engine: &Arc<Engine>) -> io::Result<()> {
         match self {
-            Self::Tcp(listener) => {
-                let (stream, address) = listener.accept().await?;
-                let tuned = tune(&SockRef::from(&stream), engine.settings().tcp_keepalive);
+            Self::Tcp { sockets, is_tls } => {
+                let (stream, address) = sockets.accept().await?;
+                let settings = engine.settings();
+                let tuned = tune(&SockRef::from(&stream), settings.tcp_keepalive);
                 match tuned.and_then(|()| stream.local_addr()) {
                     Ok(local) => {
-                        let admitted =
-                            engine.connect(Peer::tcp(address, local, stream.as_raw_fd()));
-                        tokio::spawn(connection::serve(stream, admitted));
+                        let peer = Peer::tcp(address, local, stream.as_raw_fd());
+                        let admitted = engine.connect(peer.with_tls(*is_tls));
+                        match is_tls {
+                            true => tokio::spawn(tls::serve_client(stream, admitted, settings)),
+                            false => tokio::spawn(connection::serve(stream, admitted)),
+                        };
                     }
                     Err(error) => tracing::debug!("lost the connection from {address}: {error}"),
                 }

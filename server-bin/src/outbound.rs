@@ -1,17 +1,29 @@
 //! Every connection that the server opens: to its master, on the bus, as a Sentinel, for `MIGRATE`.
 
 use std::io::{self, Read, Write};
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::{self, SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
 use engine::settings::Settings;
+use rustls::{ClientConnection, StreamOwned};
 use socket2::{Domain, SockRef, Socket, Type};
 use tokio::net::{TcpSocket, TcpStream, lookup_host};
 
 use crate::listener::tune;
+use crate::tls::{self, Stream};
 
 /// Tries each address of `host` in turn. The caller limits the time.
-pub async fn connect(host: &str, port: u16, settings: &Settings) -> io::Result<TcpStream> {
+pub async fn connect(
+    host: &str,
+    port: u16,
+    is_tls: bool,
+    settings: &Settings,
+) -> io::Result<Stream> {
+    let socket = connect_tcp(host, port, settings).await?;
+    if is_tls { tls::connect(socket, settings).await } else { Ok(Box::new(socket)) }
+}
+
+async fn connect_tcp(host: &str, port: u16, settings: &Settings) -> io::Result<TcpStream> {
     let attempt = async |address| {
         let socket = socket_for(address, settings)?;
         socket.set_nonblocking(true)?;
@@ -63,10 +75,13 @@ fn refuse_itself(socket: &Socket) -> io::Result<()> {
 }
 
 /// A connection for `MIGRATE`, which may have to wait on a worker's thread, where no runtime can.
-pub struct Blocking(Socket);
+pub enum Blocking {
+    Plain(net::TcpStream),
+    Tls(Box<StreamOwned<ClientConnection, net::TcpStream>>),
+}
 
 impl Blocking {
-    /// Like [`connect`], with a limit for each address.
+    /// Like [`connect`], with a limit for each step. As in Redis, `tls-cluster` encrypts it.
     pub fn connect(
         host: &str,
         port: u16,
@@ -80,30 +95,53 @@ impl Blocking {
         };
         let addresses = ipv4_first((host, port).to_socket_addrs()?).into_iter();
         let none = Err(io::ErrorKind::AddrNotAvailable.into());
-        addresses.fold(none, |outcome, address| outcome.or_else(|_| attempt(address))).map(Self)
+        let socket = addresses.fold(none, |outcome, address| outcome.or_else(|_| attempt(address)));
+        let socket = net::TcpStream::from(socket?);
+        if !settings.tls_cluster {
+            return Ok(Self::Plain(socket));
+        }
+        limit_time(&socket, timeout)?;
+        Ok(Self::Tls(tls::connect_blocking(socket, settings)?.into()))
     }
+
+    fn writer(&mut self) -> &mut dyn Write {
+        match self {
+            Self::Plain(socket) => socket,
+            Self::Tls(stream) => stream,
+        }
+    }
+}
+
+fn limit_time(socket: &net::TcpStream, timeout: Duration) -> io::Result<()> {
+    socket.set_read_timeout(Some(timeout))?;
+    socket.set_write_timeout(Some(timeout))
 }
 
 impl engine::Stream for Blocking {
     fn set_timeout(&self, timeout: Duration) -> io::Result<()> {
-        self.0.set_read_timeout(Some(timeout))?;
-        self.0.set_write_timeout(Some(timeout))
+        match self {
+            Self::Plain(socket) => limit_time(socket, timeout),
+            Self::Tls(stream) => limit_time(&stream.sock, timeout),
+        }
     }
 }
 
 impl Read for Blocking {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer)
+        match self {
+            Self::Plain(socket) => socket.read(buffer),
+            Self::Tls(stream) => stream.read(buffer),
+        }
     }
 }
 
 impl Write for Blocking {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes)
+        self.writer().write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
+        self.writer().flush()
     }
 }
 
@@ -120,7 +158,7 @@ mod tests {
         for (source, seen) in [("127.0.0.7", "127.0.0.7"), ("::1", "127.0.0.1")] {
             let mut settings = Settings::default();
             settings.bind_source_addr = Some(source.into());
-            let stream = connect("127.0.0.1", port, &settings).await.unwrap();
+            let stream = connect_tcp("127.0.0.1", port, &settings).await.unwrap();
             assert!(SockRef::from(&stream).keepalive().unwrap() && stream.nodelay().unwrap());
             Blocking::connect("127.0.0.1", port, Duration::from_secs(60), &settings).unwrap();
             for _ in 0..2 {

@@ -17,7 +17,7 @@ use crate::host::{Owner, ServerHost, client_capacity};
 use crate::owned_file::OwnedFile;
 use crate::replication::Replication;
 use crate::threads::{OwnThread, vital};
-use crate::{VERSION, cluster, listener, metrics, sentinel};
+use crate::{VERSION, cluster, listener, metrics, sentinel, tls};
 
 /// How often due keys are looked for. Looking takes no lock unless there are some.
 const EXPIRY_PERIOD: Duration = Duration::from_millis(10);
@@ -54,7 +54,8 @@ impl Running {
             tracing::warn!("maxclients is lowered to {capacity}, to fit the limit on open files");
         }
 
-        let needs_socket = settings.port != 0 || !owner.calls_in_process();
+        settings.tls = tls::load(&settings)?;
+        let needs_socket = settings.main_port() != 0 || !owner.calls_in_process();
         let host = Arc::new(ServerHost::new(owner, file));
         let (listeners, socket_file) = listener::bind_all(&settings, &host.tcp, needs_socket)?;
         let metrics = metrics::bind(&settings)?;

@@ -6,4 +6,5 @@ mod config_rewrite;
 mod migrate;
 mod replication;
 mod sentinel;
+mod tls;
 mod topologies;

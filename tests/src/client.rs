@@ -8,10 +8,10 @@ use anyhow::{Context, Result, bail, ensure};
 use bytes::BytesMut;
 use resp_proto::{Frame, FrameParser, split_words, write_command};
 
-use crate::reply;
+use crate::{Identity, Stream, reply};
 
 pub struct Client {
-    socket: TcpStream,
+    socket: Stream,
 }
 
 pub struct Reply {
@@ -28,19 +28,23 @@ impl Client {
         Self::connect_within(address, Self::TIMEOUT)
     }
 
+    pub fn connect_tls(address: SocketAddr, identity: &Identity) -> Result<Self> {
+        Ok(Self { socket: identity.shake_hands(Self::connect(address)?.into_socket())? })
+    }
+
     /// With another limit on connecting, and on each read and write.
     pub fn connect_within(address: SocketAddr, timeout: Duration) -> Result<Self> {
         let socket = TcpStream::connect_timeout(&address, timeout)?;
         socket.set_nodelay(true)?;
-        let client = Self { socket };
+        let client = Self { socket: Stream::Plain(socket) };
         client.set_timeout(timeout)?;
         Ok(client)
     }
 
     /// After a call has run out of time, the connection is of no more use.
     pub fn set_timeout(&self, timeout: Duration) -> Result<()> {
-        self.socket.set_read_timeout(Some(timeout))?;
-        Ok(self.socket.set_write_timeout(Some(timeout))?)
+        self.socket.socket().set_read_timeout(Some(timeout))?;
+        Ok(self.socket.socket().set_write_timeout(Some(timeout))?)
     }
 
     /// Like [`Self::call`], but an error reply is an error.
@@ -126,6 +130,14 @@ impl Client {
 
     /// The bare socket, for traffic that is not a command and its reply.
     pub fn into_socket(self) -> TcpStream {
+        match self.socket {
+            Stream::Plain(socket) => socket,
+            Stream::Tls(_) => panic!("an encrypted connection needs `into_stream`"),
+        }
+    }
+
+    /// Like [`Self::into_socket`], with or without TLS.
+    pub fn into_stream(self) -> Stream {
         self.socket
     }
 }

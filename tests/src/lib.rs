@@ -28,6 +28,7 @@ mod proxy;
 pub mod reply;
 mod server;
 mod setup;
+mod tls;
 mod topology;
 mod wait;
 
@@ -38,5 +39,6 @@ pub use program::{Program, target_dir, workspace_dir};
 pub use proxy::Proxy;
 pub use server::{SHOW_LOGS, Server};
 pub use setup::{Host, Setup};
+pub use tls::{Authority, Identity, Stream};
 pub use topology::{ClusterNode, MASTER_NAME, Topology};
 pub use wait::{PATIENCE, eventually, wait_until};

@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 use crate::reply::info_fields;
-use crate::{Client, Host, PATIENCE, Port, Program, Setup, eventually};
+use crate::{Client, Host, Identity, PATIENCE, Port, Program, Setup, eventually};
 
 /// While this environment variable is set, a server prints the end of its log when it is dropped.
 /// The test harness shows that for a test that fails.
@@ -32,6 +32,7 @@ pub struct Server {
     config: Option<String>,
     password: Option<Vec<u8>>,
     host: Option<Host>,
+    identity: Option<Identity>,
     port: Port,
     bus_port: Option<Port>,
     /// `None` once it has been killed.
@@ -84,6 +85,7 @@ impl Server {
             config: None,
             password: None,
             host: None,
+            identity: None,
             port: Port::reserve()?,
             bus_port: None,
             child: None,
@@ -107,7 +109,9 @@ impl Server {
         }
         let (ip, port) = (self.address().ip(), self.port());
         let dir = join_words([self.dir().as_os_str().as_bytes()]);
-        let usual = format!("bind {ip}\nport {port}\ndir {dir}\nenable-debug-command local");
+        self.identity = setup.identity.clone();
+        let ports = if self.identity.is_some() { "port 0\ntls-port" } else { "port" };
+        let usual = format!("bind {ip}\n{ports} {port}\ndir {dir}\nenable-debug-command local");
         let config = setup.after(usual).lines.join("\n") + "\n";
         fs::write(self.config_file(), &config)?;
         (self.config, self.password) = (Some(config), setup.password());
@@ -262,7 +266,11 @@ impl Server {
 impl Server {
     /// A new connection, logged in if the setup has a `requirepass` line.
     pub fn connect(&self) -> Result<Client> {
-        let mut client = Client::connect(self.address())
+        let client = match &self.identity {
+            Some(identity) => Client::connect_tls(self.address(), identity),
+            None => Client::connect(self.address()),
+        };
+        let mut client = client
             .with_context(|| format!("cannot connect to {} at {}", self.name, self.address()))?;
         if let Some(password) = &self.password {
             client.ask(&[b"AUTH", &password[..]])?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use resp_proto::split_words;
 
-use crate::Program;
+use crate::{Identity, Program};
 
 /// A program, and the lines of its config file. What they leave unsaid is at the program's default,
 /// persistence too.
@@ -14,6 +14,7 @@ pub struct Setup {
     pub(crate) program: Program,
     pub(crate) lines: Vec<String>,
     pub(crate) host: Option<Host>,
+    pub(crate) identity: Option<Identity>,
 }
 
 /// A network namespace that stands for another machine.
@@ -26,13 +27,20 @@ pub struct Host {
 
 impl Setup {
     pub fn new(program: &Program) -> Self {
-        Self { program: program.clone(), lines: Vec::new(), host: None }
+        Self { program: program.clone(), lines: Vec::new(), host: None, identity: None }
     }
 
     /// Puts the node on that host, and not on loopback.
     #[must_use]
     pub fn on(self, host: &Host) -> Self {
         Self { host: Some(host.clone()), ..self }.with("protected-mode no")
+    }
+
+    /// Makes the node's port a TLS port, and encrypts all its links.
+    #[must_use]
+    pub fn with_tls(self, identity: &Identity) -> Self {
+        let setup = Self { identity: Some(identity.clone()), ..self };
+        setup.with(identity.lines()).with("tls-replication yes\ntls-cluster yes")
     }
 
     /// Adds lines, which win over earlier ones and over those that a topology needs.

@@ -25,6 +25,18 @@ pub struct Message {
     pub body: Body,
 }
 
+impl Message {
+    /// Turns its addresses into those of an encrypted bus, or back.
+    pub(crate) fn with_ports_swapped(mut self) -> Self {
+        let swap = |address: &mut Address| *address = address.swapped_if(true);
+        self.header.iter_mut().for_each(|header| swap(&mut header.address));
+        if let Body::Ping(news) | Body::Pong(news) | Body::Meet(news) = &mut self.body {
+            news.gossip.iter_mut().for_each(|gossip| swap(&mut gossip.address));
+        }
+        self
+    }
+}
+
 /// What the sender says of itself. A replica gives its master's epoch and slots.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Header {

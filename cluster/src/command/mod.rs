@@ -27,6 +27,11 @@ pub trait Server {
 
     /// How many bytes wait to be sent over a link.
     fn queued_bytes(&self, link: LinkId) -> usize;
+
+    /// Whether the client that asks uses TLS, and so is to be told of those ports.
+    fn is_client_tls(&self) -> bool {
+        false
+    }
 }
 
 /// A server that holds nothing.
@@ -66,15 +71,16 @@ impl Cluster {
         self.advance(now);
         let words: Vec<&[u8]> = words.iter().map(AsRef::as_ref).collect();
         let (name, args) = words.split_first().ok_or(Refusal::Syntax)?;
+        let is_tls = server.is_client_tls();
         match (&name.to_ascii_lowercase()[..], args) {
             (b"info", []) => self.write_info(out),
-            (b"nodes", []) => self.write_nodes(out),
-            (b"slots", []) => self.write_slots(out),
+            (b"nodes", []) => self.write_nodes(is_tls, out),
+            (b"slots", []) => self.write_slots(is_tls, out),
             (b"shards", []) => self.write_shards(out),
             (b"links", []) => self.write_links(server, out),
             (b"myid", []) => out.bulk(self.id().0),
             (b"myshardid", []) => out.bulk(self.me().shard.0),
-            (b"replicas" | b"slaves", [master]) => self.write_replicas(master, out)?,
+            (b"replicas" | b"slaves", [master]) => self.write_replicas(master, is_tls, out)?,
             (b"count-failure-reports", [id]) => out.count(self.count_reports(self.named(id)?)),
             (b"keyslot", [key]) => out.int(key_slot(key).into()),
             (b"countkeysinslot" | b"getkeysinslot", _) => Self::key_command(&words, server, out)?,

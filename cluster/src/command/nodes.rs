@@ -31,7 +31,8 @@ impl Cluster {
         let (Some(ip), Some(port), Some(bus_port)) = (ip, usable(base), usable(bus)) else {
             return Err(Refusal::Address(shown(host), shown(port)));
         };
-        self.start_handshake(Address { host: ip.into(), port, tls_port: 0, bus_port }, true);
+        let address = Address { host: ip.into(), port, tls_port: 0, bus_port };
+        self.start_handshake(address.swapped_if(self.config.is_bus_tls), true);
         Ok(())
     }
 

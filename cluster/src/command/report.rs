@@ -57,20 +57,20 @@ impl Cluster {
         text
     }
 
-    pub(super) fn write_nodes(&self, out: &mut ReplyBuf) {
-        let lines = self.nodes.values().map(|node| self.describe(node) + "\n");
+    pub(super) fn write_nodes(&self, is_tls: bool, out: &mut ReplyBuf) {
+        let lines = self.nodes.values().map(|node| self.describe(node, is_tls) + "\n");
         out.verbatim(b"txt", lines.collect::<String>());
     }
 
-    pub(super) fn write_replicas(&self, word: &[u8], out: &mut ReplyBuf) -> Outcome {
+    pub(super) fn write_replicas(&self, word: &[u8], is_tls: bool, out: &mut ReplyBuf) -> Outcome {
         let master = Some(self.named(word)?).filter(|node| node.is_master());
         let replicas: Vec<_> = self.replicas_of(master.ok_or(Refusal::NotAMaster)?.id).collect();
         out.array(replicas.len());
-        replicas.iter().for_each(|node| out.bulk(self.describe(node)));
+        replicas.iter().for_each(|node| out.bulk(self.describe(node, is_tls)));
         Ok(())
     }
 
-    pub(super) fn write_slots(&self, out: &mut ReplyBuf) {
+    pub(super) fn write_slots(&self, is_tls: bool, out: &mut ReplyBuf) {
         let mut replicas: BTreeMap<NodeId, Vec<&Node>> = BTreeMap::new();
         // Clients read from these, so one that has yet to get its data is left out.
         for node in self.members().filter(|node| !node.has_failed() && self.has_data(node)) {
@@ -86,16 +86,16 @@ impl Cluster {
             out.array(3 + replicas.len());
             out.int((*range.start()).into());
             out.int((*range.end()).into());
-            self.write_slot_server(&self.nodes[&owner], out);
-            replicas.iter().for_each(|node| self.write_slot_server(node, out));
+            self.write_slot_server(&self.nodes[&owner], is_tls, out);
+            replicas.iter().for_each(|node| self.write_slot_server(node, is_tls, out));
         }
     }
 
-    fn write_slot_server(&self, node: &Node, out: &mut ReplyBuf) {
+    fn write_slot_server(&self, node: &Node, is_tls: bool, out: &mut ReplyBuf) {
         let kind = self.config.endpoint_type;
         out.array(4);
         out.bulk_or_null((kind != EndpointType::Unknown).then(|| node.endpoint(kind)));
-        out.int(node.address.port.into());
+        out.int(node.address.client_port(is_tls).into());
         out.bulk(node.id.0);
         let has_ip = kind != EndpointType::Ip;
         let has_hostname = kind != EndpointType::Hostname && !node.hostname.is_empty();

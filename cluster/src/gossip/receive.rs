@@ -8,6 +8,8 @@ impl Cluster {
     /// Takes in a message that came over a link.
     pub fn receive(&mut self, id: LinkId, message: &Message, now: Millis) {
         self.advance(now);
+        let swapped = self.config.is_bus_tls.then(|| message.clone().with_ports_swapped());
+        let message = swapped.as_ref().unwrap_or(message);
         let Some(&link) = self.links.all.get(&id) else { return };
         count(&mut self.links.received, &message.body, 1);
         let Some(header) = &message.header else {

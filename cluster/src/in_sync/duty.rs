@@ -38,7 +38,10 @@ impl Cluster {
             || (self.is_stranded() && stance == Some(Stance::Outbid));
         Duty {
             name: self.id(),
-            master: master.map(|it| Address { host: it.host.to_string(), port: it.port }),
+            master: master.map(|it| Address {
+                host: it.host.to_string(),
+                port: it.client_port(self.config.is_replication_tls),
+            }),
             appointment: self.failover.mandate.appointment.take(),
             resigns,
             ends_promise: has_left_shard || (self.is_stranded() && !resigns),

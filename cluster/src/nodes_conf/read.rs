@@ -49,7 +49,7 @@ impl Cluster {
             match &words.collect::<Vec<_>>()[..] {
                 [] => {}
                 ["vars", pairs @ ..] => variables.push((number, pairs.to_vec())),
-                words => entries.push((number, entry(words, now).map_err(at(number))?)),
+                words => entries.push((number, entry(words, &config, now).map_err(at(number))?)),
             }
         }
         let (_, mine) = entries.iter().find(|(_, entry)| entry.is_me).ok_or(ConfError::NoMyself)?;
@@ -125,12 +125,12 @@ fn at(line: usize) -> impl Fn(String) -> ConfError {
     move |fault| ConfError::Line(line, fault)
 }
 
-fn entry(words: &[&str], now: Millis) -> Parsed<Entry> {
+fn entry(words: &[&str], config: &Config, now: Millis) -> Parsed<Entry> {
     let [name, place, flags, master, _pinged, _answered, claimed_in, _link, slots @ ..] = words
     else {
         return Err(format!("a node needs 8 fields, and this has {}", words.len()));
     };
-    let (mut node, mut is_me) = (located(id(name)?, place)?, false);
+    let (mut node, mut is_me) = (located(id(name)?, place, config.is_bus_tls)?, false);
     for flag in flags.split(',') {
         match flag {
             "myself" => is_me = true,
@@ -165,12 +165,15 @@ pub(crate) fn read_slots(words: &[&str]) -> Parsed<(SlotSet, Moves)> {
 }
 
 /// Reads `host:port[@bus-port][,hostname[,name=value]...]`.
-fn located(name: NodeId, place: &str) -> Parsed<Node> {
+fn located(name: NodeId, place: &str, is_bus_tls: bool) -> Parsed<Node> {
     let mut fields = place.split(',');
     let first = fields.next().unwrap_or_default();
     let mut node = Node::new(name, address(first).ok_or_else(|| invalid("address", first))?);
     let word = |text: &str| plain_word(text.as_bytes()).unwrap_or_default().into();
     let port = |text: &str| text.parse().map_err(|_| invalid("port", text));
+    // Before Redis 7.2, a file had one port.
+    let has_both = place.contains(",tls-port=") || place.contains(",tcp-port=");
+    node.address = node.address.swapped_if(is_bus_tls && !has_both);
     node.hostname = word(fields.next().unwrap_or_default());
     for field in fields {
         match field.split_once('=').ok_or_else(|| invalid("field", field))? {

@@ -11,7 +11,11 @@ impl Cluster {
     pub fn nodes_conf(&self) -> String {
         let mut text = String::new();
         for node in self.members() {
-            _ = writeln!(text, "{}", Line { cluster: self, node, is_for_file: true });
+            _ = writeln!(
+                text,
+                "{}",
+                Line { cluster: self, node, is_for_file: true, is_tls: false }
+            );
         }
         let (current, voted) = (self.current_epoch, self.failover.last_vote_epoch);
         _ = write!(text, "vars currentEpoch {current} lastVoteEpoch {voted}");
@@ -32,8 +36,8 @@ impl Cluster {
     }
 
     /// A line of `CLUSTER NODES`, without its end.
-    pub(crate) fn describe(&self, node: &Node) -> String {
-        Line { cluster: self, node, is_for_file: false }.to_string()
+    pub(crate) fn describe(&self, node: &Node, is_tls: bool) -> String {
+        Line { cluster: self, node, is_for_file: false, is_tls }.to_string()
     }
 }
 
@@ -41,12 +45,13 @@ struct Line<'a> {
     cluster: &'a Cluster,
     node: &'a Node,
     is_for_file: bool,
+    is_tls: bool,
 }
 
 impl fmt::Display for Line<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { cluster, node, is_for_file } = *self;
-        let Address { host, port, tls_port, bus_port } = node.address;
+        let Self { cluster, node, is_for_file, is_tls } = *self;
+        let Address { host, port, tls_port, bus_port } = node.address.swapped_if(is_tls);
         let is_me = node.id == cluster.id();
         write!(f, "{} {host}:{port}@{bus_port}", node.id)?;
         if is_for_file || !node.hostname.is_empty() {

@@ -96,7 +96,7 @@ impl Trial {
         let mut list = self.server(node).unwrap().data.get(&key).cloned().unwrap_or_default();
         let target = standing.migrating.iter().find(|it| it.0 == key.0 && list.is_empty());
         if let Some((_, target)) = target {
-            let target = place_of(target.rsplit_once(':').unwrap().1.parse().unwrap());
+            let target = place_of(target.plain.rsplit_once(':').unwrap().1.parse().unwrap());
             target.map(|target| self.send(node, Reply::Ask(key, target), |_, _| ()));
         } else if key.1 < LISTS || list.is_empty() {
             self.send(node, Reply::Written(key), |server, number| {

@@ -22,7 +22,8 @@ fn the_end_of_a_move_reaches_every_node_at_once() {
     let mut world = ready(0, 3, 6);
     world.open_move(0, 1);
     world.run_for(100);
-    assert_eq!(world.machines[0].standing.migrating, [(0, "127.0.0.1:7001".into())]);
+    let target = cluster::Endpoint { plain: "127.0.0.1:7001".into(), tls: "127.0.0.1:0".into() };
+    assert_eq!(world.machines[0].standing.migrating, [(0, target)]);
     assert_eq!(world.machines[1].standing.importing, [0]);
     world.set_slot(1, "NODE", 1);
     world.run_for(5);

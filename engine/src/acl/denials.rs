@@ -16,11 +16,12 @@ pub enum Reason {
     Key,
     Channel,
     Auth,
+    Certificate,
 }
 
 impl Reason {
     pub fn name(self) -> &'static str {
-        ["command", "key", "channel", "auth"][self as usize]
+        ["command", "key", "channel", "auth", "tls-cert"][self as usize]
     }
 }
 

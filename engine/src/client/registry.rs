@@ -32,6 +32,7 @@ pub struct Peer {
     /// Whether it is on this machine.
     pub(crate) is_local: bool,
     pub(crate) is_unix: bool,
+    pub(crate) is_tls: bool,
 }
 
 impl Peer {
@@ -43,19 +44,33 @@ impl Peer {
             fd,
             is_local: address.ip().to_canonical().is_loopback(),
             is_unix: false,
+            is_tls: false,
         }
+    }
+
+    /// Marks it as one that is to be sent to other nodes' TLS ports.
+    #[must_use]
+    pub fn with_tls(self, is_tls: bool) -> Self {
+        Self { is_tls, ..self }
     }
 
     /// A client of the Unix socket at this path, on the socket `fd`.
     pub fn unix(socket: &Path, fd: i32) -> Self {
         let address = format!("{}:0", socket.display());
-        Self { local_address: address.clone(), address, fd, is_local: true, is_unix: true }
+        Self { local_address: address.clone(), address, fd, is_unix: true, ..Self::in_process() }
     }
 
     /// A caller in the same program, with no socket.
     pub fn in_process() -> Self {
         let address = "in-process:0".to_owned();
-        Self { local_address: address.clone(), address, fd: -1, is_local: true, is_unix: false }
+        Self {
+            local_address: address.clone(),
+            address,
+            fd: -1,
+            is_local: true,
+            is_unix: false,
+            is_tls: false,
+        }
     }
 }
 

@@ -382,6 +382,11 @@ impl Session {
         self.client.handle.poll_killed(waker)
     }
 
+    /// Logs the client in as the user that its verified certificate names, if there is one that is on.
+    pub fn log_in_by_certificate(&mut self, name: &[u8]) {
+        Cx::new(&self.engine, &mut self.client).log_in_by_certificate(name);
+    }
+
     /// Takes what a command left with [`Cx::attachment`], if that is a `T`.
     pub fn take_attachment<T: Any>(&mut self) -> Option<T> {
         Some(*self.client.attachment.take()?.downcast().ok()?)

@@ -26,17 +26,28 @@ impl Cx<'_> {
         password: &[u8],
     ) -> Result<(), CmdError> {
         let password = Digest::of(password);
+        if self.become_user(name, |user| user.accepts(&password)) {
+            return Ok(());
+        }
+        self.log_denial(Reason::Auth, command, name);
+        Err(WRONG_PASSWORD)
+    }
+
+    pub(crate) fn log_in_by_certificate(&mut self, name: &[u8]) {
+        if !self.become_user(name, |user| user.is_on) {
+            self.read_clock();
+            self.log_denial(Reason::Certificate, b"", name);
+        }
+    }
+
+    fn become_user(&mut self, name: &[u8], may: impl FnOnce(&User) -> bool) -> bool {
         // Whoever deletes the user takes this lock afterwards, and so cannot miss the client.
         let mut status = self.client.handle.status.lock();
         let settings = self.engine.settings.load();
-        let Some(user) = settings.users.get(name).filter(|user| user.accepts(&password)) else {
-            drop(status);
-            self.log_denial(Reason::Auth, command, name);
-            return Err(WRONG_PASSWORD);
-        };
+        let Some(user) = settings.users.get(name).filter(|user| may(user)) else { return false };
         self.client.login = Login::new(user.clone(), true, &settings.users);
         status.user = self.client.login.name();
-        Ok(())
+        true
     }
 
     /// Takes up the settings now in force, and with them any change to the client's user.
@@ -96,7 +107,9 @@ impl Cx<'_> {
         let action = match objection.reason {
             Reason::Key => "touch the specified keys",
             Reason::Channel => "access one of the channels used as arguments",
-            Reason::Command | Reason::Auth => "execute the command or subcommand",
+            Reason::Command | Reason::Auth | Reason::Certificate => {
+                "execute the command or subcommand"
+            }
         };
         let error = CmdError::from(format!(
             "NOPERM ACLs rules changed between the moment the transaction was accumulated and the \
@@ -169,6 +182,7 @@ impl Cx<'_> {
             Reason::Key => Count::DeniedKeys,
             Reason::Channel => Count::DeniedChannels,
             Reason::Auth => Count::AuthFailures,
+            Reason::Certificate => Count::DeniedCertificates,
         }] += 1;
         let context = match self.caller {
             Caller::Script => Context::Script,

@@ -38,6 +38,11 @@ impl Cx<'_> {
         if self.settings.cluster_enabled { "cluster" } else { "standalone" }
     }
 
+    /// Whether the client has come by the TLS port.
+    pub fn is_client_tls(&self) -> bool {
+        self.client.handle.peer.is_tls
+    }
+
     pub(crate) fn refuse_in_cluster(&self, command: &str) -> Result<(), CmdError> {
         match self.settings.cluster_enabled {
             true => Err(format!("ERR {command} is not allowed in cluster mode").into()),
@@ -57,7 +62,7 @@ impl Cx<'_> {
         if self.busy_with.is_some() | spec.has(Flag::Unrouted) {
             return Ok(());
         }
-        self.route(keys, std::iter::once((spec, words))).map_err(|to| to.error(self.routes()))
+        self.route(keys, std::iter::once((spec, words))).map_err(|to| self.tell_of(to))
     }
 
     /// The reply to `EXEC`, unless this node serves all of the transaction.
@@ -70,7 +75,7 @@ impl Cx<'_> {
             calls.clone().flat_map(|(_, (_, keys))| keys).copied().collect();
         self.route(&keys, calls.map(|(spec, (words, _))| (spec, words)))
             .err()
-            .map(|to| to.error(self.routes()))
+            .map(|to| self.tell_of(to))
     }
 
     /// A blocked command may find that its key has been migrated.
@@ -83,7 +88,7 @@ impl Cx<'_> {
             return Ok(());
         }
         let redirected = self.route_words(&command.spec, words).err();
-        redirected.map_or(Ok(()), |to| Err(to.error(self.routes())))
+        redirected.map_or(Ok(()), |to| Err(self.tell_of(to)))
     }
 
     /// Gives the slot of a command that a script calls, if it has keys.
@@ -100,6 +105,11 @@ impl Cx<'_> {
         spec.for_each_key(words, |name| keys.push(self.engine.keyspace.key(name)));
         self.route(&keys, std::iter::once((spec, words)))?;
         Ok(keys.first().map(|key| key.hash_slot()))
+    }
+
+    #[cold]
+    fn tell_of(&self, redirection: Redirection) -> CmdError {
+        redirection.error(self.routes(), &self.client.handle.peer)
     }
 
     #[inline(always)]

@@ -35,7 +35,9 @@ impl<'a> Cx<'a> {
         let mut waiters = Vec::new();
         engine.interests.for_each(|_, it| waiters.extend(it.waiters.values().cloned()));
         for waiter in waiters {
-            if let Some(error) = self.redirection_of(&waiter, routing).map(|to| to.error(routing))
+            if let Some(error) = self
+                .redirection_of(&waiter, routing)
+                .map(|to| to.error(routing, &waiter.client.peer))
                 && waiter.settle(engine, |out| out.error(error.as_bytes()))
             {
                 engine.stats.count_error(&error, Some(waiter.command), false);

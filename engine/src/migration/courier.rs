@@ -162,7 +162,11 @@ impl Target {
 
 impl Link {
     fn write(&mut self, wire: &mut Vec<u8>) -> Result<(), Broken> {
-        self.stream.get_mut().write_all(wire).map_err(|cause| (CANNOT_WRITE, cause))?;
+        let stream = self.stream.get_mut();
+        stream
+            .write_all(wire)
+            .and_then(|()| stream.flush())
+            .map_err(|cause| (CANNOT_WRITE, cause))?;
         wire.clear();
         Ok(())
     }

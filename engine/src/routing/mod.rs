@@ -26,8 +26,8 @@ mod tests;
 
 use resp_proto::SLOTS;
 
-use crate::CmdError;
 use crate::client::Client;
+use crate::{CmdError, Peer};
 
 /// What this node does with one slot. Each number is a place in [`Routing::addresses`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,13 +46,29 @@ pub enum Route {
     At(u16),
 }
 
+/// A node as redirections name it, by `cluster-preferred-endpoint-type`: `host:port` or `:port`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Endpoint {
+    /// For most clients.
+    pub plain: String,
+    /// For clients that use TLS.
+    pub tls: String,
+}
+
+impl From<&str> for Endpoint {
+    /// The same for all clients.
+    fn from(address: &str) -> Self {
+        Self { plain: address.into(), tls: address.into() }
+    }
+}
+
 /// All that commands need to know of the cluster. By default it is down and has no slots.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Routing {
     /// The route of each slot.
     pub slots: Box<[Route; SLOTS]>,
-    /// Nodes as redirections name them, by `cluster-preferred-endpoint-type`: `host:port` or `:port`.
-    pub addresses: Vec<String>,
+    /// The other nodes.
+    pub addresses: Vec<Endpoint>,
     /// Commands on keys get `CLUSTERDOWN`.
     pub is_down: bool,
     /// Reads are served even then.
@@ -147,9 +163,10 @@ pub(crate) enum Redirection {
 impl Redirection {
     /// What a client is told.
     #[cold]
-    pub fn error(self, routing: &Routing) -> CmdError {
+    pub fn error(self, routing: &Routing, peer: &Peer) -> CmdError {
         let to = |code, slot, node: u16| {
-            format!("{code} {slot} {}", routing.addresses[usize::from(node)]).into()
+            let Endpoint { plain, tls } = &routing.addresses[usize::from(node)];
+            format!("{code} {slot} {}", if peer.is_tls { tls } else { plain }).into()
         };
         CmdError::new(match self {
             Self::Moved { slot, node } => return to("MOVED", slot, node),

@@ -259,6 +259,26 @@ choice_field! {
     }
 }
 
+choice_field! {
+    /// What a TLS client is asked to show.
+    ClientCertificates {
+        Ignored = "no",
+        #[default]
+        Required = "yes",
+        /// One that is shown must be valid.
+        Optional = "optional",
+    }
+}
+
+choice_field! {
+    /// Which field of a client's certificate names its user.
+    CertificateUser {
+        CommonName = "CN",
+        #[default]
+        None = "off",
+    }
+}
+
 impl Permission {
     pub(crate) fn allows(self, peer: &crate::Peer) -> bool {
         self == Self::Yes || (self == Self::Local && peer.is_local)

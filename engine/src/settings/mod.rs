@@ -32,18 +32,20 @@ mod syntax;
 mod table;
 #[cfg(test)]
 mod tests;
+mod tls;
 
 use declaration::Support;
 pub use declaration::{Setting, Visibility};
 pub use event_classes::EventClasses;
 pub use fields::{
-    AppendFsync, BindAddress, ErrorRate, EvictionPolicy, FileMode, HttpAddress, LogLevel,
-    MasterAddress, OutputLimit, OutputLimits, Permission, PreferredEndpoint, PubSubDefault,
-    ReplicationAck, Secret, SizeOrPercent, Supervised,
+    AppendFsync, BindAddress, CertificateUser, ClientCertificates, ErrorRate, EvictionPolicy,
+    FileMode, HttpAddress, LogLevel, MasterAddress, OutputLimit, OutputLimits, Permission,
+    PreferredEndpoint, PubSubDefault, ReplicationAck, Secret, SizeOrPercent, Supervised,
 };
 pub use reference::reference_page;
 pub use saving::{SaveRule, SaveRules, ShutdownFlags};
 pub use table::in_effect::Settings;
+pub use tls::TlsState;
 
 /// Why a value was refused, in Redis's words where Redis refuses it too. It never quotes the value,
 /// which may be a password.

@@ -141,13 +141,9 @@ fn values_with_a_form_of_their_own() {
 fn what_is_not_built_is_refused_with_a_reason_and_a_remedy() {
     check(
         r#"
-        tls-port   | 6380    | !this server has no TLS yet; to run without that, write 'tls-port 0'
         loadmodule | json.so | !this server cannot load modules; to run without that, leave out 'loadmodule'
         "#,
     );
-    for (name, value) in [("tls-port", "6380"), ("socket-mark-id", "7")] {
-        assert!(outcome(name, value).starts_with("!this server "), "{name}");
-    }
 }
 
 #[test]

@@ -150,9 +150,10 @@ fn routing<'a>(standing: &'a Standing, settings: &Settings) -> Routing {
         ..Routing::default()
     };
     let (Routing { slots, addresses, .. }, mut places) = (&mut routing, HashMap::new());
-    let mut place = |address: &'a str| {
+    let mut place = |address: &'a cluster::Endpoint| {
         *places.entry(address).or_insert_with(|| {
-            addresses.push(address.to_owned());
+            let cluster::Endpoint { plain, tls } = address.clone();
+            addresses.push(engine::Endpoint { plain, tls });
             addresses.len() as u16 - 1
         })
     };

@@ -13,6 +13,7 @@ use tokio::time::{sleep, timeout};
 use super::{Node, adopt, link, settings};
 use crate::listener::{ACCEPT_RETRY, TcpSockets, tune};
 use crate::threads::{OwnThread, vital};
+use crate::tls;
 
 const PULSE_PERIOD: Duration = Duration::from_millis(100);
 /// A server that has answered nobody for this many node timeouts is stuck, rather than slow.
@@ -107,7 +108,7 @@ async fn accept(node: &Node) -> io::Result<()> {
     tune(&SockRef::from(&stream), settings.tcp_keepalive)?;
     node.update_state(|state, now| {
         let id = state.cluster.accept(remote.ip(), local.ip(), now);
-        state.links.insert(id, link::spawn(node, id, async { Ok(stream) }));
+        state.links.insert(id, link::spawn(node, id, tls::accept_node(stream, settings)));
     });
     Ok(())
 }

@@ -99,6 +99,10 @@ impl Server for Data<'_, '_> {
         self.cx.borrow_mut().keys_in_slot(slot, limit)
     }
 
+    fn is_client_tls(&self) -> bool {
+        self.cx.borrow().is_client_tls()
+    }
+
     fn queued_bytes(&self, link: LinkId) -> usize {
         self.links.get(&link).map_or(0, Outbox::queued_bytes)
     }

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::mem::take;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -10,14 +11,13 @@ use cluster::bus::{Malformed, decode};
 use cluster::{Address, LinkId};
 use engine::ChannelKind;
 use engine::settings::Settings;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
-use tokio::net::tcp::{ReadHalf, WriteHalf};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
 use super::Node;
 use crate::outbound;
+use crate::tls::Stream;
 
 const READ_BYTES: usize = 8 << 10;
 /// Small messages are gathered into writes of about this size.
@@ -50,26 +50,28 @@ impl Drop for Outbox {
     }
 }
 
-pub async fn connect(address: Address, settings: Arc<Settings>) -> io::Result<TcpStream> {
-    outbound::connect(address.host.as_str(), address.bus_port, &settings).await
+pub async fn connect(address: Address, settings: Arc<Settings>) -> io::Result<Stream> {
+    outbound::connect(address.host.as_str(), address.bus_port, settings.tls_cluster, &settings)
+        .await
 }
 
 pub fn spawn(
     node: &Node,
     id: LinkId,
-    opening: impl Future<Output = io::Result<TcpStream>> + Send + 'static,
+    opening: impl Future<Output = io::Result<Stream>> + Send + 'static,
 ) -> Outbox {
     let ((sender, queue), queued_bytes) =
         (mpsc::unbounded_channel(), Arc::<AtomicUsize>::default());
     let (bus, node, count) = (&node.port.runtime, node.shared(), queued_bytes.clone());
     let task = bus.spawn(async move {
         let served: io::Result<()> = async {
-            let mut stream = opening.await?;
+            let stream = opening.await?;
+            let peer = stream.socket().peer_addr()?;
             node.update(|cluster, now| cluster.link_opened(id, now));
-            let (reader, writer) = stream.split();
+            let (reader, writer) = tokio::io::split(stream);
             tokio::select! {
                 ended = write(writer, queue, &count) => ended,
-                ended = read(&node, id, reader) => ended,
+                ended = read(&node, id, reader, peer) => ended,
             }
         }
         .await;
@@ -85,7 +87,7 @@ pub fn spawn(
 }
 
 async fn write(
-    mut writer: WriteHalf<'_>,
+    mut writer: WriteHalf<Stream>,
     mut queue: mpsc::UnboundedReceiver<Bytes>,
     queued_bytes: &AtomicUsize,
 ) -> io::Result<()> {
@@ -108,7 +110,12 @@ async fn write(
     Ok(())
 }
 
-async fn read(node: &Node, id: LinkId, mut reader: ReadHalf<'_>) -> io::Result<()> {
+async fn read(
+    node: &Node,
+    id: LinkId,
+    mut reader: ReadHalf<Stream>,
+    peer: SocketAddr,
+) -> io::Result<()> {
     let mut input = BytesMut::new();
     loop {
         if input.is_empty() && input.capacity() > WRITE_BYTES {
@@ -121,10 +128,7 @@ async fn read(node: &Node, id: LinkId, mut reader: ReadHalf<'_>) -> io::Result<(
         }
         node.wait_while_stuck().await;
         if let Err(fault) = hear(node, id, &mut input) {
-            tracing::warn!(
-                "closing the bus link with {}, for a bad message: {fault}",
-                reader.peer_addr()?
-            );
+            tracing::warn!("closing the bus link with {peer}, for a bad message: {fault}");
             return Ok(());
         }
     }

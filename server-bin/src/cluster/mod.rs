@@ -97,7 +97,8 @@ impl Prepared {
             Cluster::load(&text, settings::config(settings, port.number), seed(), clock.now())
                 .with_context(|| format!("cannot use the cluster's file {path:?}"))?;
 
-        settings.replicaof = cluster.standing().master.map(settings::master_address);
+        settings.replicaof =
+            cluster.standing().master.map(|it| settings::master_address(it, settings));
         tracing::info!("this is node {} of a cluster", cluster.id());
         Ok(Self { cluster, file, port, clock })
     }

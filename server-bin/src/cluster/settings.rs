@@ -12,25 +12,36 @@ pub fn check(settings: &Settings) -> anyhow::Result<()> {
         settings.replicaof.is_none(),
         "replicaof is not allowed in cluster mode; use CLUSTER REPLICATE"
     );
-    ensure!(settings.port != 0, "a node of a cluster needs a TCP port");
+    ensure!(
+        client_port(settings) != 0,
+        "a node of a cluster needs a tls-port if tls-cluster is on, and otherwise a port"
+    );
     ensure!(
         bus_port(settings) != 0,
         "the cluster bus would be at port {} plus 10000, which is too high; set cluster-port",
-        settings.port
+        client_port(settings)
     );
     Ok(())
 }
 
+/// That of the same kind as the bus.
+fn client_port(settings: &Settings) -> u16 {
+    if settings.tls_cluster { settings.tls_port } else { settings.port }
+}
+
 pub fn bus_port(settings: &Settings) -> u16 {
-    or_else(settings.cluster_port, Config::on_port(settings.port).address.bus_port)
+    or_else(settings.cluster_port, Config::on_port(client_port(settings)).address.bus_port)
 }
 
 pub fn queue_limit(settings: &Settings) -> usize {
     or_else(settings.cluster_link_sendbuf_limit, DEFAULT_QUEUE_LIMIT_BYTES)
 }
 
-pub fn master_address(address: Address) -> MasterAddress {
-    MasterAddress { host: address.host.to_string(), port: address.port }
+pub fn master_address(address: Address, settings: &Settings) -> MasterAddress {
+    MasterAddress {
+        host: address.host.to_string(),
+        port: address.client_port(settings.tls_replication),
+    }
 }
 
 pub fn config(settings: &Settings, bus_port: u16) -> Config {
@@ -38,9 +49,11 @@ pub fn config(settings: &Settings, bus_port: u16) -> Config {
         address: Address {
             host: Host::parse(settings.cluster_announce_ip.as_bytes()).unwrap_or_default(),
             port: or_else(settings.cluster_announce_port, settings.port),
-            tls_port: 0,
+            tls_port: or_else(settings.cluster_announce_tls_port, settings.tls_port),
             bus_port: or_else(settings.cluster_announce_bus_port, bus_port),
         },
+        is_bus_tls: settings.tls_cluster,
+        is_replication_tls: settings.tls_replication,
         hostname: settings.cluster_announce_hostname.clone(),
         human_name: settings.cluster_announce_human_nodename.clone(),
         endpoint_type: match settings.cluster_preferred_endpoint_type {

@@ -11,8 +11,7 @@ use anyhow::{Context, bail, ensure};
 use engine::{Delay, MasterSession, Peer, SyncCount};
 use replication::{Address, Bookmark, Commands, Expect, Framing, LinkId, StreamReader};
 use resp_proto::Scratch;
-use tokio::io::AsyncWriteExt;
-use tokio::net::tcp::OwnedReadHalf;
+use tokio::io::{AsyncWriteExt, ReadHalf};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::yield_now;
 use tokio::time::sleep;
@@ -20,6 +19,7 @@ use tokio::time::sleep;
 use super::{Replication, blocking};
 use crate::connection::Input;
 use crate::outbound;
+use crate::tls::Stream;
 
 const MAX_LINE_BYTES: usize = 64 << 10;
 /// How often a replica that is halted looks whether it can go on.
@@ -33,11 +33,12 @@ pub async fn run(driver: Arc<Replication>, id: LinkId, master: Address, mut outb
     let converse = async {
         let settings = driver.engine.settings();
         let stream = tokio::select! {
-            stream = outbound::connect(&master.host, master.port, &settings) => stream?,
+            stream = outbound::connect(&master.host, master.port, settings.tls_replication, &settings) => stream?,
             _ = outbox.recv() => return Ok(()),
         };
-        let peer = Peer::tcp(stream.peer_addr()?, stream.local_addr()?, stream.as_raw_fd());
-        let (socket, mut writer) = stream.into_split();
+        let tcp = stream.socket();
+        let peer = Peer::tcp(tcp.peer_addr()?, tcp.local_addr()?, tcp.as_raw_fd());
+        let (socket, mut writer) = tokio::io::split(stream);
         let speak = async {
             while let Some(bytes) = outbox.recv().await {
                 writer.write_all(&bytes).await?;
@@ -59,7 +60,7 @@ pub async fn run(driver: Arc<Replication>, id: LinkId, master: Address, mut outb
 struct Link {
     driver: Arc<Replication>,
     id: LinkId,
-    socket: OwnedReadHalf,
+    socket: ReadHalf<Stream>,
     input: Input,
 }
 

@@ -120,7 +120,7 @@ impl MemoFile {
 
 /// Servers that keep no data on disk may share a folder, so the name has the port.
 fn path(settings: &Settings) -> PathBuf {
-    settings.dir.join(format!("in-sync-{}.state", settings.port))
+    settings.dir.join(format!("in-sync-{}.state", settings.main_port()))
 }
 
 /// It is empty where the system has none.

@@ -260,7 +260,7 @@ fn config(settings: &Settings) -> Config {
         credentials: user.chain(&settings.masterauth).map(|it| it.as_bytes().to_vec()).collect(),
         announced_host: settings.replica_announce_ip.clone(),
         announced_port: match settings.replica_announce_port {
-            0 => settings.port,
+            0 => settings.replication_port(),
             port => port,
         },
         priority: settings.replica_priority,

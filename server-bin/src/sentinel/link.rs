@@ -3,17 +3,19 @@
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use engine::settings::Settings;
 use resp_proto::{FrameParser, write_command};
 use sentinel::{Input, LinkId};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::time::timeout;
 
 use super::driver::Reporter;
 use crate::outbound;
+use crate::tls::Stream;
 
 /// The longest reply, to `INFO`, is some kilobytes.
 const MAX_REPLY_BYTES: usize = 4 << 20;
@@ -28,7 +30,7 @@ pub async fn run(
 ) {
     let host = address.ip().to_string();
     let connected = tokio::select! {
-        connected = outbound::connect(&host, address.port(), &settings) => connected,
+        connected = outbound::connect(&host, address.port(), settings.tls_replication, &settings) => connected,
         // Nothing is sent on a link before it is open.
         _ = commands.recv() => return,
     };
@@ -40,12 +42,12 @@ pub async fn run(
 
 async fn exchange(
     id: LinkId,
-    mut stream: TcpStream,
+    stream: Stream,
     mut commands: UnboundedReceiver<Vec<Bytes>>,
     reporter: &Reporter,
 ) -> io::Result<()> {
-    reporter.report(Input::Connected(id, stream.local_addr()?.ip())).await;
-    let (mut reader, mut writer) = stream.split();
+    reporter.report(Input::Connected(id, stream.socket().local_addr()?.ip())).await;
+    let (mut reader, mut writer) = tokio::io::split(stream);
     let (mut input, mut output) = (BytesMut::new(), BytesMut::new());
     let (mut parser, mut reply_bytes) = (FrameParser::default(), 0);
     loop {
@@ -55,7 +57,7 @@ async fn exchange(
             words = commands.recv() => match words {
                 Some(words) => write_command(&mut output, &words),
                 // A node that takes no more is not waited for.
-                None => return writer.try_write(&output).map(drop),
+                None => return timeout(Duration::ZERO, writer.write_all(&output)).await.unwrap_or(Ok(())),
             },
             written = writer.write_buf(&mut output), if !output.is_empty() => { written?; }
             read = reader.read_buf(&mut input) => {

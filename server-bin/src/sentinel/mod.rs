@@ -36,7 +36,7 @@ pub fn start(
     host: &Arc<ServerHost>,
 ) -> anyhow::Result<(Arc<Engine>, OwnThread)> {
     let surroundings = Surroundings {
-        port: settings.port,
+        port: settings.replication_port(),
         password: settings.requirepass.as_ref().map(|it| Bytes::copy_from_slice(it.as_bytes())),
         log_level: String::from_utf8_lossy(&settings.get(driver::log_level())).into_owned(),
         is_executable: |dir, path| {

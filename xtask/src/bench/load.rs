@@ -6,11 +6,10 @@
 //! spinning or not. What remains is one `write` and one `read` a batch, which the server pays too.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use testbed::Server;
+use testbed::{Server, Stream};
 
 use super::audience::Audience;
 use super::host;
@@ -44,7 +43,7 @@ pub struct Load<'a> {
 }
 
 struct Connection<'a> {
-    socket: TcpStream,
+    socket: Stream,
     scanner: Scanner,
     /// What is left of the batch in flight: bytes to send, and commands to be answered.
     left: Batch<'a>,
@@ -65,8 +64,8 @@ pub fn fill(servers: &[Server], template: &str) -> Result<usize> {
 impl<'a> Load<'a> {
     pub fn connect(server: &'a Server, connections: usize, must_hit: bool) -> Result<Self> {
         let connect = |_| {
-            let socket = server.connect()?.into_socket();
-            socket.set_nonblocking(true)?;
+            let socket = server.connect()?.into_stream();
+            socket.socket().set_nonblocking(true)?;
             let scanner = Scanner::new(must_hit);
             Ok(Connection { socket, scanner, left: Batch::default(), sent_at: Instant::now() })
         };

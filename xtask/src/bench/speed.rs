@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use testbed::{Program, Server, Setup};
+use testbed::{Authority, Program, Server, Setup};
 
 use super::Options;
 use super::audience::Audience;
@@ -73,6 +73,10 @@ impl Stage<'_> {
         };
         match workload.start {
             Start::Bare => self.rig.start_some(workload.alone),
+            Start::Tls => self.rig.on_server_core(each(|it| {
+                let identity = Authority::new("authority")?.issue("server")?;
+                Server::node(&Setup::new(it).with("save \"\"\nappendonly no").with_tls(&identity))
+            })),
             Start::Defaults => self.rig.on_server_core(each(|it| Server::node(&Setup::new(it)))),
             Start::TwoThreads => self.rig.on_all_cores(each(|it| {
                 let args: &[&str] = if it.is_peer() { &[] } else { &["--threads", "2"] };

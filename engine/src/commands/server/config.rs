@@ -100,6 +100,12 @@ fn set(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdErr
         let reason = "The operating system is not able to handle the specified number of clients";
         return Err(failure(b"maxclients", &format!("{reason}, try with {capacity}")));
     }
+    if let Some(first) = targets.iter().find(|setting| setting.name.starts_with("tls-")) {
+        const UNUSABLE: &str = "Unable to update TLS configuration. Check server logs.";
+        let load = || cx.engine.host.load_tls(&settings);
+        let load = || load().ok_or_else(|| failure(first.name.as_bytes(), UNUSABLE));
+        settings.tls = settings.uses_tls().then(load).transpose()?;
+    }
     apply(cx, &settings)?;
     for setting in targets {
         if setting.is_without_effect() && !cx.settings().remembers(setting) {
@@ -116,10 +122,11 @@ fn set(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdErr
 /// Makes those changes that can fail: all of them, or none.
 fn apply(cx: &Cx<'_>, new: &Settings) -> Result<(), CmdError> {
     let (engine, old) = (cx.engine, cx.settings());
-    let moves = (new.port, &new.bind) != (old.port, &old.bind);
+    let moves = (new.port, new.tls_port, &new.bind) != (old.port, old.tls_port, &old.bind);
     let outcome = if moves && !engine.host.listen(new) {
+        let port = if new.port == old.port { "tls-port" } else { "port" };
         Err(match new.bind == old.bind {
-            true => failure(b"port", "Unable to listen on this port. Check server logs."),
+            true => failure(port.as_bytes(), "Unable to listen on this port. Check server logs."),
             false => failure(b"bind", "Failed to bind to specified addresses."),
         })
     } else if new.appendonly != old.appendonly {
@@ -220,7 +227,7 @@ mod tests {
             a> CONFIG SET maxmemory 1mb HZ 20       | +OK
             b> CONFIG GET hz maxmemory              | *4 $2 hz $2 20 $9 maxmemory $7 1048576
             a> CONFIG SET hz 30 MaxMemory x         | -ERR CONFIG SET failed (possibly related to argument 'maxmemory') - argument must be a memory value
-            a> CONFIG SET hz 30 tls-replication yes   | -ERR CONFIG SET failed (possibly related to argument 'tls-replication') - this server has no TLS yet; ...
+            a> CONFIG SET hz 30 tls-replication yes   | -ERR CONFIG SET failed (possibly related to argument 'tls-replication') - Unable to update TLS configuration...
             b> CONFIG GET hz                        | *2 $2 hz $2 20
             a> CONFIG SET appendonly no save ''     | +OK
             journal                                 |

@@ -4,9 +4,6 @@ use super::*;
 use crate::settings::forms;
 
 table! {
-    /// The TLS port that a node gives out.
-    port("cluster-announce-tls-port", "0");
-
     /// The lag at which a slot's move pauses writes to finish.
     size("cluster-slot-migration-handoff-max-lag-bytes", 0, "1048576");
     /// The longest such pause, in milliseconds.

@@ -7,9 +7,10 @@ use super::*;
 use crate::acl::Users;
 use crate::settings::declaration::Support;
 use crate::settings::{
-    AppendFsync, BindAddress, ErrorRate, EventClasses, EvictionPolicy, FileMode, HttpAddress,
-    LogLevel, MasterAddress, OutputLimits, Permission, PreferredEndpoint, PubSubDefault,
-    ReplicationAck, SaveRules, Secret, ShutdownFlags, SizeOrPercent, Supervised, forms,
+    AppendFsync, BindAddress, CertificateUser, ClientCertificates, ErrorRate, EventClasses,
+    EvictionPolicy, FileMode, HttpAddress, LogLevel, MasterAddress, OutputLimits, Permission,
+    PreferredEndpoint, PubSubDefault, ReplicationAck, SaveRules, Secret, ShutdownFlags,
+    SizeOrPercent, Supervised, TlsState, forms,
 };
 
 /// Declares `Settings` and `SETTINGS` from the same rows.
@@ -24,6 +25,8 @@ macro_rules! fields {
             pub is_appendonly_stated: bool,
             /// Those of `aclfile` or of the `user` lines, which the host reads, and of `ACL SETUSER`.
             pub users: Users,
+            /// What the host has loaded for the `tls-*` settings.
+            pub tls: Option<TlsState>,
             /// What was given for the other settings, some of which are passwords.
             pub(in crate::settings) remembered: BTreeMap<&'static str, Secret>,
         }
@@ -31,7 +34,7 @@ macro_rules! fields {
         impl Settings {
             /// A place to put the defaults.
             pub(in crate::settings) fn blank() -> Self {
-                Self { $($field: Default::default(),)* is_appendonly_stated: false, users: Users::default(), remembered: BTreeMap::new() }
+                Self { $($field: Default::default(),)* is_appendonly_stated: false, users: Users::default(), tls: None, remembered: BTreeMap::new() }
             }
         }
 
@@ -67,6 +70,47 @@ fields! {
     bind_source_addr: Option<String> = word("bind-source-addr", "address", "");
     /// On Linux, marks the listening sockets and their connections for firewall and routing rules; 0 for no mark.
     socket_mark_id: u32 = int("socket-mark-id", 0, UINT_MAX, "0").immutable();
+
+    /// The port for clients that use [TLS](security.md#tls); 0 for none.
+    tls_port: u16 = port("tls-port", "0");
+    /// Encrypts a replica's link to its master, and all of a Sentinel's links.
+    tls_replication: bool = switch("tls-replication", "no");
+    /// Encrypts the cluster bus and `MIGRATE`.
+    tls_cluster: bool = switch("tls-cluster", "no");
+    /// The server's certificate, followed by those of any intermediate authorities.
+    tls_cert_file: Option<PathBuf> = word("tls-cert-file", "path", "");
+    /// The key of that certificate.
+    tls_key_file: Option<PathBuf> = word("tls-key-file", "path", "");
+    /// The passphrase of that key.
+    tls_key_file_pass: Option<Secret> = word("tls-key-file-pass", "password", "");
+    /// The certificate for outgoing connections, if not the server's.
+    tls_client_cert_file: Option<PathBuf> = word("tls-client-cert-file", "path", "");
+    /// The key for outgoing connections.
+    tls_client_key_file: Option<PathBuf> = word("tls-client-key-file", "path", "");
+    /// The passphrase of the key for outgoing connections.
+    tls_client_key_file_pass: Option<Secret> = word("tls-client-key-file-pass", "password", "");
+    /// A file of trusted authorities.
+    tls_ca_cert_file: Option<PathBuf> = word("tls-ca-cert-file", "path", "");
+    /// A directory of trusted authorities, under the names that `openssl rehash` gives.
+    tls_ca_cert_dir: Option<PathBuf> = word("tls-ca-cert-dir", "path", "");
+    /// Whether TLS clients must show a certificate.
+    tls_auth_clients: ClientCertificates = choice("tls-auth-clients", ClientCertificates::WORDS, "yes");
+    /// The field of a client's certificate that names the user as whom it is logged in.
+    tls_auth_clients_user: CertificateUser = choice("tls-auth-clients-user", CertificateUser::WORDS, "off");
+    /// The versions on offer; empty for `TLSv1.2 TLSv1.3`.
+    tls_protocols: String = word("tls-protocols", "text", "");
+    /// The [ciphers](security.md#versions-and-ciphers) on offer in TLS 1.2, as a list of OpenSSL's; empty for all.
+    tls_ciphers: String = word("tls-ciphers", "text", "");
+    /// The same for TLS 1.3.
+    tls_ciphersuites: String = word("tls-ciphersuites", "text", "");
+    /// Picks a cipher by the server's order.
+    tls_prefer_server_ciphers: bool = switch("tls-prefer-server-ciphers", "no");
+    /// Lets clients resume TLS sessions.
+    tls_session_caching: bool = switch("tls-session-caching", "yes");
+    /// How many sessions of TLS 1.2 are kept for clients that take no tickets; 0 for no limit.
+    tls_session_cache_size: usize = int("tls-session-cache-size", 0, INT_MAX, "20480");
+    /// Seconds for which a TLS session can be resumed; above six hours it acts as that.
+    tls_session_cache_timeout: u32 = int("tls-session-cache-timeout", 0, INT_MAX, "300");
 
     /// While the default user has no password, serve only loopback and Unix-socket clients.
     protected_mode: bool = switch("protected-mode", "yes");
@@ -145,6 +189,8 @@ fields! {
     cluster_announce_human_nodename: String = word("cluster-announce-human-nodename", "name", "").refine(forms::node_name);
     /// The client port that a node gives out.
     cluster_announce_port: u16 = port("cluster-announce-port", "0");
+    /// The TLS port that a node gives out.
+    cluster_announce_tls_port: u16 = port("cluster-announce-tls-port", "0");
     /// The bus port that a node gives out.
     cluster_announce_bus_port: u16 = port("cluster-announce-bus-port", "0");
     /// How redirections name a node.

@@ -1,4 +1,4 @@
-//! Settings without effect: connections, TLS and access control.
+//! Settings without effect: connections and access control.
 
 use super::*;
 use crate::settings::Permission;
@@ -20,40 +20,6 @@ table! {
     /// Which clients may use `MODULE`.
     choice("enable-module-command", Permission::WORDS, "no").immutable();
 
-    /// The server's certificate.
-    word("tls-cert-file", "path", "");
-    /// The key of that certificate.
-    word("tls-key-file", "path", "");
-    /// The passphrase of that key.
-    word("tls-key-file-pass", "password", "");
-    /// The certificate for outgoing connections.
-    word("tls-client-cert-file", "path", "");
-    /// The key for outgoing connections.
-    word("tls-client-key-file", "path", "");
-    /// The passphrase of the key for outgoing connections.
-    word("tls-client-key-file-pass", "password", "");
-    /// A file of trusted authorities.
-    word("tls-ca-cert-file", "path", "");
-    /// A directory of trusted authorities.
-    word("tls-ca-cert-dir", "path", "");
-    /// Diffie-Hellman parameters.
+    /// Diffie-Hellman parameters. Here, keys are exchanged only on elliptic curves.
     word("tls-dh-params-file", "path", "");
-    /// Whether TLS clients must show a certificate.
-    choice("tls-auth-clients", &["no", "yes", "optional"], "yes");
-    /// The field of a client's certificate that names its user.
-    choice("tls-auth-clients-user", &["CN", "off"], "off");
-    /// The TLS versions on offer.
-    word("tls-protocols", "text", "");
-    /// The ciphers on offer up to TLS 1.2.
-    word("tls-ciphers", "text", "");
-    /// The ciphers on offer in TLS 1.3.
-    word("tls-ciphersuites", "text", "");
-    /// Picks a cipher by the server's order.
-    switch("tls-prefer-server-ciphers", "no");
-    /// Lets clients resume TLS sessions.
-    switch("tls-session-caching", "yes");
-    /// How many TLS sessions are kept.
-    int("tls-session-cache-size", 0, INT_MAX, "20480");
-    /// Seconds for which a TLS session is kept.
-    int("tls-session-cache-timeout", 0, INT_MAX, "300");
 }

@@ -15,6 +15,7 @@ mod sets;
 mod sorted_sets;
 mod streams;
 mod strings;
+mod tls;
 mod transactions;
 
 pub const WORKLOADS: &[&[Workload]] = &[
@@ -32,6 +33,7 @@ pub const WORKLOADS: &[&[Workload]] = &[
     transactions::WORKLOADS,
     pubsub::WORKLOADS,
     access::WORKLOADS,
+    tls::WORKLOADS,
     conditions::WORKLOADS,
 ];
 /// Strings come first; all the others count as collections.
@@ -87,6 +89,8 @@ pub struct Workload {
 pub enum Start {
     /// One thread on one core, and no persistence.
     Bare,
+    /// The same, with a TLS port and no other.
+    Tls,
     /// One core, and each program's own defaults: for ours, the AOF.
     Defaults,
     /// No persistence, all cores, and two threads in ours.

@@ -122,6 +122,7 @@ pub fn stats(cx: &mut Cx<'_>, report: &mut Report) {
         ("acl_access_denied_cmd", Count::DeniedCommands),
         ("acl_access_denied_key", Count::DeniedKeys),
         ("acl_access_denied_channel", Count::DeniedChannels),
+        ("acl_access_denied_tls_cert", Count::DeniedCertificates),
     ] {
         report.field(name, counts[count]);
     }

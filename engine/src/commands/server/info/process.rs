@@ -30,7 +30,7 @@ pub fn server(cx: &mut Cx<'_>, report: &mut Report) {
     report.field("process_id", std::process::id());
     report.field("process_supervised", engine.host.supervisor().unwrap_or("no"));
     report.field("run_id", &engine.start.run_id);
-    report.field("tcp_port", cx.settings().port);
+    report.field("tcp_port", cx.settings().main_port());
     report.field("server_time_usec", now.as_micros());
     report.field("uptime_in_seconds", uptime_seconds);
     report.field("uptime_in_days", uptime_seconds / 86_400);
@@ -48,6 +48,9 @@ fn listeners(settings: &Settings, report: &mut Report) {
     }
     if let Some(path) = &settings.unixsocket {
         report.field("listener1", format_args!("name=unix,bind={}", path.display()));
+    }
+    if settings.tls_port != 0 {
+        report.field("listener2", format_args!("name=tls,{hosts}port={}", settings.tls_port));
     }
 }
 
