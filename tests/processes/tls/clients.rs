@@ -120,11 +120,9 @@ fn files_are_read_again_and_a_bad_one_changes_nothing() -> Result<()> {
 
 #[test]
 fn sessions_are_resumed_unless_caching_is_off() -> Result<()> {
-    let server = Server::node(&ours(&identity()?)?)?;
     for (version, caching) in [("2", "yes"), ("3", "yes"), ("2", "no"), ("3", "no")] {
-        server.run(&format!(
-            "CONFIG SET tls-protocols TLSv1.{version} tls-session-caching {caching}"
-        ))?;
+        let lines = format!("tls-protocols TLSv1.{version}\ntls-session-caching {caching}");
+        let server = Server::node(&ours(&identity()?)?.with(lines))?;
         server.run("PING")?;
         let Stream::Tls(stream) = server.connect()?.into_stream() else { unreachable!() };
         let is_resumed = stream.conn.handshake_kind() == Some(rustls::HandshakeKind::Resumed);
