@@ -2,6 +2,7 @@
 //!
 //! It lives beside the server so that it runs on the server's allocator.
 
+mod calls;
 mod pauses;
 mod scaling;
 
@@ -31,6 +32,7 @@ impl Host for LikeTheServer {
 fn main() {
     let filter = std::env::args().nth(1).unwrap_or_default();
     let is_chosen = |name: &str| name.to_lowercase().contains(&filter.to_lowercase());
+    calls::run(is_chosen);
     scaling::run(is_chosen);
     pauses::run(is_chosen);
 }
