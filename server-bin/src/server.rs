@@ -28,6 +28,7 @@ const TICK_PERIOD: Duration = Duration::from_secs(1);
 pub struct Running {
     pub engine: Arc<Engine>,
     pub host: Arc<ServerHost>,
+    #[cfg_attr(not(feature = "program"), allow(dead_code, reason = "it is only dropped"))]
     pub socket_file: Option<OwnedFile>,
     cluster: Option<Arc<cluster::Node>>,
     sentinel: Option<OwnThread>,
