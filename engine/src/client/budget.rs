@@ -138,7 +138,8 @@ impl ClientHandle {
 impl Activity {
     /// The memory that the client makes the server hold, if that much of its output is unsent.
     pub fn memory_bytes(&self, unsent_bytes: usize) -> usize {
-        let held = self.unread_bytes + self.queued_bytes + self.names_bytes + unsent_bytes;
+        let input_bytes = self.unread_bytes.max(self.input_buffer_bytes);
+        let held = input_bytes + self.queued_bytes + self.names_bytes + unsent_bytes;
         // Rounded, so that it does not flicker with the length of each small command.
         IDLE_BYTES + held.next_multiple_of(1024)
     }

@@ -118,6 +118,8 @@ pub(crate) struct Activity {
     pub input_bytes: u64,
     pub output_bytes: u64,
     pub unread_bytes: usize,
+    /// The buffer that the host keeps for those, if it has said.
+    pub input_buffer_bytes: usize,
     /// No more input is taken until some replies are read.
     pub is_backlog_full: bool,
     /// It waits for the server, so it is not idle.

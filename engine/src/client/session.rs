@@ -362,6 +362,14 @@ impl Session {
         self.client.publish(&self.engine, &self.out);
     }
 
+    /// Says how large a buffer is kept for its unread input, which counts for `maxmemory-clients`.
+    #[inline]
+    pub fn note_input_buffer(&mut self, bytes: usize) {
+        if std::mem::replace(&mut self.client.activity.input_buffer_bytes, bytes) != bytes {
+            self.client.publish(&self.engine, &self.out);
+        }
+    }
+
     /// Says how much input waits behind unsent replies, and learns whether more may be taken.
     /// A client that has filled its backlog and reads nothing is soon killed by [`Engine::tick`].
     pub fn note_backlog(&mut self, bytes: usize) -> bool {

@@ -47,6 +47,16 @@ impl Input {
         self.unread().len() + self.backlog_bytes
     }
 
+    /// The size that the buffer has for the next read, if what is unread keeps it from going back.
+    #[inline]
+    pub fn kept_bytes(&self) -> usize {
+        match (self.unread().len(), self.buffer.capacity()) {
+            (..=SMALL_BYTES, _) => 0,
+            (len, capacity) if capacity - len < MIN_READ_BYTES => 2 * capacity,
+            (_, capacity) => capacity,
+        }
+    }
+
     /// Adds to [`Self::unread`]. Gives 0 when the client has no more to send.
     #[inline]
     pub fn poll_fill(

@@ -89,6 +89,7 @@ impl<S: AsyncRead + AsyncWrite + AsFd + Unpin> Connection<S> {
             }
             let progress = self.session.serve(self.input.unread());
             self.input.consume(progress.consumed);
+            self.session.note_input_buffer(self.input.kept_bytes());
             next = progress.next;
         }
     }

@@ -25,7 +25,7 @@ const KNOWN: &[(&str, &[&str])] = &[
             "UNSUBSCRIBE without arguments",
             "MONITOR log blocked command only once",
             "client evicted due to percentage of maxmemory",
-            "evict clients in right order",
+            "evict clients (in right order|only until below limit)",
         ],
     ),
     ("Asks for over ten million random members", &["HRANDFIELD with huge count"]),
@@ -36,8 +36,12 @@ const KNOWN: &[(&str, &[&str])] = &[
     ("Expects `qbuf` to leave out the lengths in a command", &["avoid client eviction when"]),
     ("Expects commands to run however many replies are unread", &["client total memory grows"]),
     (
-        "Expects data or replies to take as much memory as in Redis",
-        &["can reclaim memory in background", "eviction due to output buffers"],
+        "Expects data or buffers to take as much memory as in Redis",
+        &[
+            "can reclaim memory in background",
+            "output buffers.*eviction: false",
+            "decrease maxmemory-clients",
+        ],
     ),
     (
         "Looks at Redis's allocator, event loop or thresholds",

@@ -134,7 +134,7 @@ pub fn describe(cx: &Cx<'_>, client: &ClientHandle) -> String {
     format!(
         "id={id} addr={addr} laddr={laddr} fd={fd} name={name} age={age} idle={idle} \
          flags={flags} db={db} sub={sub} psub={psub} ssub={ssub} multi={multi} watch={watch} \
-         qbuf={unread} qbuf-free=0 argv-mem=0 multi-mem={queued} rbs=0 rbp=0 obl=0 oll=0 omem={unsent} omem-shared=0 \
+         qbuf={unread} qbuf-free={spare} argv-mem=0 multi-mem={queued} rbs=0 rbp=0 obl=0 oll=0 omem={unsent} omem-shared=0 \
          omem-unshared={unsent} tot-mem={memory} events={events} cmd={cmd} user={user} \
          redir={redir} resp={resp} lib-name={lib_name} lib-ver={lib_ver} io-thread=0 \
          tot-net-in={net_in} tot-net-out={net_out} tot-cmds={cmds} read-events={turns} \
@@ -152,6 +152,7 @@ pub fn describe(cx: &Cx<'_>, client: &ClientHandle) -> String {
         watch = if is_tripped { 0 } else { activity.watched },
         queued = activity.queued_bytes,
         unread = activity.unread_bytes,
+        spare = activity.input_buffer_bytes.saturating_sub(activity.unread_bytes),
         redir = shown_redirect(&activity.tracking),
         memory = activity.memory_bytes(unsent),
         events = if unsent > 0 { "rw" } else { "r" },

@@ -41,6 +41,7 @@ pub const LINES: &[Line] = &[
         "HOTKEYS START METRICS (1 | 2 | <int>) {CPU | NET} {COUNT <int> | SAMPLE <int> | SLOTS 1 1}",
     ),
     line("HOTKEYS START METRICS (1 CPU | 2 NET CPU) [COUNT 5] [DURATION (0 | 5000 | 1000001)]"),
+    line("HOTKEYS <junk>"),
     line("HOTKEYS STOP"),
     line("HOTKEYS RESET"),
     line("HOTKEYS GET").by(Shape),
