@@ -1,4 +1,6 @@
-use std::task::{Context, Waker};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::task::{Context, Wake, Waker};
 
 use super::*;
 use crate::settings::Settings;
@@ -42,6 +44,32 @@ fn replies_wait_for_the_writes_that_they_show_and_for_no_others() {
     assert_eq!(send(&mut writer, ""), ":1\r\n+PONG\r\n");
     assert_eq!(send(&mut other, ""), ":1\r\n");
     assert_eq!(send(&mut waiter, ""), "*2\r\n$4\r\nlist\r\n$1\r\nx\r\n");
+}
+
+#[derive(Default)]
+struct WakeCount(AtomicUsize);
+
+impl Wake for WakeCount {
+    fn wake(self: Arc<Self>) {
+        self.0.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+#[test]
+fn a_confirmation_wakes_only_the_clients_that_it_frees() {
+    let engine = Rig::new(Settings::default()).engine;
+    engine.confirm(Position(0));
+    let clients = [(); 3].map(|()| {
+        let (mut session, wakes) = (engine.connect(Peer::in_process()).unwrap(), Arc::default());
+        assert_eq!(session.serve(b"INCR n\r\n").consumed, 8);
+        let waker = Waker::from(Arc::<WakeCount>::clone(&wakes));
+        (0..2).for_each(|_| assert!(session.poll_held(&mut Context::from_waker(&waker)) > 0));
+        (engine.journal.position(), wakes, session)
+    });
+    for (client, expected) in [(0, [1, 0, 0]), (2, [1, 1, 1])] {
+        engine.confirm(clients[client].0);
+        assert_eq!(clients.each_ref().map(|it| it.1.0.load(Ordering::Relaxed)), expected);
+    }
 }
 
 #[test]
