@@ -9,6 +9,7 @@ use store_core::Key;
 use super::Cx;
 use super::batch::{Batch, Call};
 use crate::commands::admitted_as;
+use crate::conditions::Condition;
 use crate::routing::{Asking, Redirection};
 use crate::table::Command;
 use crate::{CmdError, Flag, Route, Routing, Spec};
@@ -174,6 +175,7 @@ impl Cx<'_> {
             Route::MigratingTo(_) if names_channels() => Ok(()),
             Route::MigratingTo(node) => match self.count_missing(keys) {
                 0 => Ok(()),
+                _ if self.may_lack_keys() => Err(Redirection::Unready),
                 missing if missing < keys.len() => Err(Redirection::Unstable),
                 _ => Err(Redirection::Ask { slot, node }),
             },
@@ -191,6 +193,13 @@ impl Cx<'_> {
                 Err(Redirection::Moved { slot, node })
             }
         }
+    }
+
+    /// An `ASK` for a key that is still to come would let the client write another on the target.
+    fn may_lack_keys(&self) -> bool {
+        [Condition::Loading, Condition::Fenced, Condition::TakingOver]
+            .into_iter()
+            .any(|condition| self.engine.conditions.has(condition))
     }
 
     #[inline(never)]

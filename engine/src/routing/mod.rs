@@ -155,6 +155,8 @@ pub(crate) enum Redirection {
     CrossSlot,
     /// Some of its keys have moved, and some have not.
     Unstable,
+    /// Its keys may have moved, or this node may not have all its data yet.
+    Unready,
     Unassigned,
     Down,
     DownForWrites,
@@ -173,6 +175,7 @@ impl Redirection {
             Self::Ask { slot, node } => return to("ASK", slot, node),
             Self::CrossSlot => "CROSSSLOT Keys in request don't hash to the same slot",
             Self::Unstable => "TRYAGAIN Multiple keys request during rehashing of slot",
+            Self::Unready => "LOADING This master cannot tell yet whether the keys have moved",
             Self::Unassigned => "CLUSTERDOWN Hash slot not served",
             Self::Down => "CLUSTERDOWN The cluster is down",
             Self::DownForWrites => "CLUSTERDOWN The cluster is down and only accepts read commands",
@@ -182,7 +185,9 @@ impl Redirection {
     /// What a script is told, which cannot go elsewhere.
     pub fn error_in_script(self, command: &str) -> CmdError {
         let attempt = match self {
-            Self::Moved { .. } | Self::Ask { .. } => "access a non local key in a cluster node",
+            Self::Moved { .. } | Self::Ask { .. } | Self::Unready => {
+                "access a non local key in a cluster node"
+            }
             Self::Unassigned => "access a slot not served",
             Self::Down => "execute a command while the cluster is down",
             Self::DownForWrites => "execute a write command while the cluster is down and readonly",

@@ -2,6 +2,7 @@
 
 use resp_proto::key_slot;
 
+use crate::conditions::Condition;
 use crate::settings::Settings;
 use crate::transcript::Rig;
 use crate::{ChannelKind, Route, Routing};
@@ -55,6 +56,17 @@ fn a_transaction_is_redirected_if_its_slot_moves_before_exec() {
     rig.check("a> MULTI | +OK \n a> SET b v | +QUEUED");
     reroute(&rig, Route::At(0), |_| ());
     rig.check("a> EXEC | -MOVED 3300 x:1 \n a> EXEC | -ERR EXEC without MULTI \n a> DBSIZE | :0");
+}
+
+#[test]
+fn a_master_that_may_lack_keys_does_not_say_that_they_have_moved() {
+    for condition in [Condition::Loading, Condition::Fenced, Condition::TakingOver] {
+        let mut rig = node(Route::MigratingTo(1));
+        rig.engine.conditions.set(condition, true);
+        rig.check("a> SET b v | -LOADING This master cannot tell yet whether the keys have moved");
+        rig.engine.conditions.set(condition, false);
+        rig.check("a> SET b v | -ASK 3300 y:2");
+    }
 }
 
 #[test]

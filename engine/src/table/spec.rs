@@ -94,7 +94,7 @@ pub enum Flag {
     RunsScript,
     /// Not shown: it is served in a slot that is on the move, wherever its keys are.
     MovesKeys,
-    /// Not shown: like a write, it needs a master that serves data, and may be in its stream.
+    /// Not shown: on a master it needs data to be served, like a write, and it may be in the stream.
     MovesSlots,
     /// Not shown: any node of a cluster serves it, whatever slots it names.
     Unrouted,

@@ -31,8 +31,12 @@ const fn varying(name: &'static str, arity: i32) -> Spec {
     report(name, arity).tips(VARIES)
 }
 
+/// A move ends when these find no keys, so a master that may lack some does not answer them.
 const fn of_keys(name: &'static str, arity: i32) -> Spec {
-    Spec::new(name, run_on_keys).arity(arity).flags(&[Flag::Stale]).scope(Scope::Walk)
+    Spec::new(name, run_on_keys)
+        .arity(arity)
+        .flags(&[Flag::Stale, Flag::MovesSlots])
+        .scope(Scope::Walk)
 }
 
 const fn for_admins(spec: Spec, arity: i32) -> Spec {
