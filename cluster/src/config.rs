@@ -5,7 +5,7 @@ use crate::{Address, Host, Millis};
 /// The bus port is this much above the client port, unless it is set.
 pub(crate) const BUS_PORT_OFFSET: u16 = 10000;
 
-/// Redis's `cluster-*` settings.
+/// Redis's `cluster-*` settings, and one of our own.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Config {
     /// Where others reach this node. With an empty host, they take the one that it connects from.
@@ -36,6 +36,8 @@ pub struct Config {
     pub replica_validity_factor: u64,
     /// How often a master pings its replicas, which is added to that time.
     pub replication_ping_period: Millis,
+    /// At most this many masters store the shards' in-sync sets. It is the same on every node.
+    pub max_arbiters: usize,
 }
 
 /// How redirections and `CLUSTER SLOTS` name a node.
@@ -69,6 +71,7 @@ impl Config {
             no_failover: false,
             replica_validity_factor: 10,
             replication_ping_period: 10_000,
+            max_arbiters: 64,
         }
     }
 
@@ -79,6 +82,7 @@ impl Config {
             node_timeout: bound(self.node_timeout),
             ping_interval: self.ping_interval.map(bound),
             replication_ping_period: bound(self.replication_ping_period),
+            max_arbiters: self.max_arbiters.max(1),
             ..self
         }
     }

@@ -25,14 +25,14 @@ impl Cluster {
     pub(crate) fn review_health(&mut self) {
         let troubled_voters = || self.troubled.iter().filter(|&&id| self.is_voter(id));
         let has_majority = self.slots.owners().len() - troubled_voters().count() >= self.quorum();
-        let is_covered = self.slots.assigned().ranges().eq([0..=SLOTS - 1])
+        let is_covered = self.slots.assigned().len() == usize::from(SLOTS)
             && !troubled_voters().any(|id| self.nodes[id].has_failed());
         self.health.out_of_touch_at = match has_majority {
             true => self.health.out_of_touch_at.filter(|&since| !self.has_caught_up(since)),
             false => Some(self.now),
         };
         let is_up = self.health.out_of_touch_at.is_none()
-            && self.failover.yielding.is_none()
+            && !self.is_yielding_empty()
             && !self.lacks_term()
             && (is_covered || !self.config.requires_full_coverage);
         if is_up != self.health.is_up {
@@ -47,7 +47,8 @@ impl Cluster {
         let has_spoken = |id| id == self.id() || self.nodes[&id].heard_at >= since;
         !self.is_voter(self.id())
             || self.now >= since + self.config.node_timeout.clamp(500, 5000)
-            || (self.replicas_of(self.id()).all(|replica| has_spoken(replica.id))
+            || (self.failover.disputes.are_settled()
+                && self.replicas_of(self.id()).all(|replica| has_spoken(replica.id))
                 && self.slots.owners().filter(|(id, _)| has_spoken(*id)).count() >= self.quorum())
     }
 }

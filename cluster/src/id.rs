@@ -2,9 +2,10 @@
 
 use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 /// Forty small letters and digits that name a node for life, or a shard: a master and its replicas.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Eq)]
 pub struct NodeId(pub(crate) [u8; 40]);
 
 impl NodeId {
@@ -22,13 +23,34 @@ impl NodeId {
     pub fn as_str(&self) -> &str {
         str::from_utf8(&self.0).expect("an id is ASCII")
     }
+
+    /// Ids are compared for every message, and comparing bytes would take a call.
+    #[inline]
+    fn word(&self, index: usize) -> u64 {
+        u64::from_be_bytes(self.0.as_chunks().0[index])
+    }
 }
 
-/// By their bytes, as Redis orders them. The first eight nearly always decide, and need no call.
+impl PartialEq for NodeId {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        (0..5).fold(0, |unlike, index| unlike | (self.word(index) ^ other.word(index))) == 0
+    }
+}
+
+impl Hash for NodeId {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64((0..5).fold(0u64, |sum, index| sum.rotate_left(13) ^ self.word(index)));
+    }
+}
+
+/// By their bytes, as Redis orders them.
 impl Ord for NodeId {
+    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        let head = |id: &Self| u64::from_be_bytes(id.0.as_chunks().0[0]);
-        head(self).cmp(&head(other)).then_with(|| self.0.cmp(&other.0))
+        let mut orders = (0..5).map(|index| self.word(index).cmp(&other.word(index)));
+        orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
     }
 }
 

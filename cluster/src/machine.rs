@@ -190,6 +190,7 @@ impl Cluster {
         self.tick_at = self.now + TICK_PERIOD;
         self.tend_peers();
         self.tend_handover();
+        self.pursue_disputes();
         if self.now >= self.chores_at {
             self.chores_at = self.now + CHORE_PERIOD;
             self.ping_someone();
@@ -222,8 +223,8 @@ impl Cluster {
             self.follow_masters_master();
             self.resume_imports();
             self.pursue_election();
-            self.review_yielding();
             self.pursue_mandate();
+            self.review_yielding();
             self.review_health();
             if take(&mut self.pending.announce) {
                 self.announce();

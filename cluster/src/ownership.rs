@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::bus::{Body, Claim, Header};
-use crate::node::Role;
+use crate::node::{Node, Role};
 use crate::{Action, Cluster, Epoch, LinkId, Millis, NodeId, Slot, SlotSet};
 
 /// This master's part in moving slots. A replica has its master's, for when it takes over.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Moves {
     /// Its slots whose keys are leaving, and where to.
     pub migrating: BTreeMap<Slot, NodeId>,
@@ -42,13 +42,14 @@ impl Cluster {
     /// owns. Those of others are marked as importing, for `redis-cli --cluster fix` to send home.
     pub fn account_for_keys(&mut self, with_keys: &SlotSet, now: Millis) {
         self.advance(now);
-        let strays = with_keys - self.slots.of(self.id());
+        let arriving = self.moves.importing.keys().copied().collect();
+        let strays = &(with_keys - self.slots.of(self.id())) - &arriving;
         if !self.me().is_master() || strays.is_empty() {
             return;
         }
         tracing::warn!("this node has keys in slots that are not its own: {strays}");
         for (owner, share) in self.slots.shares_of(&strays) {
-            share.iter().for_each(|slot| _ = self.moves.importing.entry(slot).or_insert(owner));
+            share.iter().for_each(|slot| _ = self.moves.importing.insert(slot, owner));
         }
         self.assign(&(&strays - self.slots.assigned()), Some(self.id()));
         self.note_own_change();
@@ -57,9 +58,8 @@ impl Cluster {
     pub(crate) fn assign(&mut self, slots: &SlotSet, owner: Option<NodeId>) {
         self.slots.assign(slots, owner);
         self.disowned = &self.disowned - slots;
-        // Under the promise, a master that has been replaced may yet be elected again as it is.
-        let may_succeed = !self.me().is_master() || self.is_bound();
-        let is_heir = |id| may_succeed && self.nodes[&id].shard == self.me().shard;
+        self.failover.disputes.withdraw(slots);
+        let is_heir = |id| !self.me().is_master() && self.nodes[&id].shard == self.me().shard;
         match owner.is_some_and(|id| id == self.id() || is_heir(id)) {
             true => self.moves.importing.retain(|&slot, _| !slots.contains(slot)),
             false => self.moves.migrating.retain(|&slot, _| !slots.contains(slot)),
@@ -72,11 +72,13 @@ impl Cluster {
         self.slots.of(id) - &self.disowned
     }
 
-    /// Takes in the role and the slots that a heartbeat gives.
-    pub(crate) fn hear_role(&mut self, header: &Header) {
+    /// Takes in the role and the slots that a header gives. Its message may name the sender's shard.
+    pub(crate) fn hear_role(&mut self, header: &Header, shard: Option<NodeId>) {
         let Header { sender, config_epoch: epoch, .. } = *header;
         let Some(master) = header.master.filter(|&master| master != sender) else {
-            self.hear_claim(sender, epoch, &header.slots, true);
+            shard.into_iter().for_each(|shard| self.set_shard(sender, shard));
+            let is_outsider = self.is_outsider(sender, &header.slots, shard.is_some());
+            self.hear_claim(sender, epoch, &header.slots, true, is_outsider);
             return self.resolve_collision(sender);
         };
         if self.is_voter(sender) {
@@ -100,12 +102,28 @@ impl Cluster {
         };
         let is_newer = claim.epoch > owner.epoch;
         if is_newer || (claim.epoch == owner.epoch && owner.is_master()) {
-            self.hear_claim(claim.owner, claim.epoch, &claim.slots, is_newer);
+            let is_outsider = self.is_outsider(claim.owner, &claim.slots, false);
+            self.hear_claim(claim.owner, claim.epoch, &claim.slots, is_newer, is_outsider);
         }
     }
 
+    /// Whether a claimant may be of another shard. It may have left this one unnoticed, and to follow
+    /// it then would lose the data.
+    fn is_outsider(&self, id: NodeId, claimed: &SlotSet, has_named_shard: bool) -> bool {
+        let claims_more = || !(claimed - self.slots.of(self.leader_of(self.me()).id)).is_empty();
+        self.nodes[&id].shard != self.me().shard
+            || (!has_named_shard && self.is_bound() && claims_more())
+    }
+
     /// If the claim `is_whole`, the owner has given up whatever it leaves out.
-    fn hear_claim(&mut self, owner: NodeId, epoch: Epoch, claimed: &SlotSet, is_whole: bool) {
+    fn hear_claim(
+        &mut self,
+        owner: NodeId,
+        epoch: Epoch,
+        claimed: &SlotSet,
+        is_whole: bool,
+        is_outsider: bool,
+    ) {
         self.set_role(owner, Role::Master);
         let known_epoch = self.nodes[&owner].epoch;
         if epoch > known_epoch {
@@ -119,20 +137,19 @@ impl Cluster {
         }
         let wanted = claimed - held;
         if is_whole && epoch >= known_epoch {
-            let mut dropped = held - claimed;
-            if self.master() == Some(owner) {
-                // A heartbeat can be overtaken on the pair's other link, and the stream cannot.
-                dropped = &dropped - &self.failover.masters_slots;
-            }
-            self.disowned = &(&self.disowned - held) | &dropped;
+            self.disowned = &(&self.disowned - held) | &(held - claimed);
         }
         let mut won = &wanted - self.slots.assigned();
         for (rival, share) in self.slots.shares_of(&wanted) {
+            if rival == self.id() && is_outsider && self.guards_slots() {
+                self.dispute(owner, epoch, &share);
+                continue;
+            }
             let is_beaten = self.nodes[&rival].epoch < epoch;
             won = &won | &if is_beaten { share } else { &share & &self.disowned };
         }
         if !won.is_empty() {
-            self.transfer(&won, owner);
+            self.transfer(&won, owner, is_outsider);
         }
         if epoch < known_epoch {
             self.disowned = &self.disowned | &won;
@@ -140,34 +157,39 @@ impl Cluster {
     }
 
     /// Gives slots to another master, and draws the consequences if they were this shard's.
-    fn transfer(&mut self, slots: &SlotSet, owner: NodeId) {
-        let leader = self.leader_of(self.me()).id;
+    pub(crate) fn transfer(&mut self, slots: &SlotSet, owner: NodeId, is_outsider: bool) {
+        let (leader, shard) = (self.leader_of(self.me()).id, self.me().shard);
         let lost = slots & self.slots.of(leader);
-        if owner == leader {
+        if leader == self.id() && !lost.is_empty() && !is_outsider && self.is_bound() {
+            self.give_way(owner);
+        } else if owner == leader {
             // This replica may have to stand by its master's imports.
             self.note_import(slots);
         }
         self.assign(slots, Some(owner));
-        self.redirect_moves(slots, owner);
-        if lost.is_empty() {
+        let taken = self.moves.importing.iter_mut().filter(|(slot, _)| slots.contains(**slot));
+        taken.for_each(|(_, source)| *source = owner);
+        self.redirect_moves();
+        if lost.is_empty() || self.master() == Some(owner) {
             return;
         }
-        let shard = self.me().shard;
-        let is_failover = self.nodes[&owner].shard == shard || *self.slots.of(owner) == lost;
+        let is_failover = !is_outsider || *self.slots.of(owner) == lost;
         let mut reopened = SlotSet::new();
         if leader == self.id() {
             tracing::info!("{} has taken over slots {lost}", self.nodes[&owner]);
             self.note_own_change();
-        }
-        if self.nodes[&owner].shard != shard && (leader == self.id() || self.is_bound()) {
-            reopened = self.reopen_imports(&lost, owner);
+            if is_outsider && !self.guards_slots() {
+                reopened = self.reopen_imports(&lost, owner);
+            }
         }
         let is_heir = |id: &NodeId| *id != leader && self.nodes[id].shard == shard;
         let heir = self.slots.owners().map(|(id, _)| id).find(is_heir);
-        // Under the promise, a successor has the keys of reopened moves too.
-        let is_succeeded = self.is_bound() && heir.is_some();
-        let must_stay =
-            leader == self.id() && !is_succeeded && self.moves.reopened().next().is_some();
+        let must_stay = match leader == self.id() {
+            true if is_outsider && self.guards_slots() => !self.moves.importing.is_empty(),
+            true => self.moves.reopened().next().is_some(),
+            // Its master may dispute the claim, and if that leaves, its replicas go with it.
+            false => is_outsider && self.is_bound(),
+        };
         if self.claimed_by(leader).is_empty() && !must_stay {
             let may_leave = is_failover || self.config.allows_replica_migration;
             // What it seemed to keep had only been moved while it was away.
@@ -199,6 +221,9 @@ impl Cluster {
 
     /// Ends such a move once the old owner lets go.
     pub(crate) fn resume_imports(&mut self) {
+        if self.moves.importing.is_empty() {
+            return;
+        }
         let is_free =
             |&slot: &Slot| self.disowned.contains(slot) || !self.slots.assigned().contains(slot);
         let released: SlotSet = self.moves.reopened().filter(is_free).collect();
@@ -219,28 +244,27 @@ impl Cluster {
         }
     }
 
-    /// Open moves go on with whoever has replaced the master at their other end.
-    fn redirect_moves(&mut self, taken: &SlotSet, owner: NodeId) {
-        for (_, source) in
-            self.moves.importing.iter_mut().filter(|(slot, _)| taken.contains(**slot))
-        {
-            *source = owner;
-        }
-        for target in self.moves.migrating.values_mut() {
-            if self.nodes[&*target].shard == self.nodes[&owner].shard
-                && self.slots.of(*target).is_empty()
-            {
-                *target = owner;
-            }
+    /// Open moves go on with whoever has replaced their target.
+    pub(crate) fn redirect_moves(&mut self) {
+        let successor = |(&slot, target): (&Slot, &NodeId)| {
+            let old = Some(&self.nodes[target]).filter(|old| self.claimed_by(old.id).is_empty())?;
+            let masters =
+                self.members().skip(1).filter(|it| it.is_master() && it.shard == old.shard);
+            let new = masters.max_by_key(|node| (self.is_voter(node.id), node.epoch))?;
+            (new.id != old.id).then_some((slot, new.id))
+        };
+        for (slot, target) in Vec::from_iter(self.moves.migrating.iter().filter_map(successor)) {
+            self.moves.migrating.insert(slot, target);
+            self.note_change();
         }
     }
 
-    /// Tells the sender of every later claim to the slots in its header.
-    pub(crate) fn correct(&mut self, link: LinkId, header: &Header) -> bool {
+    /// Tells the sender of every later claim to the slots in its header, and gives their owners.
+    pub(crate) fn correct(&mut self, link: LinkId, header: &Header) -> Vec<NodeId> {
         let leader = header.master.unwrap_or(header.sender);
         let is_current = |id| self.member(id).is_none_or(|node| node.epoch <= header.config_epoch);
         if is_current(leader) && *self.slots.of(leader) == header.slots {
-            return false;
+            return Vec::new();
         }
         let shares = self.slots.shares_of(&(&header.slots - &self.disowned));
         let mut later: Vec<_> = shares.into_iter().map(|(owner, _)| owner).collect();
@@ -250,7 +274,7 @@ impl Cluster {
                 Claim { owner, epoch: self.nodes[&owner].epoch, slots: self.claimed_by(owner) };
             self.send(vec![link], Body::Update(claim));
         }
-        !later.is_empty()
+        later
     }
 
     /// Of two masters in one epoch, that with the lower id moves on.
@@ -326,19 +350,50 @@ impl Cluster {
         }
     }
 
-    /// A master that keeps a slot or an import through its replica's promotion has become a shard of
-    /// its own.
-    pub(crate) fn leave_shard_of(&mut self, other: NodeId) {
-        let (me, other) = (self.me(), &self.nodes[&other]);
-        let has_keys = self.is_voter(me.id) || (me.is_master() && !self.moves.importing.is_empty());
-        if me.shard == other.shard && me.epoch < other.epoch && has_keys && self.is_voter(other.id)
-        {
-            self.failover.successor = Some((other.id, self.now));
-            let shard = NodeId::random(&mut self.rng);
-            self.set_shard(self.id(), shard);
-            self.inherit_moves();
-            self.resign();
-            self.note_own_change();
+    /// Draws the consequences if a master that has just named its shard has replaced another.
+    pub(crate) fn hear_shards_master(&mut self, id: NodeId) {
+        let new = &self.nodes[&id];
+        let is_replaced = |old: &Node| {
+            old.shard == new.shard
+                && old.epoch < new.epoch
+                && new.is_master()
+                && (self.is_voter(id) || (self.is_bound() && !self.is_voter(old.id)))
+        };
+        let is_ours = is_replaced(self.leader_of(self.me()));
+        // A claim that the dead one made in its last moment is not to hold up the slot's old owner.
+        let dead = self.troubled.iter().map(|id| &self.nodes[id]).filter(|it| it.has_failed());
+        for old in Vec::from_iter(dead.filter(|old| is_replaced(old)).map(|old| old.id)) {
+            self.disowned = &self.disowned | self.slots.of(old);
         }
+        self.redirect_moves();
+        match (is_ours, self.is_bound()) {
+            (true, true) => self.give_way(id),
+            (true, false) if self.may_have_keys() && self.is_voter(id) => self.leave_shard_to(id),
+            _ => {}
+        }
+    }
+
+    /// Whether this is a master that has slots, or is importing some.
+    pub(crate) fn may_have_keys(&self) -> bool {
+        self.is_voter(self.id()) || (self.me().is_master() && !self.moves.importing.is_empty())
+    }
+
+    /// Under the promise a successor has all that was acknowledged, so any slot that it does not
+    /// claim has left the shard. This node may yet be elected again as it is.
+    fn give_way(&mut self, successor: NodeId) {
+        if self.me().is_master() {
+            self.in_sync.legacy = Some(self.own_legacy());
+            self.assign(&self.slots.of(self.id()).clone(), None);
+        }
+        self.follow(successor);
+    }
+
+    /// Otherwise a master that keeps a slot or an import through its replica's promotion becomes a
+    /// shard of its own.
+    fn leave_shard_to(&mut self, successor: NodeId) {
+        self.failover.successor = Some((successor, self.now));
+        let shard = NodeId::random(&mut self.rng);
+        self.set_shard(self.id(), shard);
+        self.note_own_change();
     }
 }

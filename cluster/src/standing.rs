@@ -1,6 +1,7 @@
 //! What passes between the cluster and the server that holds the data.
 
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
 use crate::ownership::Moves;
 use crate::{Address, Cluster, Millis, NodeId, Slot};
@@ -47,10 +48,25 @@ pub enum Route {
 pub struct Progress {
     /// How much of the replication stream it has made or applied.
     pub offset: u64,
-    /// The [`Standing::master`] whose stream it is following, or has followed since the last report.
+    /// The [`Standing::master`] whose stream it is following, or has followed.
     pub following: Option<Address>,
+    /// How long ago that link was lost, unless it is up.
+    pub cut_off_for: Option<Millis>,
     /// It has adopted [`Standing::holds_writes`], so `offset` will not grow.
     pub holds_writes: bool,
+}
+
+impl Progress {
+    /// That of a server which goes by `standing`. `now` is on its replication's clock.
+    pub fn of(server: &replication::Standing, standing: &Standing, now: Duration) -> Self {
+        let lost_at = server.link_lost_at.filter(|_| !server.is_link_up);
+        Self {
+            offset: server.offset,
+            following: standing.master.filter(|_| server.is_link_up || lost_at.is_some()),
+            cut_off_for: lost_at.map(|at| now.saturating_sub(at).as_millis() as Millis),
+            holds_writes: standing.holds_writes,
+        }
+    }
 }
 
 impl Cluster {
@@ -82,13 +98,18 @@ impl Cluster {
     pub fn observe(&mut self, progress: Progress, now: Millis) {
         self.advance(now);
         let has_just_paused = progress.holds_writes && !self.progress.holds_writes;
-        if progress.following.is_some() && progress.following == self.source_of_data() {
-            self.failover.in_step_at = Some(now);
-        }
         (self.progress, self.pending.consult) = (progress, true);
+        if self.has_followed_master() {
+            let at = now.saturating_sub(self.progress.cut_off_for.unwrap_or(0));
+            self.failover.in_step_at = self.failover.in_step_at.max(Some(at));
+        }
         if has_just_paused {
             self.tend_handover();
         }
+    }
+
+    pub(crate) fn has_followed_master(&self) -> bool {
+        self.progress.following.is_some() && self.progress.following == self.source_of_data()
     }
 
     /// The offset that others rank this node by. One from another shard's stream would mislead.
@@ -101,7 +122,7 @@ impl Cluster {
         match self.master() {
             Some(master) => Some(self.member(master).map(|node| node.address).unwrap_or_default()),
             // Being a replica with no link keeps the real replicas from copying an empty server.
-            None => self.failover.yielding.as_ref().map(|_| Address::default()),
+            None => self.is_yielding_empty().then(Address::default),
         }
     }
 

@@ -68,6 +68,8 @@ pub(crate) struct Link {
     pub heard_at: Duration,
     /// When it last came up or went down.
     pub changed_at: Option<Duration>,
+    /// When it last went down. Unlike `changed_at`, no link to another master inherits it.
+    pub lost_at: Option<Duration>,
     /// Somebody has just asked for this master's data, whatever that is.
     pub is_newly_chosen: bool,
     failed_tries: u32,
@@ -91,6 +93,7 @@ impl Link {
             phase: Phase::Resting { until: now },
             heard_at: now,
             changed_at: None,
+            lost_at: None,
             is_newly_chosen: true,
             failed_tries: 0,
             wasted_syncs: 0,
@@ -383,7 +386,7 @@ impl Node {
         let Some(link) = &mut self.link else { return };
         reason.inspect(|reason| tracing::warn!("no link with master {}: {reason}", link.master));
         if link.is_up() {
-            link.changed_at = Some(now);
+            (link.changed_at, link.lost_at) = (Some(now), Some(now));
         }
         link.phase = Phase::Resting { until: now + wait };
         link.failed_tries = link.failed_tries.saturating_add(1);

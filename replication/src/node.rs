@@ -35,8 +35,8 @@ pub struct Standing {
     pub master: Option<Address>,
     /// It is following its master's stream.
     pub is_link_up: bool,
-    /// When that last changed, if it ever has.
-    pub link_changed_at: Option<Duration>,
+    /// When it last stopped following that master's, if it ever has.
+    pub link_lost_at: Option<Duration>,
     /// How much of the stream it has.
     pub offset: u64,
     /// Every write must go to [`Node::append`].
@@ -136,7 +136,7 @@ impl Node {
         Standing {
             master: self.link.as_ref().map(|link| link.master.clone()),
             is_link_up: self.link.as_ref().is_some_and(Link::is_up),
-            link_changed_at: self.link.as_ref().and_then(|link| link.changed_at),
+            link_lost_at: self.link.as_ref().and_then(|link| link.lost_at),
             offset: self.offset,
             wants_writes: self.link.is_none() && self.backlog.is_some(),
             holds_writes: self.holds_writes(),

@@ -116,6 +116,7 @@ fn header(prefix: &Prefix, sender: &Sender) -> Result<Header, Malformed> {
         is_forced: sender.marks & mark::FORCED != 0,
         reads_extensions: sender.marks & mark::EXTENSIONS != 0,
         knows_records: sender.own_mark == layout::KNOWS_RECORDS,
+        is_bound: sender.own_mark == layout::KNOWS_RECORDS && sender.is_bound == 1,
     })
 }
 

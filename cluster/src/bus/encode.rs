@@ -83,7 +83,7 @@ fn sender(header: &Header, extension_count: u16) -> Sender {
         marks: (u8::from(header.is_paused) * mark::PAUSED)
             | (u8::from(header.is_forced) * mark::FORCED)
             | (u8::from(header.reads_extensions) * mark::EXTENSIONS),
-        spare_marks: 0,
+        is_bound: u8::from(header.is_bound),
         own_mark: u8::from(header.knows_records) * layout::KNOWS_RECORDS,
     }
 }

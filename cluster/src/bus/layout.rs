@@ -78,7 +78,8 @@ pub struct Sender {
     pub flags: u16,
     pub is_down: u8,
     pub marks: u8,
-    pub spare_marks: u8,
+    /// 1 or 0, if `own_mark` is ours.
+    pub is_bound: u8,
     pub own_mark: u8,
 }
 

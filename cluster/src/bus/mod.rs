@@ -66,6 +66,8 @@ pub struct Header {
     pub reads_extensions: bool,
     /// It reads [`Note`]s, and respects in-sync sets. Redis and Valkey ignore this mark.
     pub knows_records: bool,
+    /// It is under the promise, so it takes over only if the votes show it to be a member.
+    pub is_bound: bool,
 }
 
 /// The bits that describe a node.
@@ -123,6 +125,15 @@ pub struct News {
     pub gossip: Vec<Gossip>,
     /// More about the sender.
     pub extensions: Vec<Extension>,
+}
+
+impl News {
+    pub(crate) fn shard(&self) -> Option<NodeId> {
+        self.extensions.iter().find_map(|extension| match extension {
+            Extension::Shard(shard) => Some(*shard),
+            _ => None,
+        })
+    }
 }
 
 /// The sender's view of another node.

@@ -29,6 +29,10 @@ pub enum Topic {
     Vote(Arbiter),
     /// A node of the shard answers the election of this term.
     Claim(Epoch, Claim),
+    /// A master asks which slots the receiver holds, since it is said to claim some of the sender's.
+    Question(u64),
+    /// The answer to the question of that number. The header has just those slots.
+    Held(u64),
 }
 
 impl Note {
@@ -42,6 +46,8 @@ impl Note {
             ["ask", epoch] => Topic::Ask(term(epoch)?),
             ["vote", arbiter] => Topic::Vote(Arbiter::parse(arbiter)?),
             ["claim", epoch, claim] => Topic::Claim(term(epoch)?, Claim::parse(claim)?),
+            ["question", number] => Topic::Question(number.parse().ok()?),
+            ["held", number] => Topic::Held(number.parse().ok()?),
             _ => return None,
         };
         Some(Self { shard: NodeId::parse(shard.as_bytes())?, topic })
@@ -57,6 +63,8 @@ impl fmt::Display for Note {
             Topic::Ask(term) => write!(f, "ask {term}"),
             Topic::Vote(arbiter) => write!(f, "vote {arbiter}"),
             Topic::Claim(term, claim) => write!(f, "claim {term} {claim}"),
+            Topic::Question(number) => write!(f, "question {number}"),
+            Topic::Held(number) => write!(f, "held {number}"),
         }
     }
 }

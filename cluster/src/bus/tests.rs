@@ -22,6 +22,7 @@ fn header() -> Header {
         is_forced: false,
         reads_extensions: true,
         knows_records: false,
+        is_bound: false,
     }
 }
 
@@ -50,6 +51,8 @@ fn samples(sender: NodeId, other: NodeId) -> Vec<Message> {
         Body::StartManualFailover,
         Body::Other(77),
         Body::InSync(Note { shard: other, topic: Topic::Ask(12) }),
+        Body::InSync(Note { shard: other, topic: Topic::Question(13) }),
+        Body::InSync(Note { shard: other, topic: Topic::Held(13) }),
     ];
     let master = Header { sender, ..header() };
     let replica = Header {
@@ -58,6 +61,7 @@ fn samples(sender: NodeId, other: NodeId) -> Vec<Message> {
         is_paused: true,
         is_forced: true,
         knows_records: true,
+        is_bound: true,
         ..master.clone()
     };
     let full = |body: Body| {

@@ -74,6 +74,7 @@ impl Cluster {
         let slot = slot(word)?;
         let is_mine = self.slots.of(self.id()).contains(slot);
         let (verb, args) = action.split_first().ok_or(Refusal::SetSlotUsage)?;
+        let mut is_repeated = false;
         match (&verb.to_ascii_lowercase()[..], args) {
             (b"migrating", [_]) if !is_mine => return Err(Refusal::NotOwner(slot)),
             (b"importing", [_]) if is_mine => return Err(Refusal::AlreadyOwner(slot)),
@@ -81,7 +82,9 @@ impl Cluster {
                 self.moves.migrating.insert(slot, self.partner(target, Refusal::UnknownPartner)?);
             }
             (b"importing", [source]) => {
-                self.moves.importing.insert(slot, self.partner(source, Refusal::UnknownPartner)?);
+                let source = self.partner(source, Refusal::UnknownPartner)?;
+                // A move that was reopened still has its keys nowhere else.
+                is_repeated = self.moves.importing.insert(slot, source).is_some();
             }
             (b"stable", []) => {
                 self.moves.migrating.remove(&slot);
@@ -102,7 +105,9 @@ impl Cluster {
             }
             _ => return Err(Refusal::SetSlotUsage),
         }
-        self.moves.imported = &self.moves.imported - &(slot..=slot).into();
+        if !is_repeated {
+            self.moves.imported = &self.moves.imported - &(slot..=slot).into();
+        }
         (self.pending.save, self.pending.adopt) = (true, true);
         Ok(())
     }
@@ -116,7 +121,7 @@ impl Cluster {
         if owner == me && is_import {
             self.bump_epoch();
             self.note_import(&slots);
-        } else if was_mine && !self.is_voter(me) && self.config.allows_replica_migration {
+        } else if was_mine && !self.may_have_keys() && self.config.allows_replica_migration {
             self.follow(owner);
         }
     }

@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use replication::in_sync::Record;
+
 use crate::bus::{Body, Header, Message};
 use crate::in_sync::{Ballot, Verdict};
 use crate::node::{Condition, Node};
@@ -51,7 +53,7 @@ impl Cluster {
     /// Asks for votes if it is time to.
     pub(crate) fn pursue_election(&mut self) {
         let is_forced = self.may_force_election();
-        let master = self.master_of(self.me()).filter(|master| self.is_voter(master.id));
+        let master = self.master_of(self.me()).filter(|master| self.is_replaceable(master.id));
         let is_needed =
             |master: &&Node| is_forced || (master.has_failed() && !self.config.no_failover);
         let Some(&Node { id: master, condition, .. }) = master.filter(is_needed) else {
@@ -96,18 +98,29 @@ impl Cluster {
         self.failover.election = Some(election);
     }
 
+    /// Whether a master has slots, or is this replica's and may be importing its first under the promise.
+    pub(crate) fn is_replaceable(&self, master: NodeId) -> bool {
+        self.is_voter(master) || (self.master() == Some(master) && self.is_bound())
+    }
+
     fn is_won(&self, round: &Round) -> bool {
         let ballot = round.ballot.as_ref().filter(|_| self.keeps_records());
         round.voters.len() >= self.quorum()
             && (self.may_overrule(ballot.and_then(Ballot::promise))
                 || match ballot.map_or(Verdict::Anyone, |ballot| self.verdict(ballot)) {
-                    Verdict::Anyone => self.has_recent_data(),
+                    Verdict::Anyone => {
+                        self.has_recent_data() && self.is_voter(self.leader_of(self.me()).id)
+                    }
                     verdict => verdict == Verdict::Won,
                 })
     }
 
     fn win(&mut self, round: Round, is_forced: bool) {
-        self.take_over(round.epoch);
+        // A member by name has its `nodes.conf`, even if it has lost its data.
+        let is_named = |it: &Record| it.members().any(|it| it.name() == self.id().as_str());
+        let record = round.ballot.as_ref().and_then(Ballot::promise);
+        let is_in_sync = record.is_some_and(|it| is_named(it) || (is_forced && self.is_agreed()));
+        self.take_over(round.epoch, is_in_sync);
         let is_needed = |it: &Ballot| is_forced || self.is_bound() || it.promise().is_some();
         if let Some(ballot) = round.ballot.filter(|it| self.keeps_records() && is_needed(it)) {
             self.appoint(&ballot);

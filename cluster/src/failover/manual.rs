@@ -54,7 +54,7 @@ impl Cluster {
             }
             Manner::Takeover => {
                 let epoch = self.start_term();
-                self.take_over(epoch);
+                self.take_over(epoch, false);
                 self.seize_mandate(epoch);
             }
         }
@@ -65,8 +65,7 @@ impl Cluster {
     pub(super) fn may_force_election(&self) -> bool {
         let request = self.failover.request.as_ref().filter(|request| self.now < request.until);
         // Without a link the two offsets may be of different streams.
-        let is_linked =
-            self.progress.following.is_some() && self.progress.following == self.source_of_data();
+        let is_linked = self.has_followed_master() && self.progress.cut_off_for.is_none();
         let request = request.filter(|request| is_linked || !request.is_agreed);
         request.and_then(|request| request.offset).is_some_and(|offset| self.offset() >= offset)
     }
@@ -74,8 +73,12 @@ impl Cluster {
     /// Whether the election may promote this replica although it is no member. An agreed one has all
     /// that its master has, unless that has restarted, and so is in a later term, unnoticed.
     pub(super) fn may_overrule(&self, record: Option<&Record>) -> bool {
-        let is_agreed = self.failover.request.as_ref().is_some_and(|request| request.is_agreed);
-        self.may_force_election() && (!is_agreed || record.is_none_or(|it| it.term <= self.term()))
+        self.may_force_election()
+            && (!self.is_agreed() || record.is_none_or(|it| it.term <= self.term()))
+    }
+
+    pub(super) fn is_agreed(&self) -> bool {
+        self.failover.request.as_ref().is_some_and(|request| request.is_agreed)
     }
 
     pub(crate) fn hear_pause(&mut self, header: &Header) {

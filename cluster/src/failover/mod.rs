@@ -12,10 +12,11 @@ mod voter;
 use std::collections::BTreeMap;
 
 pub(crate) use manual::Manner;
+pub(crate) use restart::Yielding;
 
-use crate::in_sync::{Ballot, Mandate};
+use crate::in_sync::{Ballot, Disputes, Mandate};
 use crate::node::Role;
-use crate::{Cluster, Epoch, Millis, NodeId, SlotSet};
+use crate::{Cluster, Epoch, Millis, NodeId};
 
 #[derive(Debug, Default)]
 pub(crate) struct Failover {
@@ -24,12 +25,13 @@ pub(crate) struct Failover {
     election: Option<candidate::Election>,
     request: Option<manual::Request>,
     handover: Option<manual::Handover>,
-    /// What its stream says that this replica's master has, and is not giving away.
-    pub masters_slots: SlotSet,
     /// The node that has replaced this master in all but a few slots, and when that was heard.
     pub successor: Option<(NodeId, Millis)>,
     pub mandate: Mandate,
-    pub yielding: Option<restart::Yielding>,
+    pub disputes: Disputes,
+    pub yielding: Option<Yielding>,
+    /// When a master that yields next says so.
+    remind_at: Millis,
     /// The master that this replica might move to, and since when it has had no replica.
     orphan: Option<(NodeId, Millis)>,
 
@@ -54,17 +56,14 @@ impl Failover {
 
 impl Cluster {
     /// Makes this replica the master of its shard's slots, as of `epoch`.
-    fn take_over(&mut self, epoch: Epoch) {
-        // The stream may have told of the end of an import that the bus has not.
-        let arriving = self.moves.importing.keys().copied().collect();
-        let arrived = &self.failover.masters_slots & &arriving;
-        let slots = &self.claimed_by(self.leader_of(self.me()).id) | &arrived;
-        tracing::warn!("this node is now the master of slots {slots}, in epoch {epoch}");
+    fn take_over(&mut self, epoch: Epoch, is_in_sync: bool) {
+        let old = self.leader_of(self.me()).id;
         self.set_role(self.id(), Role::Master);
         self.nodes[0].epoch = epoch;
-        self.assign(&slots, Some(self.id()));
-        self.inherit_moves();
         self.failover.stand_down(None);
+        self.inherit(old, is_in_sync);
+        let slots = self.slots.of(self.id());
+        tracing::warn!("this node is now the master of slots {slots}, in epoch {epoch}");
         self.note_own_change();
     }
 }

@@ -1,4 +1,4 @@
-//! A master that comes back without its data gives way to a replica that still has it.
+//! A master that may lack writes gives way to a replica that has them, by saying that it has failed.
 
 use crate::bus::Body;
 use crate::node::{Node, Role};
@@ -8,10 +8,13 @@ use crate::{Cluster, Millis};
 const MIN_PATIENCE: Millis = 5000;
 const REMINDER_PERIOD: Millis = 200;
 
-#[derive(Debug)]
-pub(crate) struct Yielding {
-    since: Millis,
-    remind_at: Millis,
+/// Why a master gives way.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Yielding {
+    /// It started at this time with no data.
+    Empty(Millis),
+    /// The votes for its mandate show that a replica has more.
+    Outranked,
 }
 
 impl Cluster {
@@ -20,31 +23,49 @@ impl Cluster {
     pub fn start_empty(&mut self, now: Millis) {
         self.advance(now);
         if self.is_voter(self.id()) {
-            self.failover.yielding = Some(Yielding { since: now, remind_at: now });
+            self.failover.yielding = Some(Yielding::Empty(now));
             self.pending.adopt = true;
             self.review_yielding();
         }
     }
 
+    pub(crate) fn is_yielding_empty(&self) -> bool {
+        matches!(self.failover.yielding, Some(Yielding::Empty(_)))
+    }
+
     pub(crate) fn review_yielding(&mut self) {
-        let Some(Yielding { since, remind_at }) = self.failover.yielding else { return };
-        let able =
-            || self.replicas_of(self.id()).filter(|node| node.is_working() && !node.no_failover);
-        let has_heir = able().any(|node| node.offset > 0);
-        let is_unheard = |node: &Node| node.heard_at < since;
+        let has_heir = match self.failover.yielding {
+            None => return,
+            Some(Yielding::Outranked) => true,
+            Some(Yielding::Empty(since)) => {
+                let has_heir = self.able_replicas().any(|node| node.offset > 0);
+                // A replica that has already taken over is a master by now, and so has ended this.
+                let is_hopeless = !has_heir && !self.may_have_unheard_heir(since);
+                if is_hopeless || self.now > since + MIN_PATIENCE.max(2 * self.config.node_timeout)
+                {
+                    (self.failover.yielding, self.pending.adopt) = (None, true);
+                    self.pending.settle = true;
+                    return;
+                }
+                has_heir
+            }
+        };
+        if has_heir && self.now >= self.failover.remind_at {
+            self.failover.remind_at = self.now + REMINDER_PERIOD;
+            self.broadcast(Body::Fail(self.id()));
+        }
+    }
+
+    fn able_replicas(&self) -> impl Iterator<Item = &Node> {
+        self.replicas_of(self.id()).filter(|node| node.is_working() && !node.no_failover)
+    }
+
+    fn may_have_unheard_heir(&self, since: Millis) -> bool {
         // A node that was last known to have no master and no slots may have become a replica since.
         let is_idle = |node: &&Node| {
             node.role == Role::Master && node.is_working() && !self.is_voter(node.id)
         };
-        let may_have_heir = able().chain(self.nodes.values().filter(is_idle)).any(is_unheard);
-        // A replica that has already taken over is a master by now, and so has ended this.
-        let is_hopeless = !has_heir && !may_have_heir;
-        if is_hopeless || self.now > since + MIN_PATIENCE.max(2 * self.config.node_timeout) {
-            (self.failover.yielding, self.pending.adopt) = (None, true);
-        } else if has_heir && self.now >= remind_at {
-            self.failover.yielding =
-                Some(Yielding { since, remind_at: self.now + REMINDER_PERIOD });
-            self.broadcast(Body::Fail(self.id()));
-        }
+        let idle = self.nodes.values().filter(is_idle);
+        self.able_replicas().chain(idle).any(|node| node.heard_at < since)
     }
 }

@@ -17,7 +17,7 @@ impl Cluster {
         }
         // Its last heartbeat may be older than its role.
         if request.master.is_some() {
-            self.hear_role(request);
+            self.hear_role(request, None);
         }
         let judged = self.judge(link, request).and_then(|master| {
             let is_granted = shard.is_none_or(|shard| self.send_vote(link, shard, epoch));
@@ -46,13 +46,12 @@ impl Cluster {
 
     /// Gives the master that the candidate may replace, or why it may not.
     fn judge(&mut self, link: LinkId, request: &Header) -> Result<NodeId, &'static str> {
-        if self.correct(link, request) {
+        if !self.correct(link, request).is_empty() {
             return Err("there is a later claim to its slots");
         }
         let candidate = &self.nodes[&request.sender];
         let master = self.master_of(candidate).ok_or("it is not a replica of a known master")?;
-        let is_yielding = master.id == self.id()
-            && (self.failover.yielding.is_some() || self.failover.mandate.is_yielding);
+        let is_yielding = master.id == self.id() && self.failover.yielding.is_some();
         let backs_rival = self.failover.votes_given.get(&master.id).is_some_and(|&(backed, at)| {
             backed != candidate.id && self.now < at + 2 * self.config.node_timeout
         });
@@ -64,8 +63,8 @@ impl Cluster {
             Ok(master.id)
         } else if !master.has_failed() && !is_yielding {
             Err("its master has not failed")
-        } else if backs_rival && self.promise_of(master.shard).is_none() {
-            // Under a record, the rival may have found that it is no member.
+        } else if backs_rival && !request.is_bound && self.promise_of(master.shard).is_none() {
+            // Under the promise the rival may be no member, even if no record has reached this node.
             Err("another replica of its master has just had this node's vote")
         } else {
             Ok(master.id)
@@ -128,12 +127,13 @@ mod tests {
     }
 
     #[test]
-    fn a_voter_keeps_to_one_replica_of_a_master_unless_another_is_forced() {
+    fn a_voter_keeps_to_one_replica_of_a_master_unless_another_is_forced_or_under_the_promise() {
         let mut voter = load(FILE).unwrap();
         assert!(ask(&mut voter, REPLICA, 5, |_| {}).is_some());
         assert_eq!(ask(&mut voter, RIVAL, 6, |_| {}), None);
         assert!(ask(&mut voter, REPLICA, 7, |_| {}).is_some());
         assert!(ask(&mut voter, RIVAL, 8, |header| header.is_forced = true).is_some());
+        assert!(ask(&mut voter, REPLICA, 9, |header| header.is_bound = true).is_some());
     }
 
     #[test]

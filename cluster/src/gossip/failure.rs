@@ -81,7 +81,7 @@ impl Cluster {
             Condition::Suspected => true,
             // An election that is under way gets the time to end.
             Condition::Failed(at) => {
-                !self.is_voter(id) || self.now > at + 2 * self.config.node_timeout
+                !self.is_replaceable(id) || self.now > at + 2 * self.config.node_timeout
             }
         };
         if is_cleared {

@@ -34,6 +34,7 @@ impl Cluster {
             is_forced: false,
             reads_extensions: true,
             knows_records: true,
+            is_bound: self.is_bound(),
         }
     }
 

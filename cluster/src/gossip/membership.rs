@@ -161,6 +161,8 @@ impl Cluster {
         self.close(link);
         self.close(inbound_link);
         self.assign(&self.slots.of(id).clone(), None);
+        self.redirect_moves();
+        self.failover.disputes.forget(id);
         self.moves.migrating.retain(|_, target| *target != id);
         self.moves.importing.retain(|_, source| *source != id);
         self.troubled.remove(&id);

@@ -56,7 +56,7 @@ impl Cluster {
         }
         match body {
             Body::Ping(news) | Body::Pong(news) | Body::Meet(news) => {
-                self.hear_role(header);
+                self.hear_role(header, news.shard());
                 if link.direction == Direction::Outbound && matches!(body, Body::Pong(_)) {
                     self.hear_answer(header.sender);
                 }
@@ -90,7 +90,7 @@ impl Cluster {
                 }
                 Extension::Shard(shard) if self.master_of(&self.nodes[&sender]).is_none() => {
                     self.set_shard(sender, *shard);
-                    self.leave_shard_of(sender);
+                    self.hear_shards_master(sender);
                 }
                 _ => {}
             }

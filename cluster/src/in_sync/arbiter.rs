@@ -2,6 +2,8 @@
 //!
 //! A node that has lost its slots goes on answering, since records name it until they are changed.
 
+use std::collections::HashSet;
+
 use replication::in_sync::{Arbiter, Record};
 
 use super::arbiter_id;
@@ -49,13 +51,10 @@ impl Cluster {
         }
     }
 
-    /// Takes in what a master's note shows of it. Says whether its claim to its slots holds.
+    /// Takes in what a master's note shows of it. Says whether it is not known to be replaced.
     fn hear_master_of(&mut self, shard: NodeId, link: LinkId, header: &Header) -> bool {
-        self.hear_role(header);
-        if self.nodes[&header.sender].is_master() {
-            self.set_shard(header.sender, shard);
-        }
-        !self.correct(link, header)
+        self.hear_role(header, Some(shard));
+        self.correct(link, header).iter().all(|rival| self.nodes[rival].shard != shard)
     }
 
     /// Says whether there was a vote to send.
@@ -90,7 +89,8 @@ impl Cluster {
 
     /// Forgets the shards that have no node left.
     pub(crate) fn prune_records(&mut self) {
-        let nodes = &self.nodes;
-        self.in_sync.arbiters.retain(|shard, _| nodes.values().any(|node| node.shard == *shard));
+        let shards =
+            HashSet::<_, ahash::RandomState>::from_iter(self.nodes.values().map(|node| node.shard));
+        self.in_sync.arbiters.retain(|shard, _| shards.contains(shard));
     }
 }

@@ -85,6 +85,9 @@ impl Cluster {
     }
 
     pub(crate) fn verdict(&self, ballot: &Ballot) -> Verdict {
+        if !self.has_quorum(ballot) {
+            return Verdict::Open;
+        }
         let find = |name: &str| NodeId::parse(name.as_bytes());
         let mut claims = ballot.claims.clone();
         let mut unable = BTreeSet::new();

@@ -16,7 +16,6 @@ pub struct Duty {
     appointment: Option<Record>,
     resigns: bool,
     ends_promise: bool,
-    keeps_records: bool,
     is_mixed: bool,
 }
 
@@ -34,8 +33,7 @@ impl Cluster {
         self.in_sync.answers.clear();
         let (master, stance) = (self.source_of_data(), self.stance());
         // A master's held replies must be given up before the promise that holds them ends.
-        let resigns = take(&mut self.failover.mandate.must_resign)
-            || (self.is_stranded() && stance == Some(Stance::Outbid));
+        let resigns = self.is_stranded() && stance == Some(Stance::Outbid);
         Duty {
             name: self.id(),
             master: master.map(|it| Address {
@@ -45,8 +43,7 @@ impl Cluster {
             appointment: self.failover.mandate.appointment.take(),
             resigns,
             ends_promise: has_left_shard || (self.is_stranded() && !resigns),
-            keeps_records: self.keeps_records(),
-            is_mixed: !self.in_sync.foreign.is_empty(),
+            is_mixed: !self.keeps_records(),
         }
     }
 
@@ -56,18 +53,19 @@ impl Cluster {
 
     /// This node's data is no longer to count in the shard that it was in.
     pub(crate) fn leave_promise(&mut self) {
-        self.in_sync.has_left_shard = true;
+        (self.in_sync.has_left_shard, self.in_sync.legacy) = (true, None);
         self.note_duty();
     }
 
-    pub(super) fn must_end_promise(&self, is_link_up: bool) -> bool {
-        self.is_stranded() || (self.is_bound() && !self.keeps_records() && !is_link_up)
+    pub(super) fn must_end_promise(&self, server: &Node) -> bool {
+        let is_on_its_own = || !server.standing(Duration::ZERO).is_link_up;
+        self.is_stranded() || (self.is_bound() && !self.keeps_records() && is_on_its_own())
     }
 
-    /// A master without slots is not replaced, and has no election to wait for.
+    /// Where nobody has slots, a master has no election to wait for.
     fn is_stranded(&self) -> bool {
         let needs_term = matches!(self.stance(), Some(Stance::Waiting | Stance::Outbid));
-        needs_term && self.me().is_master() && !self.is_voter(self.id())
+        needs_term && self.me().is_master() && !self.has_arbiters()
     }
 }
 
@@ -87,7 +85,7 @@ impl Duty {
         let is_on_its_own = !node.standing(now).is_link_up;
         if self.is_mixed && is_on_its_own {
             node.release();
-        } else if self.ends_promise || (!self.keeps_records && is_on_its_own) {
+        } else if self.ends_promise {
             match self.master {
                 Some(master) => _ = node.follow(master, now)?,
                 None => node.promote()?,

@@ -1,12 +1,13 @@
-//! A master's election of itself: to begin the promise, after a restart, or when its record cannot
-//! come to count. It gains a term, and neither its slots nor their epoch change.
+//! A master's election of itself: to begin the promise, after a restart, when its record cannot
+//! come to count, or to answer in a dispute. It gains a term, and neither its slots nor their epoch change.
 //!
 //! These votes are counted shard by shard, so all masters can ask at once.
 
 use replication::in_sync::{Arbiters, Record, Stance};
 
-use super::{Ballot, Posting, Verdict};
-use crate::bus::{Body, Topic};
+use super::{Ballot, Posting, Verdict, arbiter_id};
+use crate::bus::{Body, Note, Topic};
+use crate::failover::Yielding;
 use crate::node::Node;
 use crate::{Cluster, Epoch, Millis};
 
@@ -25,12 +26,8 @@ pub(crate) struct Mandate {
     pub(super) ballot: Option<Ballot>,
     /// The server has yet to be given this.
     pub(super) appointment: Option<Record>,
-    /// The server is first to give up its term, and the replies that it holds.
-    pub(super) must_resign: bool,
     /// This node leads whatever the records say, until one of its own counts.
     pub(super) is_forced: bool,
-    /// A replica has writes that this master may lack, and is to take over.
-    pub is_yielding: bool,
     opened_at: Millis,
     repeat_at: Millis,
     has_complained: bool,
@@ -47,7 +44,7 @@ impl Cluster {
     pub(crate) fn pursue_mandate(&mut self) {
         let ballot = self.failover.mandate.ballot.take();
         if !self.needs_mandate() {
-            self.failover.mandate.is_yielding = false;
+            self.failover.yielding.take_if(|cause| *cause == Yielding::Outranked);
             return;
         }
         let verdict = ballot.as_ref().map_or(Verdict::Open, |ballot| self.judge_mandate(ballot));
@@ -55,6 +52,8 @@ impl Cluster {
         let ballot = match ballot {
             Some(ballot) if matches!(verdict, Verdict::Won | Verdict::Anyone) => {
                 tracing::info!("this master leads its shard in term {}", ballot.term);
+                self.answer_questions(ballot.term);
+                self.failover.yielding = None;
                 return self.appoint(&ballot);
             }
             _ if self.now >= self.failover.mandate.opened_at + patience && self.reaches_most() => {
@@ -65,7 +64,7 @@ impl Cluster {
             }
             ballot => ballot,
         };
-        self.failover.mandate.is_yielding = verdict == Verdict::Lost;
+        self.failover.yielding = (verdict == Verdict::Lost).then_some(Yielding::Outranked);
         let mandate = &mut self.failover.mandate;
         if self.now >= mandate.opened_at + ROUND_TIMEOUT && !mandate.has_complained {
             mandate.has_complained = verdict.complain();
@@ -81,27 +80,32 @@ impl Cluster {
 
     /// Asks those that have not answered.
     fn canvass(&mut self, ballot: &Ballot, verdict: &Verdict) {
-        if *verdict == Verdict::Lost {
-            return self.broadcast(Body::Fail(self.id()));
-        }
-        let shard = self.me().shard;
+        let (shard, mut panel) = (self.me().shard, self.current_arbiters());
+        panel.extend(ballot.promise().into_iter().flat_map(Record::voters));
+        let may_vote = |id| !self.has_panel() || panel.contains(&arbiter_id(id));
         let is_awaited = |node: &Node| {
-            (*verdict == Verdict::Open && !ballot.voters.contains(&node.id))
+            (*verdict == Verdict::Open && !ballot.voters.contains(&node.id) && may_vote(node.id))
                 || (node.shard == shard && !ballot.claims.contains_key(&node.id))
         };
-        self.send_note(is_awaited, Topic::Ask(ballot.term));
+        let links = self.links_to(|node| node.knows_records && is_awaited(node));
+        self.send(links, Body::InSync(Note { shard, topic: Topic::Ask(ballot.term) }));
     }
 
     fn needs_mandate(&self) -> bool {
-        let is_able = self.is_voter(self.id())
+        // One without slots too, or it would promise nothing for the first keys that it imports.
+        let is_able = self.me().is_master()
+            && self.has_arbiters()
             && self.keeps_records()
-            && self.failover.yielding.is_none()
+            && !self.is_yielding_empty()
             && !self.is_handing_over()
             && !self.in_sync.has_duty;
         let pending = self.in_sync.posting.as_ref().filter(|posting| !posting.counts);
         let is_late = |posting: &Posting, patience| self.now >= posting.since + patience;
         match self.stance().filter(|_| is_able) {
             Some(Stance::Waiting) => true,
+            Some(Stance::Leading | Stance::Outbid) if self.failover.disputes.await_mandate() => {
+                true
+            }
             Some(Stance::Outbid) => pending.is_some_and(|it| is_late(it, REFUSAL_PATIENCE)),
             Some(Stance::Leading) => pending.is_some_and(|it| {
                 is_late(it, RECORD_PATIENCE)
@@ -124,7 +128,7 @@ impl Cluster {
                         <= node.awaited_since.unwrap_or(self.now) + self.config.node_timeout
                     && self.open_link(node).is_some())
         };
-        self.slots.owners().filter(|(id, _)| is_reached(&self.nodes[id])).count() >= self.quorum()
+        self.most_arbiters(|id| is_reached(&self.nodes[&id]))
     }
 
     fn judge_mandate(&self, ballot: &Ballot) -> Verdict {
@@ -133,7 +137,7 @@ impl Cluster {
             self.in_sync.claim.zip(ballot.promise()).is_some_and(|(claim, record)| {
                 claim.stance == Stance::Free && claim.term >= record.term
             });
-        if ballot.voters.iter().filter(|&&id| self.is_voter(id)).count() < self.quorum() {
+        if !self.has_quorum(ballot) {
             Verdict::Open
         } else if self.failover.mandate.is_forced || is_released {
             Verdict::Won
@@ -154,17 +158,6 @@ impl Cluster {
         if let Some(ballot) = self.open_ballot(term) {
             self.failover.mandate.is_forced = true;
             self.appoint(&ballot);
-        }
-    }
-
-    /// Has a master that has become a shard of its own start again, since its record is the old one's.
-    pub(crate) fn resign(&mut self) {
-        if self.is_bound() {
-            // Its successor has the keys of its imports, and may have passed them on.
-            (self.moves.importing, self.moves.imported) = Default::default();
-            self.failover.mandate =
-                Mandate { must_resign: true, is_forced: true, ..Mandate::default() };
-            self.note_duty();
         }
     }
 }

@@ -1,31 +1,33 @@
 //! The cluster's use of [`replication::in_sync`], so that a failover loses no acknowledged write.
 //!
-//! Each shard is a group, the masters that have slots are its [arbiter]s, and epochs are its terms.
+//! Each shard is a group, a [panel] of masters are its [arbiter]s, and epochs are its terms.
 //! A [ballot] decides who may lead, whether a replica asks or the master seeks a new [mandate].
 //! The server's replication is told of roles by a [duty], and of all else in [`Cluster::consult`].
-//! Open slot [moves] travel in the replication stream, so that members have them.
+//! Slots and their [moves] travel in the replication stream, so that members have them, and another
+//! shard's claim to one starts a [dispute].
 
 mod arbiter;
 mod ballot;
+mod dispute;
 mod duty;
 mod mandate;
 mod moves;
+mod panel;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::{replace, take};
 
 pub(crate) use ballot::{Ballot, Verdict};
+pub(crate) use dispute::Disputes;
 pub use duty::Duty;
 pub(crate) use mandate::Mandate;
+pub(crate) use moves::Legacy;
 use replication::in_sync::{Arbiter, ArbiterId, Arbiters, Claim, Record, Stance};
 
 use crate::bus::{Body, Header, Note, Topic};
 use crate::node::Node;
 use crate::{Cluster, Epoch, LinkId, Millis, NodeId};
 
-/// Every master stores every shard's list of arbiters, and each failover changes them all, so the
-/// cost grows with the square. A cluster with more masters is asynchronous.
-const MAX_ARBITERS: usize = 64;
 const PROPOSAL_PERIOD: Millis = 200;
 const CLOSE_WATCH: Millis = 20;
 /// For a record that counts already, to the arbiters that have missed it.
@@ -39,6 +41,8 @@ pub(crate) struct InSync {
     pub foreign: BTreeSet<NodeId>,
     /// The server has yet to hear that its term is of a shard that this node is no longer in.
     pub has_left_shard: bool,
+    /// What this replica would take over.
+    pub legacy: Option<Legacy>,
     /// What the server last said of itself. There is none until its data is loaded.
     claim: Option<Claim>,
     posting: Option<Posting>,
@@ -70,7 +74,9 @@ impl Cluster {
         for (id, arbiter) in take(&mut self.in_sync.answers) {
             server.hear_arbiter(id, &arbiter);
         }
-        server.set_arbiters(self.current_arbiters());
+        if server.record().is_some() && self.may_change_arbiters() {
+            server.set_arbiters(self.current_arbiters());
+        }
         self.in_sync.claim = Some(server.claim());
         // A term that is about to be given up may be another shard's.
         let is_leading = self.me().is_master() && !self.in_sync.has_duty;
@@ -78,7 +84,7 @@ impl Cluster {
             Some(record) => self.post(record, server.proposal().is_none()),
             None => self.in_sync.posting = None,
         }
-        if self.must_end_promise(server.standing(Default::default()).is_link_up) {
+        if self.must_end_promise(server) {
             self.note_duty();
         }
     }
@@ -102,7 +108,8 @@ impl Cluster {
             let voters = Arbiters::from_iter(record.voters());
             let lacks = |id| !posting.stored_by.contains(&id) && voters.contains(&arbiter_id(id));
             self.send_note(|node| lacks(node.id), Topic::Store(record.clone()));
-            if lacks(self.id()) {
+            // Even if it is no arbiter, so that it knows of its promise as soon as it starts.
+            if !posting.stored_by.contains(&self.id()) {
                 let stored = self.store(shard, record);
                 self.in_sync.posting = Some(posting);
                 return self.hear_stored(self.id(), stored);
@@ -130,6 +137,8 @@ impl Cluster {
         match *topic {
             Topic::Store(ref record) => self.hear_record(link, header, shard, record),
             Topic::Ask(term) => self.hear_mandate_request(link, header, shard, term),
+            Topic::Question(number) => self.hear_question(header, number),
+            Topic::Held(number) => self.hear_held(header, shard, number),
             Topic::Stored(ref arbiter) if is_ours => self.hear_stored(sender, arbiter.clone()),
             Topic::Vote(ref arbiter) if is_ours => {
                 let is_new = self.ballot().is_some_and(|ballot| ballot.add_vote(sender, arbiter));
@@ -168,7 +177,7 @@ impl Cluster {
 
     /// A Redis or Valkey node may vote, or stand, with no regard to any record.
     pub(crate) fn keeps_records(&self) -> bool {
-        self.in_sync.foreign.is_empty() && self.slots.owners().len() <= MAX_ARBITERS
+        self.in_sync.foreign.is_empty()
     }
 
     /// Ends every promise when records can no longer be kept.
@@ -181,10 +190,6 @@ impl Cluster {
         if is_off && !self.me().is_master() {
             self.forget_masters_moves();
         }
-    }
-
-    fn current_arbiters(&self) -> Arbiters {
-        self.slots.owners().map(|(id, _)| arbiter_id(id)).collect()
     }
 
     fn stance(&self) -> Option<Stance> {
@@ -206,6 +211,14 @@ impl Cluster {
         // While the server is loading, a master's own copy of its record tells.
         let has_record = || self.me().is_master() && self.promise_of(self.me().shard).is_some();
         self.in_sync.claim.map_or_else(has_record, |claim| claim.is_bound())
+    }
+
+    /// Whether this is a master that [disputes](dispute) claims to its slots. One without replicas
+    /// does too, since the failovers of others could take its keys.
+    pub(crate) fn guards_slots(&self) -> bool {
+        let is_willing =
+            self.stance().map_or_else(|| self.is_bound(), |it| it != Stance::Unwilling);
+        self.me().is_master() && self.keeps_records() && is_willing
     }
 
     /// Whether this is a master that serves nobody until it has won an election.

@@ -16,3 +16,5 @@ const IMPORTED_SLOTS: &str = "importedSlots";
 const RECORD: &str = "inSyncRecord";
 /// There until the server has given up its term in the shard that it has left.
 const LEFT_SHARD: &str = "hasLeftShard";
+/// The slots and moves of a replica's master, as its stream last gave them.
+const LEGACY: &str = "mastersSlots";

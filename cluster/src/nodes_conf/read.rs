@@ -5,8 +5,9 @@ use std::ops::RangeInclusive;
 
 use replication::in_sync::Arbiter;
 
-use super::{IMPORTED_SLOTS, LEFT_SHARD, RECORD};
+use super::{IMPORTED_SLOTS, LEFT_SHARD, LEGACY, RECORD};
 use crate::config::BUS_PORT_OFFSET;
+use crate::in_sync::Legacy;
 use crate::node::{Condition, Node, Role, plain_word};
 use crate::ownership::Moves;
 use crate::{Address, Cluster, Config, Epoch, Host, Millis, NodeId, SLOTS, Slot, SlotSet};
@@ -108,6 +109,10 @@ impl Cluster {
                 self.moves.imported = list.split(',').map(range).collect::<Parsed<_>>()?
             }
             [LEFT_SHARD, _] => self.leave_promise(),
+            [LEGACY, list] => {
+                let words = Vec::from_iter(list.split(',').filter(|word| !word.is_empty()));
+                self.in_sync.legacy = Some(Legacy::parse(&words)?);
+            }
             [RECORD, word] => {
                 let (shard, arbiter) = word.split_once('/').unwrap_or((word, ""));
                 let arbiter = Arbiter::parse(arbiter).ok_or_else(|| invalid("record", word))?;

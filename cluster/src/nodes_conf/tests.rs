@@ -32,6 +32,14 @@ fn a_file_reads_back_however_an_editor_saved_it() {
 }
 
 #[test]
+fn what_a_replica_would_take_over_reads_back() {
+    for legacy in [",", "0-9,12,[3->-<b>],[10-<-<e>],", ",[10-<-<b>],"] {
+        let file = FILE.replace("1-2,9", &format!("1-2,9 mastersSlots {legacy}"));
+        assert_eq!(load(&file).unwrap().nodes_conf(), with_ids(&file));
+    }
+}
+
+#[test]
 fn the_fields_of_valkey_and_the_addresses_of_old_versions_are_understood() {
     let file = "<a> :0@0,,availability-zone=z,client-ipv4=10.0.0.1,shard-id=<1> myself,master - 0 0 0 connected\n\
                 <b> 127.0.0.1:7001 master,fail? - 5 6 2 connected 1\nvars currentEpoch 0 lastVoteEpoch 0 new 1";

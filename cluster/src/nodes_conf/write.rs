@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use super::{IMPORTED_SLOTS, LEFT_SHARD, RECORD};
+use super::{IMPORTED_SLOTS, LEFT_SHARD, LEGACY, RECORD};
 use crate::node::{Condition, Node};
 use crate::{Address, Cluster};
 
@@ -28,6 +28,9 @@ impl Cluster {
         }
         if self.in_sync.has_left_shard {
             _ = write!(text, " {LEFT_SHARD} yes");
+        }
+        if let Some(legacy) = &self.in_sync.legacy {
+            _ = write!(text, " {LEGACY} {},", legacy.to_string().replace(' ', ","));
         }
         for (shard, arbiter) in &self.in_sync.arbiters {
             _ = write!(text, "\nvars {RECORD} {shard}/{arbiter}");

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::sync::LazyLock;
 
 use super::{Slot, SlotSet};
 use crate::NodeId;
@@ -23,8 +24,8 @@ impl SlotMap {
 
     /// The slots of one node.
     pub fn of(&self, id: NodeId) -> &SlotSet {
-        static NONE: SlotSet = SlotSet::new();
-        self.owners.get(&id).unwrap_or(&NONE)
+        static NONE: LazyLock<SlotSet> = LazyLock::new(SlotSet::new);
+        self.owners.get(&id).unwrap_or_else(|| &NONE)
     }
 
     /// The slots that have an owner.

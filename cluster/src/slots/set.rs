@@ -3,22 +3,27 @@
 use std::fmt;
 use std::ops::{BitAnd, BitOr, RangeInclusive, Sub};
 
+use smallvec::SmallVec;
+
 use super::{SLOTS, Slot};
 
 /// A set as the bus carries it, with slot 0 in the lowest bit of the first byte.
 pub(crate) type Bitmap = [u8; SLOTS as usize / 8];
 
+/// Eight ranges need no allocation.
+type Edges = SmallVec<[Slot; 16]>;
+
 /// A set of slots. `|`, `&` and `-` on references give union, intersection and difference.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct SlotSet {
     /// Rising. Each range's first slot, and then the slot after its last.
-    edges: Vec<Slot>,
+    edges: Edges,
 }
 
 impl SlotSet {
     /// No slots.
-    pub const fn new() -> Self {
-        Self { edges: Vec::new() }
+    pub fn new() -> Self {
+        Self::default()
     }
 
     /// Whether it has no slots.
@@ -46,13 +51,18 @@ impl SlotSet {
         self.ranges().flatten()
     }
 
-    fn combine(&self, other: &Self, keeps: fn(bool, bool) -> bool) -> Self {
-        let (mut edges, mut left, mut right) = (Vec::new(), 0, 0);
+    fn combine(&self, other: &Self, keeps: impl Fn(bool, bool) -> bool) -> Self {
+        let (mut edges, mut left, mut right) = (Edges::new(), 0, 0);
+        let at = |edges: &[Slot], index| edges.get(index).copied().unwrap_or(Slot::MAX);
+        let (ours, theirs) = (&self.edges[..], &other.edges[..]);
         loop {
-            let next = [self.edges.get(left), other.edges.get(right)];
-            let Some(&edge) = next.into_iter().flatten().min() else { return Self { edges } };
-            left += usize::from(next[0] == Some(&edge));
-            right += usize::from(next[1] == Some(&edge));
+            let next = [at(ours, left), at(theirs, right)];
+            let edge = next[0].min(next[1]);
+            if edge == Slot::MAX {
+                return Self { edges };
+            }
+            left += usize::from(next[0] == edge);
+            right += usize::from(next[1] == edge);
             if keeps(left % 2 == 1, right % 2 == 1) != (edges.len() % 2 == 1) {
                 edges.push(edge);
             }
@@ -60,7 +70,7 @@ impl SlotSet {
     }
 
     pub(crate) fn from_bitmap(bitmap: &Bitmap) -> Self {
-        let (mut edges, mut carry) = (Vec::new(), 0);
+        let (mut edges, mut carry) = (Edges::new(), 0);
         for (first, bytes) in (0..).step_by(64).zip(bitmap.as_chunks().0) {
             let word = u64::from_le_bytes(*bytes);
             let mut changes = word ^ (word << 1 | carry);
@@ -122,7 +132,7 @@ impl FromIterator<RangeInclusive<Slot>> for SlotSet {
             |range: RangeInclusive<Slot>| (*range.start(), (SLOTS - 1).min(*range.end()) + 1);
         let mut ranges: Vec<_> = ranges.into_iter().map(bounds).collect();
         ranges.sort_unstable();
-        let mut edges: Vec<Slot> = Vec::new();
+        let mut edges = Edges::new();
         for (start, end) in ranges.into_iter().filter(|(start, end)| start < end) {
             match edges.last_mut() {
                 Some(last) if *last >= start => *last = end.max(*last),

@@ -1,16 +1,18 @@
 //! Clients write to clusters that have real replication, and no write that they were told of is lost.
 
+mod slots;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use cluster::{Millis, Route, SLOTS, Slot};
+use cluster::{Config, Millis, Route, SLOTS, Slot};
 use replication::in_sync::Stance;
 use simulator::{Fault, FaultKind, Faults, run_seeds};
 
 use crate::TIMEOUT;
 use crate::checks::Ledger;
 use crate::world::server::{Key, Server};
-use crate::world::{World, place_of};
+use crate::world::{Machine, World, place_of};
 
 /// The slots that have keys. None is a shard's first, by which the shard is known.
 const BUSY_SLOTS: [Slot; 3] = [1, 8000, 16000];
@@ -29,6 +31,8 @@ enum Reply {
 struct Trial {
     world: World<Ledger>,
     masters: usize,
+    /// The id of one more shard, which has no slot until it is given the first busy one for good.
+    newcomer: Option<String>,
     awaited: BTreeMap<u64, Reply>,
     tickets: u64,
     acknowledged: Vec<(Key, u64)>,
@@ -36,7 +40,18 @@ struct Trial {
     homes: BTreeMap<Slot, usize>,
     /// A slot on its way between two shards.
     open_move: Option<(Slot, usize, usize)>,
+    /// The source has said that it is migrating, and then that no key is left.
+    has_moved_keys: bool,
     moves: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Shape {
+    Plain,
+    /// Only three masters are arbiters.
+    Panel,
+    /// The last two nodes are a shard without slots.
+    Growing,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -48,17 +63,45 @@ struct Harm {
 
 impl Trial {
     fn new(seed: u64, masters: usize, nodes: usize, is_async: bool) -> Self {
+        Self::shaped(seed, masters, nodes, is_async, Shape::Plain)
+    }
+
+    fn shaped(seed: u64, masters: usize, nodes: usize, is_async: bool, shape: Shape) -> Self {
         // A replica waits this long for a master that has lost power while they shook hands.
         let timeout = Duration::from_secs(15);
-        let config = replication::Config { is_async, timeout, ..Default::default() };
-        let mut world = World::with_data(seed, nodes, TIMEOUT, Ledger::default(), Some(config));
+        let replication = replication::Config { is_async, timeout, ..Default::default() };
+        let mut config = Config { node_timeout: TIMEOUT, ..Config::on_port(0) };
+        if shape == Shape::Panel {
+            config.max_arbiters = 3;
+        }
+        let mut world = World::with_data(seed, nodes, config, Ledger::default(), Some(replication));
         world.create(masters);
+        let newcomer = (shape == Shape::Growing).then(|| {
+            let [master, replica] = [nodes - 2, nodes - 1];
+            world.command(master, "RESET").unwrap();
+            (0..master).chain([replica]).for_each(|node| world.meet(master, node));
+            world.run_for(100);
+            world.command(replica, &format!("REPLICATE {}", world.id(master))).unwrap();
+            world.command(master, "MYSHARDID").unwrap()
+        });
         world.converge(5 * TIMEOUT);
         world.run_for(2 * TIMEOUT);
         let (awaited, tickets, acknowledged, open_move, moves) = Default::default();
         let homes =
             BUSY_SLOTS.map(|slot| (slot, usize::from(slot) * masters / usize::from(SLOTS))).into();
-        Self { world, masters, awaited, tickets, acknowledged, homes, open_move, moves }
+        let has_moved_keys = false;
+        Self {
+            world,
+            masters,
+            newcomer,
+            awaited,
+            tickets,
+            acknowledged,
+            homes,
+            open_move,
+            has_moved_keys,
+            moves,
+        }
     }
 
     fn server(&self, node: usize) -> Option<&Server> {
@@ -122,9 +165,9 @@ impl Trial {
                 for ticket in server.map(|it| std::mem::take(&mut it.replied)).unwrap_or_default() {
                     match self.awaited.remove(&ticket).unwrap() {
                         Reply::Written(key) => {
-                            self.world
-                                .sim
-                                .trace(format_args!("node {node} acknowledges write {ticket}"));
+                            self.world.sim.trace(format_args!(
+                                "node {node} acknowledges write {ticket} to {key:?}"
+                            ));
                             self.acknowledged.push((key, ticket))
                         }
                         Reply::Ask(key, target) => self.write(target, key, true),
@@ -155,7 +198,9 @@ impl Trial {
         self.server(node).filter(|server| server.is_serving())?;
         self.world.machines[node].server.as_mut()?.told = None;
         self.world.command(node, &format!("SETSLOT {words}")).ok()?;
-        self.call(node, None, |_| ())
+        self.call(node, None, |_| ())?;
+        self.world.sim.trace(format_args!("node {node} answers its SETSLOT"));
+        Some(())
     }
 
     /// The node with the newest claim to a slot.
@@ -168,35 +213,66 @@ impl Trial {
         nodes.max_by_key(|&node| self.world.cluster(node).config_epoch())
     }
 
-    fn master_of(&self, shard: usize) -> Option<usize> {
-        self.owner((shard * usize::from(SLOTS) / self.masters) as Slot)
+    fn master_of(&mut self, shard: usize) -> Option<usize> {
+        if shard < self.masters {
+            return self.owner((shard * usize::from(SLOTS) / self.masters) as Slot);
+        }
+        let mut nodes = Vec::from_iter(0..self.world.machines.len());
+        nodes.retain(|&node| {
+            self.server(node).is_some()
+                && self.world.cluster(node).master().is_none()
+                && self.world.command(node, "MYSHARDID").ok() == self.newcomer
+        });
+        nodes.into_iter().max_by_key(|&node| self.world.cluster(node).config_epoch())
+    }
+
+    fn plan_move(&mut self) -> Option<(Slot, usize, usize)> {
+        let (mut rng, first) = (self.world.sim.rng().fork(), BUSY_SLOTS[0]);
+        if self.newcomer.is_some() && self.homes[&first] < self.masters {
+            return Some((first, self.homes[&first], self.masters));
+        }
+        let is_growing = usize::from(self.newcomer.is_some());
+        let (slot, shards) = (BUSY_SLOTS[rng.usize(is_growing..3)], self.masters + is_growing);
+        let from = self.homes[&slot];
+        Some((slot, from, (from + rng.usize(1..shards)) % shards))
     }
 
     /// Begins a move, or takes it up with the masters of the day.
     fn move_slot(&mut self) -> Option<()> {
         if self.open_move.is_none() {
-            let mut rng = self.world.sim.rng().fork();
-            let slot = BUSY_SLOTS[rng.usize(..3)];
-            let from = self.homes[&slot];
-            self.open_move = Some((slot, from, (from + rng.usize(1..self.masters)) % self.masters));
+            (self.open_move, self.has_moved_keys) = (self.plan_move(), false);
         }
         let (slot, from, to) = self.open_move?;
         let (source, target) = (self.master_of(from)?, self.master_of(to)?);
         let (source_id, target_id) = (self.world.id(source), self.world.id(target));
-        if self.world.cluster(target).slots().owner(slot) != Some(target_id) {
+        if !self.has_moved_keys || self.world.cluster(target).slots().owner(slot) != Some(target_id)
+        {
             let has_it = self.world.cluster(source).slots().owner(slot) == Some(source_id);
             self.set_slot(target, format!("{slot} IMPORTING {source_id}"))?;
-            // A source with keys that does not own the slot just now refuses, as it would redis-cli.
-            if has_it || self.server(source)?.data.keys().any(|key| key.0 == slot) {
+            // A source that has been replaced may show neither the slot nor its keys.
+            if has_it || !self.has_moved_keys {
                 self.set_slot(source, format!("{slot} MIGRATING {target_id}"))?;
                 self.move_keys(slot, source, target)?;
+                self.has_moved_keys = true;
             }
         }
         self.set_slot(target, format!("{slot} NODE {target_id}"))?;
-        self.set_slot(source, format!("{slot} NODE {target_id}"))?;
+        // The source can learn it from the bus, and some operators leave it to.
+        if self.world.sim.rng().u8(..4) > 0 || !self.lets_go(source, slot) {
+            self.set_slot(source, format!("{slot} NODE {target_id}"))?;
+        }
         self.homes.insert(slot, to);
         (self.open_move, self.moves) = (None, self.moves + 1);
         Some(())
+    }
+
+    /// Whether a source gives up the slot by itself within a second, and its members know.
+    fn lets_go(&mut self, source: usize, slot: Slot) -> bool {
+        let has_let_go = (0..50).any(|_| {
+            self.run_for(20, None);
+            matches!(self.route(source, slot), Some(Route::Other(_)))
+        });
+        has_let_go && self.call(source, None, |server| server.set((slot, LISTS), &[])).is_some()
     }
 
     fn move_keys(&mut self, slot: Slot, source: usize, target: usize) -> Option<()> {
@@ -206,6 +282,7 @@ impl Trial {
                 return Some(());
             };
             let list = list.clone();
+            self.world.sim.trace(format_args!("MIGRATE {key:?} from node {source} to {target}"));
             self.world.machines[target].standing.importing.contains(&slot).then_some(())?;
             self.call(target, Some(key), |server| server.set(key, &list))?;
             self.call(source, None, |server| server.set(key, &[]))?;
@@ -306,7 +383,12 @@ impl Trial {
 
 fn random_trial(seed: u64, is_async: bool) -> Trial {
     let (masters, spares) = (3 + seed as usize % 2, [0, 1, 3][seed as usize / 2 % 3]);
-    let mut trial = Trial::new(seed, masters, 2 * masters + spares, is_async);
+    let (shape, nodes) = match seed % 7 {
+        0 if masters > 3 => (Shape::Panel, 2 * masters + spares),
+        1 => (Shape::Growing, 2 * masters + 2),
+        _ => (Shape::Plain, 2 * masters + spares),
+    };
+    let mut trial = Trial::shaped(seed, masters, nodes, is_async, shape);
     trial.world.sim.set_delay(0..=[2, 30, 2, 100][seed as usize / 6 % 4]);
     trial.suffer(15 * TIMEOUT, !is_async && !seed.is_multiple_of(5));
     trial
@@ -415,15 +497,28 @@ fn a_replica_that_migrates_becomes_a_member_of_a_shard_with_an_earlier_term() {
 }
 
 #[test]
-fn a_promoted_replica_goes_on_with_its_masters_move() {
-    for (master, arrow, other) in [(0, "->-", 1), (1, "-<-", 0)] {
-        let mut trial = Trial::new(6, 3, 6, false);
-        trial.set_slot(1, format!("1 IMPORTING {}", trial.world.id(0))).unwrap();
-        trial.set_slot(0, format!("1 MIGRATING {}", trial.world.id(1))).unwrap();
-        trial.inject(Fault::Kill, [master, master + 3]);
-        trial.inject(Fault::Restart, [master + 3]);
-        trial.run_for(3 * TIMEOUT, None);
-        let expected = format!("[1{arrow}{}]", trial.world.id(other));
-        assert!(trial.world.command(master + 3, "NODES").unwrap().contains(&expected));
+fn only_the_panel_stores_records_and_any_shard_fails_over() {
+    for master in 0..5 {
+        let mut trial = Trial::shaped(6, 5, 10, false, Shape::Panel);
+        let stores_all = |it: &&Machine| it.file.matches("/in-sync/").count() == 5;
+        assert_eq!(trial.world.machines.iter().filter(stores_all).count(), 3);
+        trial.inject(Fault::Kill, [master]);
+        trial.run_for(TIMEOUT + 200, None);
+        assert!(trial.world.serves(master + 5));
+        trial.inject(Fault::RestartEmpty, [master]);
+        assert_eq!(trial.harm(), Harm::default());
     }
+}
+
+#[test]
+fn a_replica_takes_over_although_its_link_was_up_only_between_two_ticks() {
+    let mut trial = Trial::new(7, 3, 6, true);
+    trial.inject(Fault::Kill, [3]);
+    trial.inject(Fault::Restart, [3]);
+    trial.world.run_for(0);
+    trial.world.wait_for("the link", TIMEOUT, |world| {
+        world.machines[3].server.as_ref().unwrap().node.standing(Duration::ZERO).is_link_up
+    });
+    trial.inject(Fault::Kill, [0]);
+    assert!(trial.await_master(&[3], 2 * TIMEOUT).is_some());
 }

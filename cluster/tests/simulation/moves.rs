@@ -48,6 +48,8 @@ fn a_target_keeps_its_keys_when_the_source_reaches_a_later_epoch_before_it_hears
     world.run_for(500);
     assert_eq!(world.cluster(1).slots().owner(0), Some(world.id(0)));
     assert!(world.machines[1].dropped.is_empty() && world.machines[1].standing.importing == [0]);
+    // An operator who begins again does not make the target forget.
+    world.set_slot(1, "IMPORTING", 0);
     world.set_slot(0, "NODE", 1);
     world.converge(TIMEOUT);
     assert_eq!(world.cluster(2).slots().owner(0), Some(world.id(1)));

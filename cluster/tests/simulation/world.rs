@@ -5,10 +5,11 @@
 pub mod server;
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::net::{IpAddr, Ipv4Addr};
 use std::rc::Rc;
 
-use cluster::bus::Message;
+use cluster::bus::{Body, Message};
 use cluster::{Action, Cluster, Config, LinkId, Millis, NoKeys, NodeId, Progress, Refusal};
 use cluster::{SLOTS, SlotSet, Standing};
 use replication::in_sync::Memo;
@@ -42,6 +43,8 @@ pub struct Machine {
     data_files: Option<(Memo, Data)>,
     /// Its disk says that it has written, and has not.
     pub skips_saves: bool,
+    /// How many it has skipped.
+    pub saves: usize,
     /// It comes back from a crash without its keys.
     pub is_volatile: bool,
     pub standing: Standing,
@@ -58,27 +61,35 @@ pub struct World<W> {
     pub sim: Network,
     pub machines: Vec<Machine>,
     pub watcher: W,
-    node_timeout: Millis,
+    /// Notes count towards the traffic. Writing them out to measure them is slow.
+    pub measures_notes: bool,
+    config: Config,
     replication: Option<replication::Config>,
 }
 
 impl<W: Watcher> World<W> {
     /// Nodes that have started, and do not know each other.
     pub fn new(seed: u64, nodes: usize, node_timeout: Millis, watcher: W) -> Self {
-        Self::with_data(seed, nodes, node_timeout, watcher, None)
+        Self::with_data(seed, nodes, Config { node_timeout, ..Config::on_port(0) }, watcher, None)
     }
 
     /// Like [`Self::new`], with a [`Server`] for each if there are settings for its replication.
     pub fn with_data(
         seed: u64,
         nodes: usize,
-        node_timeout: Millis,
+        config: Config,
         watcher: W,
         replication: Option<replication::Config>,
     ) -> Self {
         let machines = (0..nodes).map(|_| Machine::default()).collect();
-        let mut world =
-            Self { sim: Sim::new(seed, nodes), machines, watcher, node_timeout, replication };
+        let mut world = Self {
+            sim: Sim::new(seed, nodes),
+            machines,
+            watcher,
+            measures_notes: false,
+            config,
+            replication,
+        };
         world.run_for(0);
         world
     }
@@ -107,8 +118,18 @@ impl<W: Watcher> World<W> {
         forming
     }
 
+    /// Gives a [`Server`] to each node, which is much quicker once a large cluster has formed.
+    #[allow(dead_code, reason = "the `scale` example uses it")]
+    pub fn start_servers(&mut self, config: replication::Config) {
+        for node in 0..self.machines.len() {
+            let (seed, machine) = (self.sim.rng().u64(..), &mut self.machines[node]);
+            let server = machine.server.insert(Server::new(config.clone(), seed, None, None));
+            machine.standing = adopt(machine.cluster.as_mut().unwrap(), server, &self.sim);
+        }
+    }
+
     pub fn config_of(&self, node: usize) -> Config {
-        Config { node_timeout: self.node_timeout, ..Config::on_port(FIRST_PORT + node as u16) }
+        Config { address: Config::on_port(FIRST_PORT + node as u16).address, ..self.config.clone() }
     }
 
     pub fn meet(&mut self, node: usize, other: usize) {
@@ -226,7 +247,7 @@ impl<W: Watcher> World<W> {
                     Some(server) => {
                         server.node.tick(time(&self.sim));
                         server.node.ping_if_due(time(&self.sim));
-                        progress(server, &machine.standing)
+                        progress(server, &machine.standing, &self.sim)
                     }
                     None => self.replicate(node),
                 };
@@ -271,6 +292,8 @@ impl<W: Watcher> World<W> {
         if machine.is_volatile || machine.server.as_ref().is_some_and(|it| it.data.is_empty()) {
             machine.offset = 0;
             cluster.start_empty(now);
+        } else if let Some(server) = &machine.server {
+            cluster.account_for_keys(&server.data.keys().map(|key| key.0).collect(), now);
         }
         self.carry_out(node);
     }
@@ -293,7 +316,7 @@ impl<W: Watcher> World<W> {
         });
         let offset = self.machines[source.unwrap_or(node)].offset;
         self.machines[node].offset = offset;
-        Progress { offset, following: source.and(master), holds_writes }
+        Progress { offset, following: source.and(master), cut_off_for: None, holds_writes }
     }
 
     fn carry_out(&mut self, node: usize) {
@@ -301,8 +324,11 @@ impl<W: Watcher> World<W> {
         let cluster = machine.cluster.as_mut().unwrap();
         while let Some(action) = cluster.poll() {
             match action {
-                Action::Save if machine.skips_saves => {}
-                Action::Save => machine.file = cluster.nodes_conf(),
+                Action::Save if machine.skips_saves => machine.saves += 1,
+                Action::Save => {
+                    machine.file = cluster.nodes_conf();
+                    sim.trace(format_args!("node {node} saves {}", Own(&machine.file)));
+                }
                 Action::Consult => {
                     if let Some(server) = &mut machine.server {
                         cluster.consult(&mut server.node, sim.wall_clock(node));
@@ -312,11 +338,15 @@ impl<W: Watcher> World<W> {
                     Some(server) => {
                         machine.standing = adopt(cluster, server, sim);
                         server.act(sim, node, place_of);
-                        cluster.observe(progress(server, &machine.standing), sim.wall_clock(node));
+                        cluster.observe(
+                            progress(server, &machine.standing, sim),
+                            sim.wall_clock(node),
+                        );
                     }
                     None => machine.must_adopt = true,
                 },
                 Action::DropKeys(slots) => {
+                    sim.trace(format_args!("node {node} drops the keys of {slots}"));
                     machine.dropped = &machine.dropped | &slots;
                     if let Some(server) = &mut machine.server {
                         let lost = server.data.keys().filter(|key| slots.contains(key.0));
@@ -333,7 +363,10 @@ impl<W: Watcher> World<W> {
                 }
                 Action::Send(links, message) => {
                     self.watcher.sent(&message, &machine.file);
-                    let (bytes, message) = (message.encoded_len(), Rc::from(message));
+                    let is_note = matches!(message.body, Body::InSync(_));
+                    let bytes =
+                        if is_note && !self.measures_notes { 0 } else { message.encoded_len() };
+                    let message = Rc::from(message);
                     links.iter().for_each(|link| {
                         sim.send(machine.sockets[link], Wire::Bus(Rc::clone(&message)), bytes)
                     });
@@ -355,6 +388,16 @@ impl<W: Watcher> World<W> {
     }
 }
 
+/// What a `nodes.conf` says of its own node.
+struct Own<'a>(&'a str);
+
+impl fmt::Display for Own<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_own = |line: &&str| line.contains("myself") || line.contains("currentEpoch");
+        self.0.lines().filter(is_own).try_for_each(|line| write!(f, "{line} "))
+    }
+}
+
 fn adopt(cluster: &mut Cluster, server: &mut Server, sim: &Network) -> Standing {
     let (standing, moves) = (cluster.standing(), cluster.moves_for_replicas());
     cluster.take_duty().carry_out(&mut server.node, time(sim)).unwrap();
@@ -366,8 +409,6 @@ fn adopt(cluster: &mut Cluster, server: &mut Server, sim: &Network) -> Standing 
     standing
 }
 
-fn progress(server: &Server, standing: &Standing) -> Progress {
-    let replication::Standing { offset, is_link_up, .. } = server.node.standing(Default::default());
-    let following = standing.master.filter(|_| is_link_up);
-    Progress { offset, following, holds_writes: standing.holds_writes }
+fn progress(server: &Server, standing: &Standing, sim: &Network) -> Progress {
+    Progress::of(&server.node.standing(Default::default()), standing, time(sim))
 }

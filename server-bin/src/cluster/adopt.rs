@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::mem::{replace, take};
 use std::sync::Arc;
-use std::time::Duration;
 
 use cluster::{Progress, Route as Owner, SlotSet, Standing};
 use engine::settings::Settings;
@@ -19,8 +18,6 @@ pub struct Adopted {
     pub is_loaded: bool,
     /// What the replicas were last told of the slots.
     pub told: Option<[String; 4]>,
-    /// The last change of the link to a master that is accounted for.
-    link_changed_at: Option<Duration>,
 }
 
 /// Adopts what the bus has changed. A command adopts its own changes before it answers.
@@ -67,14 +64,7 @@ impl Node {
                 tracing::warn!("{dropped} keys are deleted, as their slots are not this node's");
             }
         }
-        let link_changed_at = self.replication.standing().link_changed_at;
-        {
-            let mut adopted = self.adopted.lock();
-            if replace(&mut adopted.standing, standing).master != adopted.standing.master {
-                // The end of the old link says nothing of the new master.
-                adopted.link_changed_at = link_changed_at;
-            }
-        }
+        self.adopted.lock().standing = standing;
         self.tell_moves(cx, false);
         self.update(|cluster, now| cluster.observe(self.progress(), now));
         // A change that was undone meanwhile may have been taken for no change.
@@ -100,13 +90,8 @@ impl Node {
     pub(super) fn progress(&self) -> Progress {
         // In this order, since an offset that is read after the writes have stopped is the last.
         let Standing { master, holds_writes, .. } = self.adopted.lock().standing;
-        let replication::Standing { offset, is_link_up, link_changed_at, .. } =
-            self.replication.standing();
-        // A link that came and went between two looks has brought the data all the same.
-        let mut adopted = self.adopted.lock();
-        let was_link_up = is_link_up || link_changed_at > adopted.link_changed_at;
-        adopted.link_changed_at = adopted.link_changed_at.max(link_changed_at);
-        Progress { offset, following: master.filter(|_| was_link_up), holds_writes }
+        let standing = Standing { master, holds_writes, ..Standing::default() };
+        Progress::of(&self.replication.standing(), &standing, self.replication.now())
     }
 }
 

@@ -69,6 +69,7 @@ pub fn config(settings: &Settings, bus_port: u16) -> Config {
         no_failover: settings.cluster_replica_no_failover,
         replica_validity_factor: settings.cluster_replica_validity_factor,
         replication_ping_period: u64::from(settings.repl_ping_replica_period) * 1000,
+        ..Config::on_port(settings.port)
     }
 }
 
