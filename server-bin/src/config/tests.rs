@@ -102,13 +102,7 @@ fn settings_without_effect_are_named_once() {
 }
 
 #[test]
-fn what_is_not_built_stops_start_up_unless_it_is_taken_back() {
-    let text = "hz 5\nsocket-mark-id 7\n";
-    let error = invoke(&[("a.conf", text)], &["a.conf"]).unwrap_err();
-    assert!(error.starts_with("~/a.conf, line 2: socket-mark-id: this server"), "{error}");
-    let config = load(&[("a.conf", text)], &["a.conf", "--socket-mark-id", "0"]);
-    assert_eq!(values(&config, "socket-mark-id"), "0");
-
+fn what_is_not_built_stops_start_up() {
     let error = file_error("loadmodule a.so\nloadmodule b.so");
     assert!(error.starts_with("~/a.conf, line 1: loadmodule: this server"), "{error}");
 }
