@@ -9,8 +9,9 @@ use persist::rdb::{
 use store_core::{Entry, Millis, NewValue, Stamp};
 
 use crate::model::contents;
+use crate::old_encodings::fixtures;
 use crate::samples::sample;
-use crate::{file_of, load, outcomes};
+use crate::{file_of, load, outcomes, restore, sealed};
 
 fn string(key: &[u8], value: &[u8], deadline: Option<Millis>) -> Entry {
     Entry::new(key, NewValue::string(value), deadline, Stamp::default())
@@ -148,4 +149,19 @@ fn what_cannot_be_held_is_named_and_the_rest_still_follows() {
             "z",
         ]
     );
+}
+
+#[test]
+fn each_old_encoding_loads_from_a_payload_and_from_a_file() {
+    for (version, body, expected) in fixtures() {
+        let entry =
+            restore(&sealed(&body, version)).unwrap_or_else(|it| panic!("{expected}: {it}"));
+        assert_eq!(contents(&entry).join("|"), expected);
+
+        let header = if version == 80 { "VALKEY080".into() } else { format!("REDIS{version:04}") };
+        let record = [&body[..1], b"\x01k", &body[1..]].concat();
+        let records = load(&file_of(&header, &[&record, b"\0\x01z\x01x"])).unwrap();
+        let loaded = records.iter().map(|record| contents(&record.entry).join("|"));
+        assert!(loaded.eq([expected, "x".into()]));
+    }
 }

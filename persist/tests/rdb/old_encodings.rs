@@ -1,8 +1,5 @@
 //! Encodings that we read and never write, assembled here byte by byte.
 
-use crate::model::contents;
-use crate::{file_of, load, restore, sealed};
-
 pub fn string(bytes: &[u8]) -> Vec<u8> {
     [&[0x80][..], &(bytes.len() as u32).to_be_bytes(), bytes].concat()
 }
@@ -95,19 +92,4 @@ pub fn fixtures() -> Vec<(u16, Vec<u8>, String)> {
         (80, &[b"\x16\x02\x01a\x01x", &time(-1), b"\x01b\x01y", &time(9)], "b=y@9|a=x"),
     ];
     fixtures.map(|(version, parts, expected)| (version, parts.concat(), expected.into())).into()
-}
-
-#[test]
-fn each_loads_from_a_payload_and_from_a_file() {
-    for (version, body, expected) in fixtures() {
-        let entry =
-            restore(&sealed(&body, version)).unwrap_or_else(|it| panic!("{expected}: {it}"));
-        assert_eq!(contents(&entry).join("|"), expected);
-
-        let header = if version == 80 { "VALKEY080".into() } else { format!("REDIS{version:04}") };
-        let record = [&body[..1], b"\x01k", &body[1..]].concat();
-        let records = load(&file_of(&header, &[&record, b"\0\x01z\x01x"])).unwrap();
-        let loaded = records.iter().map(|record| contents(&record.entry).join("|"));
-        assert!(loaded.eq([expected, "x".into()]));
-    }
 }
