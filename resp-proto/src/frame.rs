@@ -23,7 +23,7 @@ pub enum Frame {
     Bool(bool),
     /// A floating-point number.
     Double(f64),
-    /// An integer of any size, in decimal.
+    /// An integer of any size, in decimal. From a script it may be any text.
     BigNumber(Bytes),
     /// Text to show as it is, after its format (`txt` or `mkd`).
     Verbatim([u8; 3], Bytes),

@@ -3,8 +3,8 @@
 use bytes::{Buf, Bytes, BytesMut};
 use nom::branch::alt;
 use nom::bytes::complete::tag;
-use nom::character::complete::{digit1, i64 as signed, one_of, usize as length};
-use nom::combinator::{all_consuming, map, map_opt, opt, recognize, rest, value, verify};
+use nom::character::complete::{i64 as signed, one_of, usize as length};
+use nom::combinator::{all_consuming, map, map_opt, rest, value, verify};
 use nom::sequence::preceded;
 use nom::{IResult, Parser};
 
@@ -107,13 +107,13 @@ impl FrameParser {
 fn line(input: &[u8]) -> IResult<&[u8], Line> {
     let text = || map(rest, Bytes::copy_from_slice);
     let double = map_opt(rest, |text| str::from_utf8(text).ok()?.parse().ok());
-    let digits = (opt(one_of("+-")), digit1);
     let whole = alt((
         map(preceded(tag("+"), text()), Frame::Status),
         map(preceded(tag("-"), text()), Frame::Error),
         map(preceded(tag(":"), signed), Frame::Int),
         map(preceded(tag(","), double), Frame::Double),
-        map(preceded(tag("("), recognize(digits).and_then(text())), Frame::BigNumber),
+        // A script can make a big number of any text, here as in Redis.
+        map(preceded(tag("("), text()), Frame::BigNumber),
         value(Frame::Null, alt((tag("_"), tag("$-1")))),
         value(Frame::NullArray, tag("*-1")),
         value(Frame::Bool(true), tag("#t")),

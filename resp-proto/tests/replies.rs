@@ -10,7 +10,7 @@ fn frames() -> impl Strategy<Value = Frame> {
     let leaf = prop_oneof![
         "[ -~]*".prop_map(|text| Frame::Status(text.into())),
         "[ -~]*".prop_map(|text| Frame::Error(text.into())),
-        "-?[0-9]{1,40}".prop_map(|digits| Frame::BigNumber(digits.into())),
+        "-?[0-9]{1,40}|[ -~]*".prop_map(|digits| Frame::BigNumber(digits.into())),
         any::<i64>().prop_map(Frame::Int),
         any::<bool>().prop_map(Frame::Bool),
         (prop::num::f64::NORMAL | prop::num::f64::INFINITE).prop_map(Frame::Double),
