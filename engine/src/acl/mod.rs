@@ -116,6 +116,12 @@ impl fmt::Debug for RuleError {
     }
 }
 
+impl PartialEq for Users {
+    fn eq(&self, other: &Self) -> bool {
+        self.by_name == other.by_name
+    }
+}
+
 impl fmt::Debug for Users {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_set().entries(self.names().map(String::from_utf8_lossy)).finish()

@@ -24,6 +24,7 @@ pub use spec::{Channels, Flag, Handler, Scope, Spec};
 pub type FromWords<T> = fn(&[&[u8]]) -> T;
 
 /// A command or subcommand in a table.
+#[derive(Clone)]
 pub(crate) struct Command {
     pub spec: Spec,
     /// Its index in the table.
@@ -40,7 +41,7 @@ pub(crate) struct Command {
 }
 
 /// The commands that an engine answers to. A host may add its own to the built-in ones.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct CommandTable {
     commands: Vec<Command>,
     /// The names that clients use.

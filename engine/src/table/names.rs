@@ -6,12 +6,14 @@ const CASE_BITS: u64 = u64::from_ne_bytes([0x20; 8]);
 
 /// An open-addressed table that stays mostly empty. Clients add no names, so its hash need not
 /// resist collisions.
+#[derive(Clone)]
 pub struct Names {
     /// Indexes into `names`, and an index past its end where a slot is free.
     slots: Box<[u16; SLOTS]>,
     names: Vec<Name>,
 }
 
+#[derive(Clone)]
 struct Name {
     text: &'static [u8],
     ends: u64,
