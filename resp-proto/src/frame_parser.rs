@@ -10,8 +10,9 @@ use nom::{IResult, Parser};
 
 use crate::Frame;
 
-/// Dropping or printing a frame recurses, so its depth is bounded.
+/// Dropping or printing a frame recurses, so its depth is bounded. A script's reply can be deeper.
 const MAX_DEPTH: usize = 512;
+const TOO_DEEP: &str = "ERR this part of the reply is nested too deeply";
 
 /// Input that is not RESP. Nothing after it can be trusted.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -19,17 +20,17 @@ pub enum FrameError {
     /// Holds the start of the offending text.
     #[error("not a RESP reply: \"{}\"", .0.escape_ascii())]
     Malformed(Vec<u8>),
-    /// Replies were nested too deeply.
-    #[error("a reply is nested more than {MAX_DEPTH} deep")]
-    TooDeep,
 }
 
 /// Reads replies from the front of a growing buffer, keeping the finished parts of an unfinished
-/// one so that nothing is parsed twice.
+/// one so that nothing is parsed twice. An aggregate that lies within 512 others is passed over, and
+/// read as one [`Frame::Error`].
 #[derive(Debug, Default)]
 pub struct FrameParser {
     /// The aggregates that have started and not ended, outermost first.
     open: Vec<Aggregate>,
+    /// How many frames are still to come of an aggregate that is passed over.
+    to_skip: usize,
     /// The type and length of a string whose header has been read.
     body: Option<(char, usize)>,
     /// How far the search for the end of an unfinished line has come.
@@ -70,8 +71,9 @@ impl FrameParser {
                         continue;
                     }
                     Some(Line::Open(kind, 0)) => close(kind, Vec::new()),
-                    Some(Line::Open(..)) if self.open.len() == MAX_DEPTH => {
-                        return Err(FrameError::TooDeep);
+                    Some(Line::Open(_, len)) if self.open.len() == MAX_DEPTH => {
+                        self.to_skip = self.to_skip.saturating_sub(1).saturating_add(len);
+                        continue;
                     }
                     Some(Line::Open(kind, len)) => {
                         self.open.push(Aggregate { kind, len, items: Vec::new() });
@@ -79,6 +81,13 @@ impl FrameParser {
                     }
                 }
             };
+            if self.to_skip > 0 {
+                self.to_skip -= 1;
+                if self.to_skip > 0 {
+                    continue;
+                }
+                frame = Frame::Error(TOO_DEEP.into());
+            }
             loop {
                 let Some(parent) = self.open.last_mut() else { return Ok(Some(frame)) };
                 parent.items.push(frame);

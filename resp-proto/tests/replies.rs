@@ -53,10 +53,19 @@ fn a_line_cannot_forge_a_reply() {
 #[test]
 fn claimed_lengths_allocate_nothing_and_bad_replies_are_errors() {
     assert_eq!(parse("*999999999999999\r\n$18446744073709551615\r\n"), Ok(None));
-    assert_eq!(parse(&"*1\r\n".repeat(10_000)), Err(FrameError::TooDeep));
     for wire in ["?\r\n", ":1x\r\n", "+a\n", "$1\r\nabc", "=1\r\na\r\n", "*-2\r\n"] {
         assert!(matches!(parse(wire), Err(FrameError::Malformed(_))), "{wire:?}");
     }
+}
+
+#[test]
+fn what_is_nested_too_deeply_is_one_error_in_its_place() {
+    let within =
+        |depth: usize, inner: &str| format!("*2\r\n{}{inner}:7\r\n", "*1\r\n".repeat(depth));
+    let deep = within(10_000, "%1\r\n$1\r\na\r\n*2\r\n*0\r\n:1\r\n");
+    let cut = within(511, "-ERR this part of the reply is nested too deeply\r\n");
+    assert!(parse(&cut).unwrap().is_some());
+    assert_eq!(parse(&deep), parse(&cut));
 }
 
 #[test]

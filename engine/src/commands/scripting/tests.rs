@@ -214,3 +214,14 @@ fn a_slow_function_is_described_and_has_its_own_kill() {
     );
     assert!(reply.contains("killed by user"), "{reply}");
 }
+
+#[test]
+fn a_session_in_process_can_read_whatever_a_script_replies() {
+    let mut session = Rig::new(Settings::default()).engine.connect(Peer::in_process()).unwrap();
+    session.call(&["HELLO", "3"]);
+    let reply = session.call(&["EVAL", "return {big_number = 'x'}", "0"]);
+    assert_eq!(reply, Some(Frame::BigNumber("x".into())));
+    let reply = session.call(&["EVAL", "local loop = {} loop[1] = loop return loop", "0"]);
+    assert!(matches!(reply, Some(Frame::Array(_))));
+    assert_eq!(session.call(&["PING"]), Some(Frame::Status("PONG".into())));
+}
