@@ -35,3 +35,6 @@ pub type Millis = u64;
 
 /// The cluster's logical clock. Of two claims to a slot, that of the later epoch holds.
 pub type Epoch = u64;
+
+/// The clock stops here, since a later epoch is read neither from the bus nor from `nodes.conf`.
+pub(crate) const LAST_EPOCH: Epoch = i64::MAX as Epoch;

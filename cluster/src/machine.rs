@@ -12,7 +12,9 @@ use crate::in_sync::InSync;
 use crate::links::Links;
 use crate::node::{Node, Role, plain_word};
 use crate::ownership::Moves;
-use crate::{Address, Config, Epoch, LinkId, Millis, NodeId, Progress, SlotMap, SlotSet};
+use crate::{
+    Address, Config, Epoch, LAST_EPOCH, LinkId, Millis, NodeId, Progress, SlotMap, SlotSet,
+};
 
 /// The longest time between ticks. Whatever a failover waits for has a tick of its own.
 const TICK_PERIOD: Millis = 100;
@@ -285,7 +287,7 @@ impl Cluster {
         let turns = self.known_nodes() as u64;
         let mine = self.members().filter(|node| node.id < self.id()).count() as u64;
         let next = self.current_epoch + 1;
-        self.current_epoch = next + (mine + turns - next % turns) % turns;
+        self.current_epoch = LAST_EPOCH.min(next + (mine + turns - next % turns) % turns);
         self.pending.save = true;
         self.current_epoch
     }

@@ -9,7 +9,7 @@ use nom::number::complete::{be_u16, be_u32, be_u64};
 use super::layout::{self, GossipEntry, Prefix, Sender, Update, extension, kind, mark};
 use super::{Body, Claim, Extension, Flags, Gossip, Header, Message, News, Note, Publication};
 use crate::node::plain_word;
-use crate::{Address, Epoch, Host, NodeId, SlotSet};
+use crate::{Address, Epoch, Host, LAST_EPOCH, NodeId, SlotSet};
 
 /// More than gossip about the 65,535 nodes that a message can count. Only clients' data is longer.
 const MAX_CONTROL_BYTES: usize = 8 << 20;
@@ -166,7 +166,7 @@ fn id(field: &[u8; 40]) -> Result<NodeId, Malformed> {
 
 /// Leaves room to count on.
 fn epoch(field: u64) -> Result<Epoch, Malformed> {
-    (field <= i64::MAX as u64).then_some(field).ok_or(Malformed::Field("epoch"))
+    (field <= LAST_EPOCH).then_some(field).ok_or(Malformed::Field("epoch"))
 }
 
 fn host(field: &[u8]) -> Result<Host, Malformed> {

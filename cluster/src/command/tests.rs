@@ -164,3 +164,12 @@ fn a_lone_node_counts_its_epochs_as_redis_does() {
     ",
     );
 }
+
+#[test]
+fn the_last_epoch_is_never_passed_so_the_file_still_loads() {
+    let last = crate::LAST_EPOCH;
+    let mut cluster =
+        load(&FILE.replace("currentEpoch 7", &format!("currentEpoch {last}"))).unwrap();
+    assert_eq!(run(&mut cluster, "bumpepoch"), format!("BUMPED {last}"));
+    assert_eq!(load(&cluster.nodes_conf()).unwrap().config_epoch(), last);
+}
