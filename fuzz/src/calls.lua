@@ -66,9 +66,9 @@ end
 local function keep(name, is_done, ...)
   for at = 1, math.min(select('#', ...), 4) do results[#results + 1] = (select(at, ...)) end
   if is_done and name == 'cmsgpack.pack' then
+    -- Unpacking may fail in other ways: a function as a key, for one, is packed as nil.
     local is_read, problem = pcall(cmsgpack.unpack, ...)
-    assert(is_read or tostring(problem):find('memory') or tostring(problem):find('stack'),
-      'FAULT: what was packed cannot be unpacked')
+    assert(is_read or not tostring(problem):find('in input'), 'FAULT: what was packed is malformed')
   end
 end
 
