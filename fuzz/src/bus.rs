@@ -190,10 +190,10 @@ impl Node {
                 Action::Close(closed) => links.retain(|link| link.0 != closed),
                 Action::Consult => cluster.consult(replication, *now),
                 Action::Adopt => {
-                    let standing = cluster.standing();
-                    _ = cluster.take_duty().carry_out(replication, Duration::from_millis(*now));
-                    let (following, holds_writes) = (standing.master, standing.holds_writes);
-                    cluster.observe(Progress { offset: 0, following, holds_writes }, *now);
+                    let (standing, time) = (cluster.standing(), Duration::from_millis(*now));
+                    _ = cluster.take_duty().carry_out(replication, time);
+                    let progress = Progress::of(&replication.standing(time), &standing, time);
+                    cluster.observe(progress, *now);
                 }
                 Action::Send(_, message) => {
                     // A peer would close the link, and so on every link that was made anew.
@@ -286,6 +286,7 @@ impl Choices<'_> {
             is_forced: has(2),
             reads_extensions: !has(1),
             knows_records: !has(0),
+            is_bound: self.is_odd(),
         }
     }
 
