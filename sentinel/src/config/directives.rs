@@ -51,6 +51,7 @@ impl Config {
     /// file has others on the same subject, so that it stays beside its comment.
     pub fn subject(words: &[impl AsRef<[u8]>]) -> (&[u8], &[u8]) {
         let name = words.first().map(AsRef::as_ref).unwrap_or_default();
+        let name = if name.eq_ignore_ascii_case(b"known-slave") { b"known-replica" } else { name };
         (name, if words.len() > 2 { words[1].as_ref() } else { b"" })
     }
 

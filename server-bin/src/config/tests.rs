@@ -242,6 +242,14 @@ fn a_sentinel_s_file_outranks_the_flags_and_includes_that_it_began_from() {
 }
 
 #[test]
+fn a_sentinel_s_replicas_outrank_included_ones_under_the_old_name() {
+    let learnt = "sentinel monitor m ::1 1 2\nsentinel known-replica m ::1 2";
+    let expected = load(&[("a", learnt)], &["a", "--sentinel"]).sentinel;
+    let files = [("a", &*format!("{learnt}\ninclude b")), ("b", "sentinel known-slave m ::1 3")];
+    assert_eq!(load(&files, &["a", "--sentinel"]).sentinel, expected);
+}
+
+#[test]
 fn a_bad_sentinel_line_is_named_without_its_values() {
     for (line, expected) in [
         ("sentinel secret", "unknown directive"),
