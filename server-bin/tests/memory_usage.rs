@@ -65,6 +65,8 @@ const SIZES: [(usize, usize); 3] = [(200, 5), (10, 200), (1, 6000)];
 /// The allocator counts the bytes that were asked for, and `MEMORY USAGE` the size classes that they
 /// were rounded up to, so it may say a little more.
 const AGREEMENT: RangeInclusive<f64> = 0.97..=1.1;
+/// No key is charged for the word that each of four tables keeps for each class of length it has met.
+const TALLY_BYTES: f64 = 4.0 * 10.0 * 8.0;
 /// Enough for a block of its own, and nearly a size class, so that rounding hides no error.
 const LONG_BYTES: usize = 345;
 
@@ -117,7 +119,9 @@ fn usage_is_what_was_allocated_and_falls_when_elements_go() {
         let before = allocated_bytes();
         let mut measure = |rig: &mut Rig, stage: &str| {
             let (reported, real) = (rig.reported_bytes(), (allocated_bytes() - before) as f64);
-            if !AGREEMENT.contains(&(reported / real)) {
+            if reported + TALLY_BYTES < real * AGREEMENT.start()
+                || reported > real * AGREEMENT.end()
+            {
                 faults.push(format!("{}, {elements}, {stage}: {reported} for {real}", case.name));
             }
             real

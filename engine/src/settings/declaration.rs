@@ -43,7 +43,7 @@ pub enum Visibility {
 pub(super) enum Support {
     InEffect { field: fn(&Settings) -> &dyn Field, field_mut: fn(&mut Settings) -> &mut dyn Field },
     NoEffect,
-    NotBuilt { harmless: &'static [&'static str], reason: &'static str },
+    NotBuilt { reason: &'static str },
 }
 
 impl Setting {
@@ -120,12 +120,7 @@ impl Setting {
         Self { compute_default: Some(compute), ..self }
     }
 
-    /// Marks it as not built. The first harmless value is the one that errors suggest.
-    pub(super) const fn only(
-        self,
-        harmless: &'static [&'static str],
-        reason: &'static str,
-    ) -> Self {
-        Self { support: Support::NotBuilt { harmless, reason }, ..self }
+    pub(super) const fn refused(self, reason: &'static str) -> Self {
+        Self { support: Support::NotBuilt { reason }, ..self }
     }
 }

@@ -5,8 +5,7 @@
 //!
 //! - *In effect*: a typed field of [`Settings`].
 //! - *Without effect*: checked and remembered for `CONFIG GET`, and that is all.
-//! - *Not built*: it would protect data or access, or change what the server is, so ignoring it
-//!   would be a lie. [`Settings::check_supported`] passes only its harmless values.
+//! - *Not built*: ignoring it would be a lie, so it is refused.
 //!
 //! ```
 //! use engine::settings::{Setting, Settings};
@@ -92,10 +91,11 @@ impl Settings {
 
     /// Checks and stores a value; the words of a list are separated by single spaces. An error
     /// changes nothing.
-    ///
-    /// Follow it with [`check_supported`](Self::check_supported) once the value is final. The two
-    /// are apart so that a flag can take back what the config file asked for.
     pub fn set(&mut self, setting: &Setting, value: &[u8]) -> Result<(), SettingError> {
+        if let Support::NotBuilt { reason } = setting.support {
+            let name = setting.name;
+            return Err(SettingError(format!("{reason}; to run without that, leave out '{name}'")));
+        }
         let value = (setting.refine)(&setting.syntax.parse(value)?)?;
         if let Support::InEffect { field_mut, .. } = setting.support {
             return field_mut(self).assign(&value);
@@ -107,21 +107,5 @@ impl Settings {
     /// Whether a setting that is not in effect has been given a value.
     pub(crate) fn remembers(&self, setting: &Setting) -> bool {
         self.remembered.contains_key(setting.name)
-    }
-
-    /// Fails if the setting's present value asks for something that is not built.
-    pub fn check_supported(&self, setting: &Setting) -> Result<(), SettingError> {
-        let Support::NotBuilt { harmless, reason } = setting.support else { return Ok(()) };
-        let value = self.get(setting);
-        if harmless.iter().any(|harmless| harmless.as_bytes() == value) {
-            return Ok(());
-        }
-        let name = setting.name;
-        let remedy = match (setting.visibility, harmless) {
-            (Visibility::FileOnly, _) | (_, []) => format!("leave out '{name}'"),
-            (_, ["", ..]) => format!("write '{name} \"\"'"),
-            (_, [first, ..]) => format!("write '{name} {first}'"),
-        };
-        Err(SettingError(format!("{reason}; to run without that, {remedy}")))
     }
 }

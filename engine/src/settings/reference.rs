@@ -20,8 +20,7 @@ pub fn reference_page() -> String {
 fn row(setting: &Setting) -> String {
     let names = quoted(setting.names());
     let values = match setting.support {
-        Support::NotBuilt { harmless: [], .. } => "none".to_owned(),
-        Support::NotBuilt { harmless, .. } => format!("only {}", quoted(harmless.iter().copied())),
+        Support::NotBuilt { .. } => "none".to_owned(),
         _ => setting.syntax.to_string(),
     };
     let default = match setting {

@@ -15,7 +15,7 @@ fn outcome(name: &str, value: &str) -> String {
     if result.is_err() {
         assert_eq!(settings.get(setting), setting.default_value(), "an error changed {name}");
     }
-    match result.and_then(|()| settings.check_supported(setting)) {
+    match result {
         Ok(()) => String::from_utf8(settings.get(setting)).unwrap(),
         Err(error) => format!("!{error}"),
     }
@@ -39,10 +39,8 @@ fn names_are_unique_and_in_lower_case() {
 }
 
 #[test]
-fn defaults_are_valid_canonical_and_supported() {
-    let defaults = Settings::default();
+fn defaults_are_valid_and_canonical() {
     for setting in Setting::all().filter(|setting| setting.visibility != Visibility::FileOnly) {
-        assert_eq!(defaults.check_supported(setting), Ok(()), "{}", setting.name);
         let default = String::from_utf8(setting.default_value()).unwrap();
         assert_eq!(outcome(setting.name, &default), default, "{}", setting.name);
     }

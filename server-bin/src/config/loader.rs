@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use engine::settings::{Setting, Settings, Visibility};
+use engine::settings::{Setting, Settings};
 
 use super::lines::{is_note, split_lines, words_of};
 use super::{Config, ConfigError, ConfigFile, Origin, Problem};
@@ -131,10 +131,6 @@ impl Loader {
             return Err(Problem::Dir(PathBuf::new(), io::ErrorKind::NotFound.into()));
         }
         self.settings.dir = previous_dir.join(&self.settings.dir);
-        // Such lines (`loadmodule`) add up: a later one does not take back an earlier one.
-        if setting.visibility == Visibility::FileOnly {
-            self.settings.check_supported(setting).map_err(invalid)?;
-        }
         Ok(())
     }
 
@@ -157,12 +153,10 @@ impl Loader {
         (self.settings, self.access)
     }
 
-    /// Judges the final values, so that a flag can take back what a file asked for.
+    /// Judges the final values, which may come from several places.
     pub(super) fn finish(mut self, file: Option<ConfigFile>) -> Result<Config, ConfigError> {
         let mut dir_origin = &Origin::CommandLine;
         for (setting, origin) in &self.given {
-            let supported = self.settings.check_supported(setting);
-            supported.map_err(|error| origin.error(Problem::Value(setting.name, error)))?;
             if setting.name == "dir" {
                 dir_origin = origin;
             }

@@ -40,7 +40,7 @@ fn a_transaction_rewrites_the_config_with_what_it_has_just_set() {
 fn start_up_stops_rather_than_ignore_something() {
     let cases = [
         ("redis.conf", "port 1\nmaxclient 5\n", "maxclients"),
-        ("redis.conf", "socket-mark-id 7\n", "socket-mark-id 0"),
+        ("redis.conf", "loadmodule json.so\n", "leave out 'loadmodule'"),
         ("dump.rdb", "REDIS0011", "dump.rdb"),
         ("appendonly.aof", "junk\r\n", "appendonly.aof\": it is damaged at offset 0"),
     ];

@@ -84,7 +84,7 @@ fn set(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdErr
     }
     let mut settings = cx.settings().clone();
     for (setting, [name, value]) in targets.iter().zip(pairs) {
-        let outcome = settings.set(setting, value).and_then(|()| settings.check_supported(setting));
+        let outcome = settings.set(setting, value);
         outcome.map_err(|error| failure(&name.to_ascii_lowercase(), &error.to_string()))?;
     }
     for setting in &targets {

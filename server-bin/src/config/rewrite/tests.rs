@@ -187,7 +187,7 @@ fn scramble(settings: &mut Settings, rng: &mut Rng) -> Vec<&'static Setting> {
             value => value.as_bytes().to_vec(),
         };
         let before = settings.clone();
-        match settings.set(setting, &value).and_then(|()| settings.check_supported(setting)) {
+        match settings.set(setting, &value) {
             Ok(()) => changed.push(setting),
             Err(_) => *settings = before,
         }
