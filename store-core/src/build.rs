@@ -1,6 +1,6 @@
 //! Values that are built whole and apart from any key, as when they are loaded from a file.
 //!
-//! Each collection has a builder that takes its elements one at a time, reserves nothing in
+//! Each collection has a builder that takes its elements one at a time, is told no length in
 //! advance, and ends in the form that Redis gives a loaded value under the same limits.
 
 use std::borrow::Cow;
@@ -8,8 +8,8 @@ use std::borrow::Cow;
 use crate::stream::Stream;
 use crate::{Element, Entry, Filter, Millis, Object, Packing, Stamp};
 
-/// How many bytes of elements gather before they go into a table together.
-pub(crate) const TABLE_STEP_BYTES: usize = 4096;
+/// The room that a builder starts with, which saves most small values from growing it.
+pub(crate) const STAGED_FIRST_BYTES: usize = 512;
 
 /// A builder was given one member or field name twice.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -61,6 +61,7 @@ impl Entry {
     }
 }
 
+#[inline]
 pub(crate) fn require_distinct<'a>(
     mut names: impl Iterator<Item = Element<'a>> + Clone,
     len: usize,
@@ -68,8 +69,17 @@ pub(crate) fn require_distinct<'a>(
     /// Up to here, comparing every pair is quicker than hashing.
     const FEW: usize = 16;
     let is_distinct = if len <= FEW {
-        let few: arrayvec::ArrayVec<_, FEW> = names.collect();
-        (1..few.len()).all(|at| !few[..at].iter().any(|other| other.is(few[at])))
+        // Names mostly differ at their ends, and only those that do not are read again.
+        let (all, mut endings) = (names.clone(), [0; FEW]);
+        names.enumerate().all(|(at, name)| {
+            endings[at] = match name {
+                Element::Int(value) => value as u32,
+                Element::Bytes([.., a, b, c, d]) => u32::from_le_bytes([*a, *b, *c, *d]),
+                Element::Bytes(few) => few.iter().fold(0, |all, &byte| all << 8 | u32::from(byte)),
+            };
+            endings[..at].iter().all(|&other| other != endings[at])
+                || !all.clone().take(at).any(|other| other.is(name))
+        })
     } else {
         let mut seen = ahash::AHashSet::with_capacity(len);
         names.all(|name| seen.insert(name))

@@ -18,6 +18,7 @@ mod prefetch;
 mod records;
 mod set;
 mod sharing;
+pub mod short;
 mod simd;
 mod size_class;
 mod snapshot;
@@ -40,7 +41,7 @@ pub use keyspace::{
     Access, Arrivals, Cursor, DbIndex, DbSize, Flushed, Key, Keyspace, Reclaimer, ShardArrivals,
     ShardId, Slot, SlotOf, eviction,
 };
-pub use list::{ChunkedList, End, List, ListBuilder, ListIter, ListLimits, ListMut};
+pub use list::{ChunkedList, End, List, ListBuilder, ListIter, ListLimits, ListMut, ListRun};
 pub use pack::{Element, Elements};
 pub use records::{Place, Record, RecordTable};
 pub use set::{Combination, NewSet, Set, SetBuilder, SetEncoding, SetLimits, SetMut};

@@ -11,6 +11,8 @@
 //! Text that is a canonical decimal integer is always stored as one, so equal elements have equal
 //! encodings.
 
+use crate::short;
+
 const SHORT_MAX: u8 = 191;
 const INT_OF_1: u8 = 192;
 const INT_OF_8: u8 = 199;
@@ -19,6 +21,9 @@ pub(crate) const LONG: u8 = 201;
 const TINY_ZERO: u8 = 202;
 
 /// A member, field or value of a collection.
+///
+/// One that comes back from a call goes through memory, and copying it from there stalls for longer
+/// than most work on it takes. That is why so much that handles one is always inlined.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Element<'a> {
     /// Never the text of an `Int`: build it with [`Element::from`].
@@ -28,22 +33,23 @@ pub enum Element<'a> {
 }
 
 impl<'a> From<&'a [u8]> for Element<'a> {
-    #[inline]
+    #[inline(always)]
     fn from(text: &'a [u8]) -> Self {
         let int = match text {
             [b'0'] => Some(0),
-            [b'1'..=b'9', ..] | [b'-', b'1'..=b'9', ..] if text.len() <= 20 => {
-                str::from_utf8(text).ok().and_then(|text| text.parse().ok())
-            }
+            [b'1'..=b'9', ..] | [b'-', b'1'..=b'9', ..] if text.len() <= 20 => parse_int(text),
             _ => None,
         };
-        int.map_or(Self::Bytes(text), Self::Int)
+        match int {
+            Some(value) => Self::Int(value),
+            None => Self::Bytes(text),
+        }
     }
 }
 
 impl<'a> Element<'a> {
     /// Calls `read` with the bytes that the user stored.
-    #[inline]
+    #[inline(always)]
     pub fn with_text<R>(self, read: impl FnOnce(&[u8]) -> R) -> R {
         let mut digits = itoa::Buffer::new();
         read(match self {
@@ -58,34 +64,35 @@ impl<'a> Element<'a> {
     }
 
     /// The bytes that [`Self::write`] takes.
-    #[inline]
+    #[inline(always)]
     pub fn packed_len(self) -> usize {
-        let (_, header_len) = self.header();
-        header_len + self.body().len()
+        let (_, _, number_len) = self.header();
+        1 + number_len + self.body().len()
     }
 
     /// Packs the element at the start of `out`, and gives the rest of `out`.
-    #[inline]
+    #[inline(always)]
     pub fn write(self, out: &mut [u8]) -> &mut [u8] {
-        let ((header, header_len), body) = (self.header(), self.body());
-        let (packed, rest) = out.split_at_mut(header_len + body.len());
-        match header_len {
-            1 => packed[0] = header[0],
-            _ => packed[..header_len].copy_from_slice(&header[..header_len]),
+        let ((first, number, number_len), body) = (self.header(), self.body());
+        let (packed, rest) = out.split_at_mut(1 + number_len + body.len());
+        packed[0] = first;
+        if number_len > 0 {
+            short::copy(&number[..number_len], &mut packed[1..=number_len]);
         }
-        packed[header_len..].copy_from_slice(body);
+        short::copy(body, &mut packed[1 + number_len..]);
         rest
     }
 
     /// Packs the element at the end of `out`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn append_to(self, out: &mut Vec<u8>) {
-        let (header, header_len) = self.header();
-        match header_len {
-            1 => out.push(header[0]),
-            _ => out.extend_from_slice(&header[..header_len]),
+        let (first, number, number_len) = self.header();
+        out.push(first);
+        if number_len > 0 {
+            out.extend_from_slice(&number);
+            out.truncate(out.len() - number.len() + number_len);
         }
-        out.extend_from_slice(self.body());
+        short::append(self.body(), out);
     }
 
     /// Unpacks the element that `packed` starts with, and gives the rest.
@@ -109,24 +116,33 @@ impl<'a> Element<'a> {
         (Self::Bytes(bytes), rest)
     }
 
-    /// Like `==`, but quick to say no when many names share their length and their start.
+    /// Like `==`, but makes no call for most names.
     #[inline(always)]
     pub(crate) fn is(self, other: Element<'_>) -> bool {
         match (self, other) {
-            (Self::Bytes(a), Element::Bytes(b)) => a.last() == b.last() && a == b,
+            (Self::Bytes(a), Element::Bytes(b)) => short::same(a, b),
             (Self::Int(a), Element::Int(b)) => a == b,
             _ => false,
         }
     }
 
-    #[inline]
-    fn header(self) -> ([u8; 9], usize) {
+    /// Whether it is the first of some `packed` elements.
+    #[inline(always)]
+    pub(crate) fn starts(self, packed: &[u8]) -> bool {
+        self.is(Element::read(packed).0)
+    }
+
+    /// The first byte, and a number of which so many bytes follow.
+    #[inline(always)]
+    fn header(self) -> (u8, [u8; 8], usize) {
         let (first, number, number_len) = match self {
             Self::Bytes(bytes) => match bytes.len() as u64 {
                 len if len <= SHORT_MAX.into() => (len as u8, 0, 0),
-                len @ ..=0xffff => (MEDIUM, len, 2),
-                len @ ..=0xffff_ffff => (LONG, len, 4),
-                _ => panic!("an element is under 4 GB"),
+                len => {
+                    std::hint::cold_path();
+                    assert!(len <= u32::MAX.into(), "an element is under 4 GB");
+                    if len <= 0xffff { (MEDIUM, len, 2) } else { (LONG, len, 4) }
+                }
             },
             Self::Int(value @ 0..=53) => (TINY_ZERO + value as u8, 0, 0),
             Self::Int(value) => {
@@ -134,17 +150,29 @@ impl<'a> Element<'a> {
                 (INT_OF_1 + len - 1, value as u64, len.into())
             }
         };
-        let mut header = [first; 9];
-        header[1..].copy_from_slice(&number.to_le_bytes());
-        (header, 1 + number_len)
+        (first, number.to_le_bytes(), number_len)
     }
 
-    #[inline]
+    #[inline(always)]
     fn body(self) -> &'a [u8] {
         match self {
             Self::Bytes(bytes) => bytes,
             Self::Int(_) => &[],
         }
+    }
+}
+
+/// The value of `text` if it is digits, perhaps after a minus sign, and in range.
+fn parse_int(text: &[u8]) -> Option<i64> {
+    let unsigned = text.strip_prefix(b"-");
+    let magnitude = unsigned.unwrap_or(text).iter().try_fold(0u64, |value, byte| {
+        let digit = byte.is_ascii_digit().then(|| byte - b'0')?;
+        value.checked_mul(10)?.checked_add(digit.into())
+    })?;
+    if unsigned.is_some() {
+        0i64.checked_sub_unsigned(magnitude)
+    } else {
+        magnitude.try_into().ok()
     }
 }
 
@@ -198,6 +226,17 @@ mod tests {
             "[-+]?[0-9]{0,20}".prop_map(String::into_bytes),
             prop_oneof![0..300usize, 65_530..65_540usize].prop_map(|len| vec![b'x'; len]),
         ]
+    }
+
+    #[test]
+    fn only_the_text_that_an_integer_prints_as_is_one() {
+        for value in [i64::MIN, -1, 0, 7, i64::MAX] {
+            assert_eq!(Element::from(value.to_string().as_bytes()), Element::Int(value));
+        }
+        let too_large = ["9223372036854775808", "-9223372036854775809", "18446744073709551617"];
+        for text in ["", "-", "-0", "+1", "01", "1 ", "1-1"].into_iter().chain(too_large) {
+            assert_eq!(Element::from(text.as_bytes()), Element::Bytes(text.as_bytes()));
+        }
     }
 
     proptest! {

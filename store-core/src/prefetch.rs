@@ -40,8 +40,11 @@ pub fn for_write<T>(address: *const T) {
 /// All of `bytes` will soon be read.
 #[inline]
 pub fn bytes<T>(bytes: &[T]) {
-    let (start, end) = (bytes.as_ptr().cast::<u8>(), bytes.as_ptr_range().end.cast());
-    let mut line = start.wrapping_sub(start.addr() % 64);
+    let (start, end) = (bytes.as_ptr().cast::<u8>(), bytes.as_ptr_range().end.cast::<u8>());
+    // With the two ends apart, few bytes need no branch on whether they cross a line.
+    for_read(start);
+    for_read(end.wrapping_sub(1));
+    let mut line = start.wrapping_add(64);
     while line < end {
         for_read(line);
         line = line.wrapping_add(64);

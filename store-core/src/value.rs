@@ -139,6 +139,14 @@ impl Object {
     }
 }
 
+impl crate::Entry {
+    /// Whether its value [is heavy](Object::is_heavy).
+    #[inline]
+    pub(crate) fn is_heavy(&self) -> bool {
+        matches!(self.value(), Value::Object(object) if object.is_heavy())
+    }
+}
+
 /// A view of an entry's value.
 #[derive(Debug, Clone, Copy)]
 pub enum Value<'a> {

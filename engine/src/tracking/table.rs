@@ -87,7 +87,8 @@ impl Table {
 
     /// Forgets every key, and gives what is to be freed.
     pub fn take_all(&self) -> Vec<impl Send + use<>> {
-        let stripes = self.stripes.iter().map(|stripe| std::mem::take(&mut *stripe.lock()));
+        let used = if self.weight.load(Ordering::Relaxed) > 0 { &self.stripes[..] } else { &[] };
+        let stripes = used.iter().map(|stripe| std::mem::take(&mut *stripe.lock()));
         let all: Vec<_> = stripes.filter(|stripe| stripe.weight > 0).collect();
         self.weight.fetch_sub(all.iter().map(|stripe| stripe.weight).sum(), Ordering::Relaxed);
         all

@@ -6,34 +6,51 @@
 //!           1110xxxx + 1: string       0xf0 + 4: string   0xf1 to 0xf4: 2, 3, 4 or 8-byte number
 //! ```
 
-use store_core::Element;
+use store_core::{Element, short};
 
-use super::packed::{END, signed, unsigned};
+use super::packed::{END, signed, take, unsigned};
 
 const HEADER_BYTES: usize = 6;
+/// The most that an element takes beside its text.
+const MAX_FRAMING_BYTES: usize = 10;
 
 /// Takes one element off `rest`, if it starts with a sound one.
-#[inline]
+#[inline(always)]
 pub fn read<'a>(rest: &mut &'a [u8]) -> Option<Element<'a>> {
     let before = rest.len();
-    let first = *rest.split_off_first()?;
-    let mut take = |len: usize| rest.split_off(..len);
+    let first = take(rest, 1)?[0];
     let low = usize::from(first);
     let element = match first {
         ..0x80 => Element::Int(first.into()),
-        0x80..0xc0 => take(low & 0x3f)?.into(),
-        0xc0..0xe0 => Element::Int((i16::from_be_bytes([first, take(1)?[0]]) << 3 >> 3).into()),
-        0xe0..0xf0 => take(1).and_then(|len| take((low & 0xf) << 8 | unsigned(len)))?.into(),
-        0xf0 => take(4).and_then(|len| take(unsigned(len)))?.into(),
-        0xf1..=0xf3 => Element::Int(signed(take(low - 0xef)?)),
-        0xf4 => Element::Int(signed(take(8)?)),
+        0x80..0xc0 => Element::from(take(rest, low & 0x3f)?),
+        0xc0..0xe0 => {
+            Element::Int((i16::from_be_bytes([first, take(rest, 1)?[0]]) << 3 >> 3).into())
+        }
+        0xe0..=0xf0 => {
+            std::hint::cold_path();
+            let (high, more) = if first == 0xf0 { (0, 4) } else { ((low & 0xf) << 8, 1) };
+            let len = high | unsigned(take(rest, more)?);
+            Element::from(take(rest, len)?)
+        }
+        0xf1..=0xf3 => Element::Int(signed(take(rest, low - 0xef)?)),
+        0xf4 => Element::Int(signed(take(rest, 8)?)),
         _ => return None,
     };
-    let len = before - rest.len();
+    match before - rest.len() {
+        len @ ..0x80 if usize::from(take(rest, 1)?[0]) != len => return None,
+        ..0x80 => {}
+        len => *rest = after_long_back_length(rest, len)?,
+    }
+    Some(element)
+}
+
+#[cold]
+fn after_long_back_length(bytes: &[u8], len: usize) -> Option<&[u8]> {
     // Older versions of Redis give a byte too many to lengths that just fill their groups.
-    let is_padded = len > 0x7f && (len + 1).is_power_of_two() && rest.first() == Some(&0);
+    let is_padded = (len + 1).is_power_of_two() && bytes.first() == Some(&0);
     let groups = group_count(len) + usize::from(is_padded);
-    rest.split_off(..groups)?.iter().copied().eq(back_length(len, groups)).then_some(element)
+    let (stored, rest) = bytes.split_at_checked(groups)?;
+    stored.iter().copied().eq(back_length(len, groups)).then_some(rest)
 }
 
 #[inline]
@@ -48,54 +65,81 @@ fn back_length(len: usize, groups: usize) -> impl Iterator<Item = u8> {
     (0..groups).rev().map(group)
 }
 
+/// Gives how many bytes it took.
+#[cold]
+fn put_long_back_length(len: usize, out: &mut [u8]) -> usize {
+    out.iter_mut().zip(back_length(len, group_count(len))).for_each(|(place, byte)| *place = byte);
+    group_count(len)
+}
+
 /// Builds one listpack after another in the same buffer.
 #[derive(Debug, Default)]
 pub struct Builder {
+    /// The first `len` bytes are written, and the others are room.
     bytes: Vec<u8>,
+    len: usize,
     count: usize,
 }
 
 impl Builder {
+    pub fn buffer_bytes(&self) -> usize {
+        self.bytes.capacity()
+    }
+
     pub fn start(&mut self) -> &mut Self {
-        self.bytes.clear();
-        self.bytes.extend_from_slice(&[0; HEADER_BYTES]);
-        self.count = 0;
+        (self.len, self.count) = (HEADER_BYTES, 0);
         self
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, element: Element<'_>) {
+        let text = if let Element::Bytes(text) = element { text } else { &[] };
+        let out = self.room(text.len() + MAX_FRAMING_BYTES);
+        let mut head = |first: u8, number: [u8; 8], number_len: usize| {
+            out[0] = first;
+            out[1..9].copy_from_slice(&number);
+            1 + number_len
+        };
+        let text_at = match element {
+            Element::Int(value) => match (value, value.to_le_bytes()) {
+                (0..0x80, bytes) => head(bytes[0], bytes, 0),
+                (-0x1000..0x1000, bytes) => head(0xc0 | bytes[1] & 0x1f, bytes, 1),
+                (-0x8000..0x8000, bytes) => head(0xf1, bytes, 2),
+                (-0x80_0000..0x80_0000, bytes) => head(0xf2, bytes, 3),
+                (-0x8000_0000..0x8000_0000, bytes) => head(0xf3, bytes, 4),
+                (_, bytes) => head(0xf4, bytes, 8),
+            },
+            Element::Bytes(_) => match (text.len(), (text.len() as u64).to_le_bytes()) {
+                (..0x40, bytes) => head(0x80 | bytes[0], bytes, 0),
+                (..0x1000, bytes) => head(0xe0 | bytes[1], bytes, 1),
+                (_, bytes) => head(0xf0, bytes, 4),
+            },
+        };
+        let len = text_at + text.len();
+        short::copy(text, &mut out[text_at..len]);
+        let groups = if len < 0x80 {
+            out[len] = len as u8;
+            1
+        } else {
+            put_long_back_length(len, &mut out[len..])
+        };
+        self.len += len + groups;
         self.count += 1;
-        let out = &mut self.bytes;
-        let before = out.len();
-        match element {
-            Element::Int(value @ 0..0x80) => out.push(value as u8),
-            Element::Int(value @ -0x1000..0x1000) => {
-                out.extend_from_slice(&(0xc000 | value as u16 & 0x1fff).to_be_bytes());
-            }
-            Element::Int(value) => {
-                let (first, width) = match value {
-                    -0x8000..0x8000 => (0xf1, 2),
-                    -0x80_0000..0x80_0000 => (0xf2, 3),
-                    -0x8000_0000..0x8000_0000 => (0xf3, 4),
-                    _ => (0xf4, 8),
-                };
-                out.push(first);
-                out.extend_from_slice(&value.to_le_bytes()[..width]);
-            }
-            Element::Bytes(bytes) => {
-                match bytes.len() {
-                    len @ ..0x40 => out.push(0x80 | len as u8),
-                    len @ ..0x1000 => out.extend_from_slice(&(0xe000 | len as u16).to_be_bytes()),
-                    len => out.extend([0xf0].into_iter().chain((len as u32).to_le_bytes())),
-                }
-                out.extend_from_slice(bytes);
-            }
+    }
+
+    /// At least so many `bytes` after those that are written.
+    #[inline(always)]
+    fn room(&mut self, bytes: usize) -> &mut [u8] {
+        if self.len + bytes > self.bytes.len() {
+            self.grow(bytes);
         }
-        match out.len() - before {
-            len @ ..0x80 => out.push(len as u8),
-            len => out.extend(back_length(len, group_count(len))),
-        }
+        &mut self.bytes[self.len..][..bytes]
+    }
+
+    #[cold]
+    fn grow(&mut self, bytes: usize) {
+        const STEP_BYTES: usize = 1024;
+        self.bytes.resize(self.len + bytes + STEP_BYTES, 0);
     }
 
     #[inline]
@@ -104,11 +148,12 @@ impl Builder {
     }
 
     pub fn finish(&mut self) -> &[u8] {
-        self.bytes.push(END);
-        let len = u32::try_from(self.bytes.len()).expect("what is packed has about 1 GB at most");
+        self.room(1)[0] = END;
+        self.len += 1;
+        let len = u32::try_from(self.len).expect("what is packed has about 1 GB at most");
         let count = u16::try_from(self.count).unwrap_or(u16::MAX);
         self.bytes[..4].copy_from_slice(&len.to_le_bytes());
         self.bytes[4..HEADER_BYTES].copy_from_slice(&count.to_le_bytes());
-        &self.bytes
+        &self.bytes[..self.len]
     }
 }

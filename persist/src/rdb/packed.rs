@@ -24,6 +24,7 @@ pub enum Packing {
 }
 
 impl Packing {
+    #[inline(always)]
     fn damage(self) -> Fault {
         Fault::Damaged(match self {
             Self::Listpack => "a listpack is invalid",
@@ -72,26 +73,33 @@ impl<'a> Unpacker<'a> {
         Some(Self { packing, rest, count: 0, claimed, element_bytes })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self) -> Result<Option<Element<'a>>> {
         if self.rest.is_empty() {
             let is_whole = self.claimed.is_none_or(|claimed| claimed == self.count);
             return if is_whole { Ok(None) } else { Err(self.packing.damage()) };
         }
-        let element = match self.packing {
-            Packing::Listpack => listpack::read(&mut self.rest),
-            Packing::Ziplist => self.ziplist_element(),
-            Packing::Zipmap => self.zipmap_element(),
-            Packing::IntSet => self.take(self.element_bytes).map(|it| Element::Int(signed(it))),
+        let element = if self.packing == Packing::Listpack {
+            listpack::read(&mut self.rest)
+        } else {
+            std::hint::cold_path();
+            match self.packing {
+                Packing::Ziplist => self.ziplist_element(),
+                Packing::Zipmap => self.zipmap_element(),
+                _ => self.intset_element(),
+            }
         };
         self.count += 1;
-        element.map(Some).ok_or_else(|| self.packing.damage())
+        if element.is_some() { Ok(element) } else { Err(self.packing.damage()) }
     }
 
     /// The next element, which must be there.
-    #[inline]
+    #[inline(always)]
     pub fn element(&mut self) -> Result<Element<'a>> {
-        self.next()?.ok_or(Fault::Damaged("a packed value lacks an element"))
+        let Some(element) = self.next()? else {
+            return Err(Fault::Damaged("a packed value lacks an element"));
+        };
+        Ok(element)
     }
 
     /// The next element, which must be an integer.
@@ -110,23 +118,28 @@ impl<'a> Unpacker<'a> {
         require(self.next()?.is_none(), "a packed value has too many elements")
     }
 
+    #[inline(always)]
+    fn intset_element(&mut self) -> Option<Element<'a>> {
+        Some(Element::Int(signed(self.take(self.element_bytes)?)))
+    }
+
+    #[inline(always)]
     fn ziplist_element(&mut self) -> Option<Element<'a>> {
         let before = self.rest.len();
         (self.short_or_long()? == self.element_bytes).then_some(())?;
         let first = self.take(1)?[0];
-        let mut int = |width| self.take(width).map(|bytes| Element::Int(signed(bytes)));
         let element = match first {
-            0xfe => int(1)?,
-            0xc0 => int(2)?,
-            0xf0 => int(3)?,
-            0xd0 => int(4)?,
-            0xe0 => int(8)?,
+            0xfe => Element::Int(signed(self.take(1)?)),
+            0xc0 => Element::Int(signed(self.take(2)?)),
+            0xf0 => Element::Int(signed(self.take(3)?)),
+            0xd0 => Element::Int(signed(self.take(4)?)),
+            0xe0 => Element::Int(signed(self.take(8)?)),
             0xf1..=0xfd => Element::Int((first - 0xf1).into()),
             ..0xc0 => {
                 let (high, more) = [(first, 0), (first & 0x3f, 1), (0, 4)][usize::from(first >> 6)];
                 let add = |len: usize, &byte: &u8| len << 8 | usize::from(byte);
                 let len = self.take(more)?.iter().fold(high.into(), add);
-                self.take(len)?.into()
+                Element::from(self.take(len)?)
             }
             _ => return None,
         };
@@ -134,13 +147,15 @@ impl<'a> Unpacker<'a> {
         Some(element)
     }
 
+    #[inline(always)]
     fn zipmap_element(&mut self) -> Option<Element<'a>> {
         let len = self.short_or_long()?;
         let is_value = self.count % 2 == 1;
         let spare = if is_value { self.take(1)?[0].into() } else { 0 };
-        Some(self.take(len + spare)?[..len].into())
+        Some(Element::from(&self.take(len + spare)?[..len]))
     }
 
+    #[inline(always)]
     fn short_or_long(&mut self) -> Option<usize> {
         match self.take(1)?[0] {
             END => None,
@@ -149,10 +164,18 @@ impl<'a> Unpacker<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, len: usize) -> Option<&'a [u8]> {
-        self.rest.split_off(..len)
+        take(&mut self.rest, len)
     }
+}
+
+/// Takes `len` bytes off `rest`, if it has so many.
+#[inline(always)]
+pub fn take<'a>(rest: &mut &'a [u8], len: usize) -> Option<&'a [u8]> {
+    let taken;
+    (taken, *rest) = rest.split_at_checked(len)?;
+    Some(taken)
 }
 
 /// The number in up to four little-endian bytes.

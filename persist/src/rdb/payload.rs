@@ -1,5 +1,7 @@
 //! The payloads of `DUMP` and `FUNCTION DUMP`: a value or some libraries, a version and a checksum.
 
+use std::cell::Cell;
+
 use store_core::{Entry, Millis, Stamp};
 
 use super::error::{Error, Fault, Result, require};
@@ -11,8 +13,21 @@ const CANNOT_FAIL: &str = "a vector takes all that is written";
 
 /// The payload that stands for the value of `entry`, in the oldest version that can hold it.
 pub fn dump(entry: &Entry, compression: bool) -> Vec<u8> {
-    let mut payload = Vec::new();
-    Encoder::new(compression).keyless(entry, &mut payload).expect(CANNOT_FAIL);
+    /// Saves most payloads from growing.
+    const FIRST_BYTES: usize = 512;
+    const KEPT_BUFFER_BYTES: usize = 64 * 1024;
+    thread_local! {
+        /// With compression or without. Setting one up costs more than a small value does.
+        static SPARE: [Cell<Option<Encoder>>; 2] = const { [const { Cell::new(None) }; 2] };
+    }
+
+    let mut payload = Vec::with_capacity(FIRST_BYTES);
+    SPARE.with(|spares| {
+        let spare = &spares[usize::from(compression)];
+        let mut encoder = spare.take().unwrap_or_else(|| Encoder::new(compression));
+        encoder.keyless(entry, &mut payload).expect(CANNOT_FAIL);
+        spare.set((encoder.buffer_bytes() <= KEPT_BUFFER_BYTES).then_some(encoder));
+    });
     seal(payload, Version::needed_by(entry))
 }
 

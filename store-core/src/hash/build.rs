@@ -2,8 +2,9 @@
 
 use super::packed::{self, Header};
 use super::{Field, HashLimits};
-use crate::build::{TABLE_STEP_BYTES, require_distinct};
-use crate::{Elements, Millis, NewValue, Object, RecordTable, Repeated};
+use crate::build::{STAGED_FIRST_BYTES, require_distinct};
+use crate::records::TableBuilder;
+use crate::{Elements, Millis, NewValue, Object, Repeated};
 
 /// A hash that is being built.
 #[derive(Debug)]
@@ -11,10 +12,12 @@ pub struct HashBuilder {
     limits: HashLimits,
     expects_deadlines: bool,
     is_outgrown: bool,
-    /// The fields that are in no table yet: names and values in turn, and their deadlines.
+    /// The fields, for as long as the hash could be packed: names and values in turn.
     staged: Vec<u8>,
+    len: usize,
+    /// Theirs, up to the last that has one.
     deadlines: Vec<Option<Millis>>,
-    table: Option<RecordTable>,
+    table: Option<Box<TableBuilder>>,
 }
 
 impl HashBuilder {
@@ -22,46 +25,59 @@ impl HashBuilder {
     /// [`HashStage::SmallWithDeadlines`](super::HashStage) even if no field has one.
     pub fn new(limits: HashLimits, expects_deadlines: bool) -> Self {
         let limits = HashLimits { max_len: limits.max_len.min(packed::MAX_LEN), ..limits };
-        let (staged, deadlines) = Default::default();
-        Self { limits, expects_deadlines, is_outgrown: false, staged, deadlines, table: None }
+        let (staged, deadlines) = (Vec::with_capacity(STAGED_FIRST_BYTES), Vec::new());
+        Self {
+            limits,
+            expects_deadlines,
+            is_outgrown: false,
+            staged,
+            len: 0,
+            deadlines,
+            table: None,
+        }
     }
 
     /// Adds a field. A repeat is reported here or by [`Self::finish`].
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, field: Field<'_>) -> Result<(), Repeated> {
+        if let Some(table) = &mut self.table {
+            return table.push(field.record());
+        }
         let Field { name, value, deadline } = field;
         self.is_outgrown |= !self.limits.allow(name) || !self.limits.allow(value);
-        self.expects_deadlines |= deadline.is_some();
         name.append_to(&mut self.staged);
         value.append_to(&mut self.staged);
-        self.deadlines.push(deadline);
-        let can_wait = match self.table {
-            Some(_) => self.staged.len() <= TABLE_STEP_BYTES,
-            None => self.limits.can_pack(self.deadlines.len(), self.staged.len(), self.is_outgrown),
-        };
-        if can_wait { Ok(()) } else { self.move_to_table() }
+        if deadline.is_some() {
+            self.expects_deadlines = true;
+            self.deadlines.resize(self.len, None);
+            self.deadlines.push(deadline);
+        }
+        self.len += 1;
+        let could_be_packed = self.limits.can_pack(self.len, self.staged.len(), self.is_outgrown);
+        if could_be_packed { Ok(()) } else { self.move_to_table() }
     }
 
+    #[cold]
     fn move_to_table(&mut self) -> Result<(), Repeated> {
-        let mut table = self.table.take().unwrap_or_default();
-        let are_new = table.add_all(self.staged_fields().map(Field::record));
-        self.table = Some(table);
-        self.staged.clear();
-        self.deadlines.clear();
-        are_new.then_some(()).ok_or(Repeated)
+        let mut table = Box::<TableBuilder>::default();
+        self.staged_fields().try_for_each(|field| table.push(field.record()))?;
+        (self.table, self.staged) = (Some(table), Vec::new());
+        Ok(())
     }
 
     /// The hash, unless it has no field.
-    pub fn finish(mut self) -> Result<Option<NewValue<'static>>, Repeated> {
-        if self.table.is_some() {
-            self.move_to_table()?;
-            return Ok(self.table.map(|table| NewValue::object(Object::Hash(table))));
+    pub fn finish(self) -> Result<Option<NewValue<'static>>, Repeated> {
+        if let Some(table) = self.table {
+            return Ok(Some(NewValue::object(Object::Hash(table.finish()?))));
         }
-        let len = self.deadlines.len();
-        require_distinct(Elements(&self.staged).step_by(2), len)?;
+        let len = self.len;
+        let mut elements = Elements(&self.staged);
+        let next_name = move || elements.next().inspect(|_| _ = elements.next());
+        require_distinct(std::iter::from_fn(next_name), len)?;
         let timed = self.expects_deadlines.then(|| self.deadlines.iter().flatten().count());
         let header = Header { len, is_outgrown: self.is_outgrown, timed };
-        let mut bytes = vec![0; header.bytes()];
+        let mut bytes = Vec::with_capacity(header.bytes() + self.staged.len());
+        bytes.resize(header.bytes(), 0);
         header.write(&mut bytes);
         if timed.is_none() {
             bytes.extend_from_slice(&self.staged);
@@ -79,7 +95,7 @@ impl HashBuilder {
 
     fn staged_fields(&self) -> impl Iterator<Item = Field<'_>> {
         let mut elements = Elements(&self.staged);
-        self.deadlines.iter().map_while(move |&deadline| {
+        self.deadlines.iter().copied().chain(std::iter::repeat(None)).map_while(move |deadline| {
             Some(Field { name: elements.next()?, value: elements.next()?, deadline })
         })
     }

@@ -36,6 +36,8 @@ fn both_encodings_hold_the_registers_of_the_model_and_count_within_the_error() {
                 if added % 750 == 50 {
                     let union = union_of(slot).unwrap();
                     assert!(union.registers().eq(model));
+                    let used = union.registers().enumerate().filter(|&(_, value)| value > 0);
+                    assert!(union.used_registers().eq(used));
                     assert_eq!(sketch.count(), Ok(union.count()));
                     assert!(union.count().abs_diff(added) <= 1 + added as u64 / 40);
                 }

@@ -51,6 +51,23 @@ impl Union {
         (0..REGISTERS).map(|index| self.planes[index % 4][index / 4])
     }
 
+    /// The index and the value of each register that is not zero, in order.
+    pub(super) fn used_registers(&self) -> impl Iterator<Item = (usize, u8)> {
+        let [a, b, c, d] = self.planes.each_ref().map(|plane| plane.as_chunks::<8>().0);
+        let words = a.iter().zip(b).zip(c.iter().zip(d));
+        let used = words.map(|((a, b), (c, d))| [a, b, c, d].map(|word| u64::from_le_bytes(*word)));
+        let used = used.map(|[a, b, c, d]| a | b | c | d).enumerate().filter(|&(_, any)| any != 0);
+        let columns = used.flat_map(|(word, mut any)| {
+            std::iter::from_fn(move || {
+                let byte = (any != 0).then(|| any.trailing_zeros() as usize / 8)?;
+                any &= !(0xff << (8 * byte));
+                Some(8 * word + byte)
+            })
+        });
+        let registers = |at| [0, 1, 2, 3].map(|plane| (4 * at + plane, self.planes[plane][at]));
+        columns.flat_map(registers).filter(|&(_, value)| value > 0)
+    }
+
     pub(super) fn write_dense(&self, registers: &mut [u8]) {
         write_dense(&self.planes, registers.try_into().expect("the length is that of a sketch"));
     }

@@ -37,8 +37,7 @@ impl Slot<'_> {
             self.make_sketch_dense()?;
             union.write_dense(&mut self.edit_string(0)?[HEADER_BYTES..]);
         } else {
-            let set = union.registers().enumerate().filter(|&(_, value)| value > 0);
-            self.raise_registers(set, sparse_max_bytes)?;
+            self.raise_registers(union.used_registers(), sparse_max_bytes)?;
         }
         mark_stale(self.edit_string(0)?);
         Ok(())

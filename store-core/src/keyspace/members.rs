@@ -3,6 +3,7 @@
 use arrayvec::ArrayVec;
 
 use super::{Access, DbIndex, Key};
+use crate::stream::Group;
 use crate::{LargeSortedSet, Object, Value, prefetch};
 
 /// The lookups that wait for their index at one time: about as many misses as a core overlaps.
@@ -11,8 +12,8 @@ const IN_FLIGHT: usize = 16;
 const PACKED_BYTES: usize = 1024;
 
 impl Access<'_> {
-    /// Starts to load what finding each key's members, or fields, will read. It reads the keys'
-    /// entries, so it follows [`Self::prefetch`].
+    /// Starts to load what finding each key's members, fields or group will read. It reads the
+    /// keys' entries, so it follows [`Self::prefetch`].
     pub fn prefetch_members<'a>(
         &self,
         db: DbIndex,
@@ -20,8 +21,9 @@ impl Access<'_> {
     ) {
         let (mut in_flight, mut started) = ([None; IN_FLIGHT], 0);
         let mut sorted = ArrayVec::<_, IN_FLIGHT>::new();
+        let mut streams = ArrayVec::<_, IN_FLIGHT>::new();
         let prefetch_leaf = |(set, hash): (&LargeSortedSet, u32)| set.prefetch_leaf(hash);
-        for (key, members) in wanted {
+        for (key, mut members) in wanted {
             match self.peek(db, key).map(|entry| entry.value()) {
                 Some(Value::Packed(_, bytes)) => {
                     prefetch::bytes(&bytes[..bytes.len().min(PACKED_BYTES)]);
@@ -43,10 +45,19 @@ impl Access<'_> {
                         sorted.push((&**set, set.start_lookup(member.into())));
                     }
                 }
+                Some(Value::Object(Object::Stream(stream))) => {
+                    streams.extend(
+                        members.next().filter(|_| !streams.is_full()).map(|name| (stream, name)),
+                    );
+                }
                 _ => {}
             }
         }
         in_flight.into_iter().flatten().for_each(|lookup| lookup.prefetch_bucket());
         sorted.into_iter().for_each(prefetch_leaf);
+        if !streams.is_empty() {
+            let groups = streams.iter().filter_map(|(stream, name)| stream.groups.likely(name));
+            Group::prefetch_all(&groups.collect::<ArrayVec<_, IN_FLIGHT>>());
+        }
     }
 }

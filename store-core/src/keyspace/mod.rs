@@ -26,7 +26,7 @@ pub use walk::{Cursor, DbSize, Flushed};
 
 use crate::snapshot::Handover;
 use crate::table::{Hash, Hasher, Place, SHARD_BITS, Table};
-use crate::{Entry, Millis, Value, prefetch};
+use crate::{Entry, Millis, prefetch};
 
 /// A database, as `SELECT` numbers it. One that was never written costs nothing.
 pub type DbIndex = u32;
@@ -142,6 +142,11 @@ impl Keyspace {
         (0..self.earliest.len()).map(ShardId)
     }
 
+    /// Every shard, from `first` round to the one before it.
+    pub fn shards_from(&self, first: ShardId) -> impl Iterator<Item = ShardId> + use<> {
+        (first.0..self.earliest.len()).chain(0..first.0).map(ShardId)
+    }
+
     /// The shard of a slot, if the keyspace has slots and that is one.
     pub fn shard_of_slot(&self, slot: u16) -> Option<ShardId> {
         self.slot_of.and(Some(ShardId(slot.into()))).filter(|shard| shard.0 < self.earliest.len())
@@ -210,7 +215,7 @@ impl Keyspace {
     /// Frees an entry: at once if that is quick, or else in the background.
     #[inline]
     pub fn dispose(&self, entry: Entry) {
-        if matches!(entry.value(), Value::Object(object) if object.is_heavy()) {
+        if entry.is_heavy() {
             self.reclaimer.free(entry, 1);
         }
     }

@@ -45,6 +45,12 @@ impl Reclaimer {
         }
     }
 
+    /// Drops `garbage` on this thread, and counts it as [`Self::free`] would.
+    pub fn free_now(&self, garbage: impl Send, values: usize) {
+        drop(garbage);
+        self.counts.freed.fetch_add(values, Ordering::Relaxed);
+    }
+
     /// Drops `signal` once all that was given before it has been freed.
     pub fn drop_when_caught_up(&self, signal: impl Send + 'static) {
         if let Some(Some(queue)) = self.queue.get() {

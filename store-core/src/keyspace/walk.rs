@@ -66,6 +66,13 @@ impl Flushed {
     pub fn keys(&self) -> usize {
         self.keys
     }
+
+    /// Whether freeing them could pause a client, or costs more than waking another thread.
+    pub fn is_heavy(&self) -> bool {
+        const FEW_KEYS: usize = 64;
+        let mut entries = self.tables.iter().flat_map(Table::entries);
+        self.keys > FEW_KEYS || entries.any(Entry::is_heavy)
+    }
 }
 
 /// Each of these needs the lock of the shard that it is given.
@@ -93,6 +100,15 @@ impl Access<'_> {
         let now = self.now;
         let entries = self.table(shard, db).into_iter().flat_map(Table::entries);
         entries.filter(move |entry| !entry.is_due(now))
+    }
+
+    /// The entries of one database in `shard`, with those that are due, for picking one that suits:
+    /// first a few at random, and then every one.
+    pub fn draw(&mut self, shard: ShardId, db: DbIndex) -> impl Iterator<Item = &Entry> {
+        const DRAWS: usize = 64;
+        let (table, mut rng) = (self.table(shard, db), fastrand::Rng::new());
+        let draws = (0..DRAWS).map_while(move |_| table?.random(&mut rng));
+        draws.chain(table.into_iter().flat_map(Table::entries))
     }
 
     /// The size of each database that has keys in `shard`.
@@ -161,10 +177,10 @@ impl Access<'_> {
     /// Gives each of two databases the keys of the other.
     pub fn swap(&mut self, a: DbIndex, b: DbIndex) {
         for id in self.keyspace.shards() {
-            for (db, table) in [(b, self.take_table(id, a)), (a, self.take_table(id, b))] {
-                if let Some(table) = table {
-                    *self.table_mut(id, db) = table;
-                }
+            if a != b && self.count(id, a) + self.count(id, b) > 0 {
+                let mut table = std::mem::take(self.table_mut(id, a));
+                std::mem::swap(&mut table, self.table_mut(id, b));
+                *self.table_mut(id, a) = table;
             }
         }
     }

@@ -1,50 +1,59 @@
 //! Building a whole list, from its head on.
 
-use super::edit::has_room;
-use super::limits::surplus;
+use super::chunk::{Chunk, Draft};
+use super::edit::can_pack;
 use super::{ChunkedList, End, ListLimits};
-use crate::{Element, Elements, NewValue, Object, Packing};
+use crate::{Element, NewValue, Object, Packing};
 
 /// A list that is being built.
 #[derive(Debug)]
 pub struct ListBuilder {
     limits: ListLimits,
-    /// The bytes of a packed list, for as long as it could be one.
-    packed: Vec<u8>,
-    chunked: Option<ChunkedList>,
+    chunks: ChunkedList,
+    /// The elements after those.
+    draft: Draft,
 }
 
 impl ListBuilder {
     /// An empty list.
     pub fn new(limits: ListLimits) -> Self {
-        Self { limits, packed: vec![0], chunked: None }
+        Self { limits, chunks: ChunkedList::default(), draft: Draft::new() }
     }
 
     /// Adds an element at the tail.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, element: Element<'_>) {
-        let (len, run) = (self.packed[0].into(), &self.packed[1..]);
-        if self.chunked.is_none() && has_room(len, run, element) {
-            self.packed[0] += 1;
-            element.append_to(&mut self.packed);
-        } else {
-            self.chunked.get_or_insert_with(|| ChunkedList::of(run)).push(End::Tail, element);
+        if !self.draft.try_push(element) {
+            self.start_chunk(element);
         }
     }
 
     /// The list, unless it has no element.
-    pub fn finish(self) -> Option<NewValue<'static>> {
-        let (len, run) = (self.packed[0].into(), &self.packed[1..]);
-        let listpack_bytes = || run.len() + Elements(run).map(surplus).sum::<usize>();
-        let mut list = match self.chunked {
-            Some(list) => list,
-            None if len == 0 => return None,
-            None if self.limits.allow(len, listpack_bytes()) => {
-                return Some(NewValue::packed(Packing::List, self.packed));
-            }
-            None => ChunkedList::of(run),
-        };
-        list.is_compact = self.limits.allow(list.len(), list.listpack_bytes());
-        Some(NewValue::object(Object::List(list)))
+    pub fn finish(mut self) -> Option<NewValue<'static>> {
+        let len = self.chunks.len() + self.draft.len();
+        let is_compact =
+            self.limits.allow(len, self.chunks.listpack_bytes() + self.draft.listpack_bytes());
+        if is_compact && self.chunks.len() == 0 && can_pack(len, self.draft.run().len()) {
+            let mut packed = self.draft.into_run();
+            packed.insert(0, len as u8);
+            return (len > 0).then(|| NewValue::packed(Packing::List, packed));
+        }
+        self.end_chunk();
+        self.chunks.is_compact = is_compact;
+        (len > 0).then(|| NewValue::object(Object::List(self.chunks)))
+    }
+
+    #[cold]
+    fn start_chunk(&mut self, first: Element<'_>) {
+        self.end_chunk();
+        if !self.draft.try_push(first) {
+            self.chunks.push_chunk(End::Tail, Chunk::of_one(first));
+        }
+    }
+
+    fn end_chunk(&mut self) {
+        if let Some(chunk) = self.draft.take() {
+            self.chunks.push_chunk(End::Tail, chunk);
+        }
     }
 }

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use super::limits::surplus;
 use super::{End, run};
+use crate::build::STAGED_FIRST_BYTES;
 use crate::defrag::{Defragment, Progress, Walk};
 use crate::size_class::size_class;
 use crate::{Element, Elements, sharing};
@@ -99,15 +100,13 @@ impl Chunk {
     /// Whether it can hold that many more elements and bytes.
     #[inline]
     pub fn can_hold(&self, len: usize, bytes: usize) -> bool {
-        self.len() + len <= MAX_LEN && self.run_bytes + bytes <= MAX_RUN_BYTES
+        fits(self.len() + len, self.run_bytes + bytes)
     }
 
-    /// Whether to push an element of `bytes` here. One that is nearly full only uses up the room
-    /// that it has, so a list that is only pushed to wastes none.
+    /// Whether to push an element of `bytes` here.
     #[inline]
     pub fn wants(&self, end: End, bytes: usize) -> bool {
-        self.can_hold(1, bytes)
-            && (bytes <= self.room(end) || self.can_hold(MAX_LEN / 4, bytes + MAX_RUN_BYTES / 16))
+        may_grow_to(self.len() + 1, self.run_bytes + bytes, || bytes <= self.room(end))
     }
 
     /// Whether the two together would still leave room, and so are better as one.
@@ -290,20 +289,18 @@ impl Chunk {
 
     /// Works out the length, the surplus and the marks from the run.
     fn recount(&mut self) {
-        let (marks, rest) = sharing::bytes_mut(&mut self.buffer).split_at_mut(self.start);
-        let mut rest = &rest[..self.run_bytes];
-        let (mut len, mut total_surplus) = (0usize, 0);
+        let (mut census, mut rest) = (Census::default(), self.run());
         while !rest.is_empty() {
-            if len.is_multiple_of(STRIDE) {
-                let offset = (self.run_bytes - rest.len()) as u16;
-                marks.as_chunks_mut().0[len / STRIDE] = offset.to_le_bytes();
-            }
-            let element;
-            (element, rest) = Element::read(rest);
-            total_surplus += surplus(element);
-            len += 1;
+            let (element, after) = Element::read(rest);
+            census.add(self.run_bytes - rest.len(), element);
+            rest = after;
         }
-        (self.len, self.surplus) = (len as u16, total_surplus as u16);
+        self.set_census(census);
+    }
+
+    fn set_census(&mut self, Census { len, surplus, marks }: Census) {
+        sharing::bytes_mut(&mut self.buffer)[..MARKS_BYTES].copy_from_slice(marks.as_flattened());
+        (self.len, self.surplus) = (len as u16, surplus as u16);
         (self.first_number, self.first_mark) = (0, 0);
     }
 
@@ -321,6 +318,101 @@ impl Chunk {
     fn set_mark(&mut self, index: usize, mark: u16) {
         let place = self.number(index) / STRIDE;
         sharing::bytes_mut(&mut self.buffer).as_chunks_mut().0[place] = mark.to_le_bytes();
+    }
+}
+
+#[inline(always)]
+fn fits(len: usize, run_bytes: usize) -> bool {
+    len <= MAX_LEN && run_bytes <= MAX_RUN_BYTES
+}
+
+/// Whether a push may bring a chunk to this size. One that is nearly full only uses up the room
+/// that it has, so a list that is only pushed to wastes none.
+#[inline(always)]
+fn may_grow_to(len: usize, run_bytes: usize, has_room: impl FnOnce() -> bool) -> bool {
+    fits(len + MAX_LEN / 4 - 1, run_bytes + MAX_RUN_BYTES / 16)
+        || (fits(len, run_bytes) && has_room())
+}
+
+/// What a chunk knows of its run, taken an element at a time.
+#[derive(Debug, Default)]
+struct Census {
+    len: usize,
+    surplus: usize,
+    marks: [[u8; 2]; MARKS],
+}
+
+impl Census {
+    #[inline(always)]
+    fn add(&mut self, offset: usize, element: Element<'_>) {
+        if self.len.is_multiple_of(STRIDE) {
+            std::hint::cold_path();
+            self.marks[self.len / STRIDE] = (offset as u16).to_le_bytes();
+        }
+        self.len += 1;
+        self.surplus += surplus(element);
+    }
+}
+
+/// The elements of a chunk that is yet to be allocated.
+#[derive(Debug)]
+pub struct Draft {
+    run: Vec<u8>,
+    census: Census,
+}
+
+impl Draft {
+    pub fn new() -> Self {
+        Self { run: Vec::with_capacity(STAGED_FIRST_BYTES), census: Census::default() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.census.len
+    }
+
+    pub fn listpack_bytes(&self) -> usize {
+        self.run.len() + self.census.surplus
+    }
+
+    pub fn run(&self) -> &[u8] {
+        &self.run
+    }
+
+    pub fn into_run(self) -> Vec<u8> {
+        self.run
+    }
+
+    /// Adds an element, unless it had better start another chunk. Says whether it did.
+    #[inline(always)]
+    pub fn try_push(&mut self, element: Element<'_>) -> bool {
+        // With an arm for each kind, each is compiled without the other's branches.
+        match element {
+            Element::Bytes(bytes) => self.try_push_known(Element::Bytes(bytes)),
+            Element::Int(value) => self.try_push_known(Element::Int(value)),
+        }
+    }
+
+    #[inline(always)]
+    fn try_push_known(&mut self, element: Element<'_>) -> bool {
+        let (offset, end) = (self.run.len(), self.run.len() + element.packed_len());
+        let has_room = || OVERHEAD_BYTES + end <= size_class(OVERHEAD_BYTES + offset);
+        let is_wanted = may_grow_to(self.len() + 1, end, has_room);
+        if is_wanted {
+            self.census.add(offset, element);
+            element.append_to(&mut self.run);
+        }
+        is_wanted
+    }
+
+    /// Makes the chunk, unless there is no element, and starts afresh.
+    pub fn take(&mut self) -> Option<Chunk> {
+        (self.len() > 0).then(|| {
+            let mut chunk = Chunk::blank(self.run.len());
+            chunk.run_mut().copy_from_slice(&self.run);
+            chunk.set_census(std::mem::take(&mut self.census));
+            self.run.clear();
+            chunk
+        })
     }
 }
 

@@ -75,6 +75,10 @@ impl ChunkedList {
         self.totals.listpack_bytes
     }
 
+    pub(super) fn chunks(&self) -> vec_deque::Iter<'_, Chunk> {
+        self.chunks.iter()
+    }
+
     pub(super) fn runs(&self) -> impl Iterator<Item = &[u8]> {
         self.chunks.iter().map(Chunk::run)
     }
@@ -201,11 +205,12 @@ impl ChunkedList {
     }
 
     #[cold]
-    fn push_chunk(&mut self, end: End, chunk: Chunk) {
+    pub(super) fn push_chunk(&mut self, end: End, chunk: Chunk) {
         if !self.chunks.is_empty() {
             self.edit(self.outermost(end), Chunk::shrink);
         }
         let at = if end == End::Head { 0 } else { self.chunks.len() };
+        self.chunks.reserve_exact(self.chunks.is_empty().into());
         self.add_chunk(at, chunk);
         self.renumber(at..at + 1);
     }

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::limits::{MAX_SURPLUS, surplus};
+use super::limits::{MAX_SURPLUS, listpack_bytes};
 use super::{ChunkedList, End, Form, List, ListLimits, run};
-use crate::{Element, Elements, LengthClass, Object, Packing, Slot, Type, ValueMut, WrongType};
+use crate::{Element, LengthClass, Object, Packing, Slot, Type, ValueMut, WrongType};
 
 /// The most in a packed list, where finding an element walks all those before it.
 const PACKED_MAX_LEN: usize = 128;
@@ -173,8 +173,7 @@ impl ListMut<'_> {
         let allows = |bytes| self.limits.allow(len + count, bytes + text_bytes);
         let is_outgrown = match list.0 {
             Form::Packed { run, .. } => {
-                !allows(run.len() + len * MAX_SURPLUS)
-                    && !allows(run.len() + Elements(run).map(surplus).sum::<usize>())
+                !allows(run.len() + len * MAX_SURPLUS) && !allows(listpack_bytes(run))
             }
             Form::Chunked(list) => list.is_compact && !allows(list.listpack_bytes()),
         };
@@ -245,6 +244,11 @@ impl ListMut<'_> {
 
 /// Whether a packed list of `len` elements can take another.
 #[inline]
-pub(super) fn has_room(len: usize, run: &[u8], element: Element<'_>) -> bool {
-    len < PACKED_MAX_LEN && run.len() + element.packed_len() <= PACKED_MAX_BYTES
+fn has_room(len: usize, run: &[u8], element: Element<'_>) -> bool {
+    can_pack(len + 1, run.len() + element.packed_len())
+}
+
+#[inline]
+pub(super) fn can_pack(len: usize, run_bytes: usize) -> bool {
+    len <= PACKED_MAX_LEN && run_bytes <= PACKED_MAX_BYTES
 }

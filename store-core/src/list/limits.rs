@@ -1,7 +1,7 @@
 //! When Redis calls a list a listpack. That goes by the size that the list has in Redis's own
 //! format, and has no bearing on how it is stored here.
 
-use crate::Element;
+use crate::{Element, Elements};
 
 /// What an empty listpack takes.
 const FRAME_BYTES: usize = 7;
@@ -38,8 +38,13 @@ impl ListLimits {
     }
 }
 
+/// What a `run` of packed elements takes in a listpack.
+pub fn listpack_bytes(run: &[u8]) -> usize {
+    run.len() + Elements(run).map(surplus).sum::<usize>()
+}
+
 /// How many more bytes `element` takes in a listpack than here, if it fits in one.
-#[inline]
+#[inline(always)]
 pub fn surplus(element: Element<'_>) -> usize {
     match element {
         Element::Bytes(bytes) => match bytes.len() {

@@ -90,6 +90,23 @@ impl<'a> List<'a> {
         ListIter { run: Elements(run), later }
     }
 
+    /// The elements from the head, in the runs of up to 32 KB in which they are stored. Only a
+    /// run of one element is longer.
+    pub fn runs(self) -> impl Iterator<Item = ListRun<'a>> {
+        let (packed, chunks) = match self.0 {
+            Form::Packed { len, run } => {
+                let listpack_bytes = limits::listpack_bytes(run);
+                (Some(ListRun { elements: Elements(run), len, listpack_bytes }), Default::default())
+            }
+            Form::Chunked(list) => (None, list.chunks()),
+        };
+        packed.into_iter().chain(chunks.map(|chunk: &Chunk| ListRun {
+            elements: Elements(chunk.run()),
+            len: chunk.len(),
+            listpack_bytes: chunk.listpack_bytes(),
+        }))
+    }
+
     /// The elements, from the tail.
     pub fn iter_back(self) -> impl Iterator<Item = Element<'a>> {
         // Packed elements can only be read forwards, so this steps back a few at a time.
@@ -130,6 +147,17 @@ impl<'a> List<'a> {
             Some(if end == End::Head { walked - 1 } else { self.len() - walked })
         })
     }
+}
+
+/// Elements of a list that are stored together.
+#[derive(Debug, Clone)]
+pub struct ListRun<'a> {
+    /// The elements.
+    pub elements: Elements<'a>,
+    /// How many they are.
+    pub len: usize,
+    /// What they take in Redis's format.
+    pub listpack_bytes: usize,
 }
 
 /// The elements of a list, towards its tail.

@@ -151,3 +151,30 @@ fn the_deadline_outlives_a_change_of_form() {
         assert_eq!(access.slot(0, key).deadline(), Some(Millis(5)));
     });
 }
+
+#[test]
+fn a_list_that_is_built_whole_has_each_element_at_its_index() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for (len, most_bytes) in
+        [(1, 40_000), (128, 20), (129, 20), (5000, 12), (3000, 90), (40, 40_000)]
+    {
+        let text = |n: usize| match rng.bool() {
+            true => n.to_string().into_bytes(),
+            false => vec![b'x'; rng.usize(..most_bytes)],
+        };
+        let texts: Vec<_> = (0..len).map(text).collect();
+        let elements = || texts.iter().map(|text| Element::from(&text[..]));
+        let mut builder = ListBuilder::new(ListLimits::new(-2));
+        elements().for_each(|element| builder.push(element));
+        let entry = Entry::new(b"k", builder.finish().unwrap(), None, Default::default());
+        let list = entry.list().unwrap();
+        assert!((0..=len).map_while(|index| list.get(index)).eq(elements()));
+        assert!(list.runs().flat_map(|run| run.elements).eq(elements()));
+        for ListRun { elements, len, listpack_bytes } in list.runs() {
+            assert_eq!(
+                (limits::listpack_bytes(elements.0), elements.count()),
+                (listpack_bytes, len)
+            );
+        }
+    }
+}

@@ -12,11 +12,14 @@
 //! segments do: deleting in scan order leaves one end of the range as dense as ever, and packed
 //! segments must stay short there too.
 
+mod build;
+mod loose;
 mod page;
 mod record;
 mod segment;
 
 use arrayvec::ArrayVec;
+pub(crate) use build::TableBuilder;
 use page::PAGE_SEGMENTS;
 pub(crate) use page::Page;
 pub use record::Record;
@@ -125,7 +128,7 @@ impl RecordTable {
     }
 
     /// Starts to load the index line of `name`, so that the misses of several lookups overlap.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn start_lookup(&self, name: Element<'_>) -> Lookup<'_> {
         let hash = record::hash_of(name, &self.hasher);
         let page = &self.pages[self.page_of(hash)];
@@ -228,7 +231,7 @@ impl RecordTable {
 
     /// Adds `records` until one has a name that is taken. Says whether none had. The lookups go in
     /// step, so that their cache misses overlap.
-    pub(crate) fn add_all<'a>(&mut self, mut records: impl Iterator<Item = Record<'a>>) -> bool {
+    fn add_all<'a>(&mut self, mut records: impl Iterator<Item = Record<'a>>) -> bool {
         const STEP: usize = 16;
         loop {
             let step: ArrayVec<_, STEP> = records.by_ref().take(STEP).collect();
@@ -363,8 +366,13 @@ impl RecordTable {
         debug_assert_eq!(rebuilt.len(), segments.div_ceil(PAGE_SEGMENTS));
         self.pages.splice(pages, rebuilt);
         self.pages.shrink_to(2 * self.pages.len());
+        self.refresh_guide();
+    }
 
-        let ranges = self.pages.len().next_power_of_two();
+    fn refresh_guide(&mut self) {
+        // With one range for the narrowest page, no lookup has to search.
+        let narrowest = self.pages.iter().map(Page::depth).max().unwrap_or(0);
+        let ranges = (1 << narrowest).min(2 * self.pages.len().next_power_of_two());
         let mut page = 0;
         let first_page = |range: usize| {
             let start = (((range as u128) << u64::BITS) >> ranges.ilog2()) as u64;
@@ -374,14 +382,6 @@ impl RecordTable {
             page as u32
         };
         self.guide = (0..ranges).map(first_page).collect();
-    }
-}
-
-impl<'a> FromIterator<Record<'a>> for RecordTable {
-    fn from_iter<I: IntoIterator<Item = Record<'a>>>(records: I) -> Self {
-        let mut table = Self::default();
-        records.into_iter().for_each(|record| _ = table.add(record));
-        table
     }
 }
 

@@ -8,7 +8,7 @@ use crate::defrag::{Defragment, Progress, Walk};
 use crate::size_class::size_class;
 use crate::snapshot::Chunk;
 use crate::table::Hasher;
-use crate::{Element, Millis, sharing};
+use crate::{Element, Millis, sharing, short};
 
 /// Every page has this many segments, unless it is the only one.
 pub const PAGE_SEGMENTS: usize = if cfg!(test) { 4 } else { 64 };
@@ -104,13 +104,18 @@ impl Page {
         hash.wrapping_sub(self.start) >> self.shift < (self.segments.len() * BUCKETS) as u64
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, hash: u64, name: Element<'_>) -> Span {
         let bucket = self.bucket_of(hash);
         self.segments[bucket / BUCKETS].find(bucket, |body| match Stub::read(body) {
-            None => name.is(Element::read(body).0),
-            Some(stub) => stub.hash == hash && name.is(Element::read(self.spill(stub)).0),
+            None => name.starts(body),
+            Some(stub) => stub.hash == hash && self.spill_is_of(stub, name),
         })
+    }
+
+    #[inline(never)]
+    fn spill_is_of(&self, stub: Stub, name: Element<'_>) -> bool {
+        name.starts(self.spill(stub))
     }
 
     #[inline]
@@ -152,6 +157,12 @@ impl Page {
         self.deadlines.as_ref().map_or(Millis::NEVER, |deadlines| deadlines.earliest)
     }
 
+    /// What its long records take.
+    #[inline]
+    pub fn spilled_bytes(&self) -> usize {
+        self.spills.as_ref().map_or(0, |spills| spills.content_bytes)
+    }
+
     pub fn heap_bytes(&self) -> usize {
         let index = size_class(align_of::<Segment>() + size_of_val(&*self.segments));
         let spills = self.spills.as_deref().map_or(0, Spills::heap_bytes);
@@ -171,7 +182,7 @@ impl Page {
     }
 
     #[inline(always)]
-    fn read<'a>(&'a self, body: &'a [u8]) -> Record<'a> {
+    pub fn read<'a>(&'a self, body: &'a [u8]) -> Record<'a> {
         match Stub::read(body) {
             None => Record::read(body),
             Some(stub) => self.read_long(stub, body),
@@ -202,21 +213,20 @@ impl Page {
         debug_assert!(record.value.is_some() || record.deadline.is_none());
         self.release_spill(span);
         self.len += usize::from(!span.is_record());
+        let (stub, len) = self.prepare(hash, record);
+        self.edit(span, |segment| write_body(record, stub, segment.resize_body(span, len)));
+    }
+
+    /// Spills `record` if it is long. Gives the stub for that, and the length of its body.
+    #[inline(always)]
+    pub fn prepare(&mut self, hash: u64, record: Record<'_>) -> (Option<Stub>, usize) {
         let content_len = record.content_len();
         let stub = (content_len > SHORT_MAX_BYTES).then(|| {
             let mut content: Arc<[u8]> = std::iter::repeat_n(0, content_len).collect();
             record.write_content(Arc::make_mut(&mut content));
             Stub { hash, spill: self.spills_mut().add(content) }
         });
-        let len = stub.map_or(content_len, |_| STUB_BYTES) + record::deadline_len(record.deadline);
-        self.edit(span, |segment| {
-            let body = segment.resize_body(span, len);
-            let tail = match stub {
-                Some(stub) => stub.write(body),
-                None => record.write_content(body),
-            };
-            record::write_deadline(record.deadline, tail);
-        });
+        (stub, stub.map_or(content_len, |_| STUB_BYTES) + record::deadline_len(record.deadline))
     }
 
     pub fn set_deadline(&mut self, span: Span, deadline: Option<Millis>) {
@@ -308,6 +318,15 @@ impl Page {
     }
 }
 
+#[inline(always)]
+pub fn write_body(record: Record<'_>, stub: Option<Stub>, body: &mut [u8]) {
+    let tail = match stub {
+        Some(stub) => stub.write(body),
+        None => record.write_content(body),
+    };
+    record::write_deadline(record.deadline, tail);
+}
+
 impl Chunk for Page {
     fn unshared_bytes(&self) -> Option<usize> {
         let bytes = self.segment_bytes + size_of_val(&*self.segments);
@@ -346,15 +365,30 @@ impl Page {
         let start = old[0].start;
         let shift = old[0].shift + (old.len() * old[0].segments.len()).ilog2() - segments.ilog2();
 
+        let mut records = Vec::with_capacity(old.iter().map(|page| page.len).sum());
+        for page in old {
+            page.bodies().for_each(|body| {
+                let rehash = || record::hash_of(Element::read(body).0, hasher);
+                records.push((Stub::read(body).map_or_else(rehash, |stub| stub.hash), body, page));
+            });
+        }
+        Self::spread(start, shift, segments, records.iter().copied())
+    }
+
+    /// Pages of that many `segments` in all. Each of the `records` is a hash, a body and the page
+    /// that it comes from.
+    pub fn spread<'a>(
+        start: u64,
+        shift: u32,
+        segments: usize,
+        records: impl Iterator<Item = (u64, &'a [u8], &'a Self)> + Clone,
+    ) -> Vec<Self> {
+        let records =
+            records.map(|(hash, body, from)| (((hash - start) >> shift) as usize, body, from));
         let mut sizes = vec![(0, 0); segments * BUCKETS];
-        let mut buckets = Vec::with_capacity(old.iter().map(|page| page.len).sum());
-        old.iter().flat_map(Self::bodies).for_each(|body| {
-            let rehash = || record::hash_of(Element::read(body).0, hasher);
-            let hash = Stub::read(body).map_or_else(rehash, |stub| stub.hash);
-            let bucket = ((hash - start) >> shift) as usize;
+        for (bucket, body, _) in records.clone() {
             sizes[bucket] = (sizes[bucket].0 + 1 + body.len() as u16, sizes[bucket].1 + 1);
-            buckets.push(bucket);
-        });
+        }
 
         let page_buckets = PAGE_SEGMENTS * BUCKETS;
         let new_page = |(index, sizes): (usize, &[(u16, u8)])| {
@@ -367,20 +401,16 @@ impl Page {
             new.iter_mut().flat_map(|page| Arc::make_mut(&mut page.segments)).collect();
         // The records that may have a spill or a deadline, and where they went.
         let mut special = Vec::new();
-        let mut buckets = buckets.into_iter();
-        for page in old {
-            let is_plain = page.spills.is_none() && page.deadlines.is_none();
-            page.bodies().zip(&mut buckets).for_each(|(body, bucket)| {
-                let (segment, unfilled) = (&mut targets[bucket / BUCKETS], &mut sizes[bucket].0);
-                let start = segment.range_of(bucket).end - usize::from(*unfilled);
-                *unfilled -= 1 + body.len() as u16;
-                let out = &mut segment.bytes_mut()[start..][..1 + body.len()];
-                out[0] = body.len() as u8;
-                out[1..].copy_from_slice(body);
-                if !is_plain {
-                    special.push((page, body, bucket, start));
-                }
-            });
+        for (bucket, body, page) in records {
+            let (segment, unfilled) = (&mut targets[bucket / BUCKETS], &mut sizes[bucket].0);
+            let start = segment.range_of(bucket).end - usize::from(*unfilled);
+            *unfilled -= 1 + body.len() as u16;
+            let out = &mut segment.bytes_mut()[start..][..1 + body.len()];
+            out[0] = body.len() as u8;
+            short::copy(body, &mut out[1..]);
+            if page.spills.is_some() || page.deadlines.is_some() {
+                special.push((page, body, bucket, start));
+            }
         }
         for (page, body, bucket, start) in special {
             let span = Span { bucket: bucket % page_buckets, start, len: 1 + body.len() };

@@ -42,13 +42,13 @@ impl<'a> Record<'a> {
     }
 
     /// The bytes that [`Self::write_content`] takes.
-    #[inline]
+    #[inline(always)]
     pub(super) fn content_len(self) -> usize {
         self.name.packed_len() + self.value.map_or(0, Element::packed_len)
     }
 
     /// Packs the name and the value at the start of `out`, and gives the rest of `out`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn write_content(self, out: &mut [u8]) -> &mut [u8] {
         let out = self.name.write(out);
         match self.value {
@@ -108,7 +108,7 @@ pub fn read_deadline(tail: &[u8]) -> Option<Millis> {
 /// Hashes are twice as dense at one end of their range as at the other, so that pages are at every
 /// stage between two splits. Were they even, all segments would outgrow each size class together,
 /// and leave the allocator holding blocks that nothing reuses.
-#[inline]
+#[inline(always)]
 pub fn hash_of(name: Element<'_>, hasher: &Hasher) -> u64 {
     let even = match name {
         Element::Bytes(bytes) => hasher.hash(bytes).bits(),

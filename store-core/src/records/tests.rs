@@ -107,6 +107,27 @@ fn acts_like_a_map_whose_records_expire_and_leaves_its_clones_alone() {
 }
 
 #[test]
+fn a_table_that_is_built_whole_acts_like_one_that_grew() {
+    for seed in 0..12 {
+        let mut pair = Pair::new(seed);
+        pair.churn(1 << seed, 1.0, 0);
+        let records: Vec<_> = pair.table.iter().collect();
+        let built: RecordTable = records.iter().copied().collect();
+        assert_eq!(built.expiring, pair.table.expiring);
+        for repeated in [records[0], records[records.len() - 1]] {
+            let mut builder = TableBuilder::default();
+            let pushed = records.iter().chain(&[repeated; 2]).try_for_each(|&it| builder.push(it));
+            assert!(pushed.and_then(|()| builder.finish()).is_err());
+        }
+        pair.table = built;
+        pair.compare();
+        pair.expire(Millis(50));
+        pair.churn(1000, 0.3, 0);
+        pair.compare();
+    }
+}
+
+#[test]
 fn gives_memory_back_when_emptied_in_scan_order() {
     let mut table: RecordTable = (0..20_000).map(|n| Element::Int(n).into()).collect();
     let full = table.heap_bytes();

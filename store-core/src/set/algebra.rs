@@ -112,17 +112,8 @@ fn sift<'a: 's, 's>(
     mut goes_on: impl FnMut(&mut Vec<Element<'a>>) -> bool,
 ) {
     let mut sieves: Vec<_> = others.map(|&set| Sieve { set, index: None, lookups: 0 }).collect();
-    let mut candidates = source.iter();
-    let mut batch = [Element::Int(0); BATCH];
-    loop {
-        let mut drawn = 0;
-        while drawn < BATCH
-            && let Some(candidate) = candidates.next()
-        {
-            batch[drawn] = candidate;
-            drawn += 1;
-        }
-        let mut left = drawn;
+    let mut sift_batch = |batch: &mut [Element<'a>]| {
+        let mut left = batch.len();
         for sieve in &mut sieves {
             if left == 0 {
                 break;
@@ -130,9 +121,16 @@ fn sift<'a: 's, 's>(
             left = sieve.keep(&mut batch[..left], is_shared);
         }
         found.extend_from_slice(&batch[..left]);
-        if !goes_on(found) || drawn < BATCH {
-            return;
-        }
+        goes_on(found)
+    };
+    let (mut batch, mut drawn) = ([Element::Int(0); BATCH], 0);
+    let is_whole = source.all(|candidate| {
+        batch[drawn] = candidate;
+        drawn = (drawn + 1) % BATCH;
+        drawn > 0 || sift_batch(&mut batch)
+    });
+    if is_whole {
+        sift_batch(&mut batch[..drawn]);
     }
 }
 

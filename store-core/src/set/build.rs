@@ -1,57 +1,57 @@
 //! Building a whole set, a member at a time.
 
 use super::limits::as_int;
-use super::{NewSet, SetLimits};
-use crate::build::{TABLE_STEP_BYTES, require_distinct};
-use crate::{Element, Elements, NewValue, Object, Record, RecordTable, Repeated};
-
-/// Neither packed form holds more than these, whatever the limits.
-const STAGED_MAX_LEN: usize = 1 << 17;
-const STAGED_MAX_BYTES: usize = 2 << 20;
+use super::{NewSet, SetLimits, packed};
+use crate::build::{STAGED_FIRST_BYTES, require_distinct};
+use crate::records::TableBuilder;
+use crate::{Element, Elements, NewValue, Object, Repeated};
 
 /// A set that is being built.
 #[derive(Debug)]
 pub struct SetBuilder {
     limits: SetLimits,
-    /// The members that are in no table yet: all, for as long as the set could be packed.
+    /// The members, for as long as the set could be packed.
     staged: Vec<u8>,
     staged_len: usize,
-    table: Option<RecordTable>,
+    table: Option<Box<TableBuilder>>,
 }
 
 impl SetBuilder {
     /// An empty set.
     pub fn new(limits: SetLimits) -> Self {
-        Self { limits, staged: Vec::new(), staged_len: 0, table: None }
+        Self { limits, staged: Vec::with_capacity(STAGED_FIRST_BYTES), staged_len: 0, table: None }
     }
 
     /// Adds a member. A repeat is reported here or by [`Self::finish`].
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, member: Element<'_>) -> Result<(), Repeated> {
+        if let Some(table) = &mut self.table {
+            return table.push(member.into());
+        }
         member.append_to(&mut self.staged);
         self.staged_len += 1;
-        let max_bytes = if self.table.is_some() { TABLE_STEP_BYTES } else { STAGED_MAX_BYTES };
-        if self.staged.len() > max_bytes || self.staged_len > STAGED_MAX_LEN {
-            self.move_to_table()?;
-        }
-        Ok(())
+        let (len, bytes) = (self.staged_len, self.staged.len());
+        let could_be_packed = packed::can_hold(len, bytes, len > self.limits.listpack_len)
+            || (self.limits.allow_intset(len)
+                && bytes <= len * Element::Int(i64::MAX).packed_len());
+        if could_be_packed { Ok(()) } else { self.move_to_table() }
     }
 
+    #[cold]
     fn move_to_table(&mut self) -> Result<(), Repeated> {
-        let members = Elements(&self.staged).map(Record::from);
-        self.table.get_or_insert_default().add_all(members).then_some(()).ok_or(Repeated)?;
-        self.staged.clear();
-        self.staged_len = 0;
-        Ok(())
+        let (staged, table) = (std::mem::take(&mut self.staged), self.table.insert(Box::default()));
+        Elements(&staged).try_for_each(|member| table.push(member.into()))
     }
 
     /// The set, unless it has no member.
-    pub fn finish(mut self) -> Result<Option<NewValue<'static>>, Repeated> {
-        if self.table.is_some() {
-            self.move_to_table()?;
-            return Ok(self.table.map(|table| NewValue::object(Object::Set(table))));
+    pub fn finish(self) -> Result<Option<NewValue<'static>>, Repeated> {
+        if let Some(table) = self.table {
+            return Ok(Some(NewValue::object(Object::Set(table.finish()?))));
         }
-        let mut members: Vec<_> = Elements(&self.staged).collect();
+        let mut members = Vec::with_capacity(self.staged_len);
+        for member in Elements(&self.staged) {
+            members.push(member);
+        }
         require_distinct(members.iter().copied(), members.len())?;
         let encoding = match members.first().map(as_int) {
             None => return Ok(None),

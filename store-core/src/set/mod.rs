@@ -86,6 +86,16 @@ impl<'a> Set<'a> {
         }
     }
 
+    /// Like `iter().all()`, but chooses the form once, and not for each member.
+    #[inline]
+    fn all(self, mut holds: impl FnMut(Element<'a>) -> bool) -> bool {
+        match self.0 {
+            Form::Integers(set) => set.iter().map(Element::Int).all(holds),
+            Form::Packed(set) => Elements(set.run).all(holds),
+            Form::Table(table) => table.iter().all(|record| holds(record.name)),
+        }
+    }
+
     /// A member, each as likely as any other.
     #[inline]
     pub fn random(self, rng: &mut fastrand::Rng) -> Option<Element<'a>> {

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use super::{Scored, compare_text};
 use crate::pack::{int_width, read_int};
-use crate::{Element, Elements};
+use crate::{Element, Elements, short};
 
 const HEADER_BYTES: usize = 3;
 const DOUBLE_WIDTH: usize = 8;
@@ -100,7 +100,7 @@ impl<'a> Block<'a> {
             // Names tend to differ at their ends, and a look at those needs no call.
             Element::Bytes(wanted) => self.advance(Seat::default(), |_, other| {
                 !matches!(other, Element::Bytes(other)
-                    if other.last_chunk::<4>() == wanted.last_chunk() && other == wanted)
+                    if other.last_chunk::<4>() == wanted.last_chunk() && short::same(other, wanted))
             }),
             Element::Int(_) => self.advance(Seat::default(), |_, other| other != member),
         };

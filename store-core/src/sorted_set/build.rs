@@ -11,7 +11,7 @@ use super::leaves::Leaves;
 use super::merge::merge;
 use super::write::PACKED_MAX_BYTES;
 use super::{LargeSortedSet, NewSortedSet, Scored, SortedSetLimits, sort_scored};
-use crate::build::require_distinct;
+use crate::build::{STAGED_FIRST_BYTES, require_distinct};
 use crate::{Element, Elements, NewValue, Object, Repeated};
 
 /// A sorted set that is being built.
@@ -29,7 +29,8 @@ pub struct SortedSetBuilder {
 impl SortedSetBuilder {
     /// An empty set.
     pub fn new(limits: SortedSetLimits) -> Self {
-        let (staged, scores, leaves) = Default::default();
+        let (staged, leaves) = (Vec::with_capacity(STAGED_FIRST_BYTES), Leaves::default());
+        let scores = Vec::with_capacity(LEAF_MAX_MEMBERS);
         Self { limits, is_outgrown: false, staged, scores, leaves, len: 0 }
     }
 

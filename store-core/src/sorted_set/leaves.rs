@@ -57,12 +57,12 @@ impl Leaves {
     }
 
     /// Like [`Self::block`], for a leaf that is loaded or of which only the start is needed.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&self, id: LeafId) -> Block<'_> {
         Block::new(self.bytes(id))
     }
 
-    #[inline]
+    #[inline(always)]
     fn bytes(&self, id: LeafId) -> &[u8] {
         let (page, index) = (id as usize / PAGE_LEAVES, id as usize % PAGE_LEAVES);
         self.pages[page].get(index).unwrap_or_else(|| &self.lent_page(page)[index]).bytes()

@@ -39,9 +39,10 @@ use block::{Block, BlockIter, Seat};
 pub use build::SortedSetBuilder;
 pub use large::LargeSortedSet;
 pub(crate) use leaves::LentLeaves;
+use tree::Spot;
 pub use write::{NewSortedSet, SortedSetLimits, SortedSetMut};
 
-use crate::{Element, Entry, Object, Packing, Slot, Value, WrongType};
+use crate::{Element, Entry, Object, Packing, Slot, Value, WrongType, short};
 
 /// A member with its score.
 pub type Scored<'a> = (Element<'a>, f64);
@@ -136,15 +137,16 @@ impl<'a> SortedSet<'a> {
     #[inline]
     pub fn ranks_by_score(self, scores: impl RangeBounds<f64>) -> Range<usize> {
         let start = match scores.start_bound() {
-            Bound::Included(&min) => self.count_scores(|score| score < min),
-            Bound::Excluded(&min) => self.count_scores(|score| score <= min),
-            Bound::Unbounded => 0,
+            Bound::Included(&min) => Some(self.after_scores(None, |score| score < min)),
+            Bound::Excluded(&min) => Some(self.after_scores(None, |score| score <= min)),
+            Bound::Unbounded => None,
         };
         let end = match scores.end_bound() {
-            Bound::Included(&max) => self.count_scores(|score| score <= max),
-            Bound::Excluded(&max) => self.count_scores(|score| score < max),
+            Bound::Included(&max) => self.after_scores(start, |score| score <= max).rank(),
+            Bound::Excluded(&max) => self.after_scores(start, |score| score < max).rank(),
             Bound::Unbounded => self.len(),
         };
+        let start = start.map_or(0, Border::rank);
         start..end.max(start)
     }
 
@@ -152,15 +154,16 @@ impl<'a> SortedSet<'a> {
     /// if the order of the set is that of its members' bytes, as when all scores are equal.
     pub fn ranks_by_text(self, min: Bound<&[u8]>, max: Bound<&[u8]>) -> Range<usize> {
         let start = match min {
-            Bound::Included(min) => self.count_texts(min, Ordering::is_lt),
-            Bound::Excluded(min) => self.count_texts(min, Ordering::is_le),
-            Bound::Unbounded => 0,
+            Bound::Included(min) => Some(self.after_texts(None, min, Ordering::is_lt)),
+            Bound::Excluded(min) => Some(self.after_texts(None, min, Ordering::is_le)),
+            Bound::Unbounded => None,
         };
         let end = match max {
-            Bound::Included(max) => self.count_texts(max, Ordering::is_le),
-            Bound::Excluded(max) => self.count_texts(max, Ordering::is_lt),
+            Bound::Included(max) => self.after_texts(start, max, Ordering::is_le).rank(),
+            Bound::Excluded(max) => self.after_texts(start, max, Ordering::is_lt).rank(),
             Bound::Unbounded => self.len(),
         };
+        let start = start.map_or(0, Border::rank);
         start..end.max(start)
     }
 
@@ -217,23 +220,56 @@ impl<'a> SortedSet<'a> {
     }
 
     #[inline]
-    fn count_scores(self, is_low: impl Fn(f64) -> bool) -> usize {
-        let (block, first_rank) = match self.0 {
-            Form::Packed(block) => (block, 0),
-            Form::Large(set) => set.block_at(set.tree.by_score(&is_low)),
-        };
-        first_rank + block.count_scores(is_low)
+    fn after_scores(self, near: Option<Border<'a>>, is_low: impl Fn(f64) -> bool) -> Border<'a> {
+        self.border(near, |set| set.tree.by_score(&is_low), |block| block.count_scores(&is_low))
     }
 
-    fn count_texts(self, limit: &[u8], is_low: impl Fn(Ordering) -> bool) -> usize {
+    fn after_texts(
+        self,
+        near: Option<Border<'a>>,
+        limit: &[u8],
+        is_low: impl Fn(Ordering) -> bool,
+    ) -> Border<'a> {
         let is_low = |member| is_low(compare_text(member, limit));
-        let (block, first_rank) = match self.0 {
-            Form::Packed(block) => (block, 0),
-            Form::Large(set) => set.block_at(
-                set.tree.by_leaf(|leaf| set.leaves.peek(leaf).members().next().is_some_and(is_low)),
-            ),
+        let descend = |set: &'a LargeSortedSet| {
+            set.tree.by_leaf(|leaf| set.leaves.peek(leaf).members().next().is_some_and(is_low))
         };
-        first_rank + block.advance(Seat::default(), |_, member| is_low(member)).index
+        self.border(near, descend, |block| block.advance(Seat::default(), |_, it| is_low(it)).index)
+    }
+
+    /// Finds where the low members end. The end of a range is often in the block of its start, so
+    /// the block of `near` is tried first.
+    #[inline(always)]
+    fn border(
+        self,
+        near: Option<Border<'a>>,
+        descend: impl FnOnce(&'a LargeSortedSet) -> Spot,
+        count_low: impl Fn(Block<'a>) -> usize,
+    ) -> Border<'a> {
+        let within = |(block, first_rank)| Border { block, first_rank, index: count_low(block) };
+        match self.0 {
+            Form::Packed(block) => within((block, 0)),
+            Form::Large(set) => near
+                .map(|near| within((near.block, near.first_rank)))
+                .filter(|border| border.index < border.block.len())
+                .unwrap_or_else(|| within(set.block_at(descend(set)))),
+        }
+    }
+}
+
+/// A place between two members.
+#[derive(Clone, Copy)]
+struct Border<'a> {
+    block: Block<'a>,
+    first_rank: usize,
+    /// How many members of the block are before it.
+    index: usize,
+}
+
+impl Border<'_> {
+    #[inline]
+    fn rank(self) -> usize {
+        self.first_rank + self.index
     }
 }
 
@@ -280,7 +316,7 @@ pub fn sort_scored(members: &mut [Scored<'_>]) {
     members.sort_unstable_by(compare_scored);
 }
 
-#[inline]
+#[inline(always)]
 fn compare_text(member: Element<'_>, text: &[u8]) -> Ordering {
-    member.with_text(|member| member.cmp(text))
+    member.with_text(|member| short::compare(member, text))
 }

@@ -5,8 +5,8 @@ use arrayvec::ArrayVec;
 
 use super::leaves::LeafId;
 use crate::defrag::{Defragment, Progress, Walk};
-use crate::prefetch;
 use crate::size_class::size_class;
+use crate::{prefetch, short};
 
 const FANOUT: usize = if cfg!(test) { 8 } else { 32 };
 /// Each level takes several times as many splits as the one below, so this is never reached.
@@ -98,7 +98,8 @@ impl Tree {
                 return below;
             }
             let ties = scores[below..].partition_point(|&bound| bound == score);
-            below + branch.texts[1 + below..][..ties].partition_point(|bound| **bound <= *text)
+            let texts = &branch.texts[1 + below..][..ties];
+            below + texts.partition_point(|bound| short::compare(bound, text).is_le())
         })
     }
 

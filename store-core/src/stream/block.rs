@@ -18,7 +18,7 @@ use super::node_size::{NodeLimits, NodeSize};
 use super::sorted::{ARC_HEADER_BYTES, Keyed, Weight};
 use crate::defrag::{Defragment, Progress, Walk};
 use crate::size_class::size_class;
-use crate::{Element, Elements, prefetch, sharing};
+use crate::{Element, Elements, prefetch, sharing, short};
 
 const REMOVED: u8 = 1;
 const OWN_NAMES: u8 = 2;
@@ -46,6 +46,12 @@ impl<'a> StreamEntry<'a> {
     /// How many fields it has.
     pub fn field_count(&self) -> usize {
         self.names.count
+    }
+
+    /// Whether the two have the same fields in the same order, whatever their values.
+    #[inline]
+    pub fn has_names_of(&self, other: &Self) -> bool {
+        short::same(self.names.packed, other.names.packed)
     }
 
     /// The name and the value of each field, in the order in which they were given.
@@ -108,6 +114,14 @@ impl Position {
         self.at = (bytes.len() - rest.len()) as u32 + self.body_len;
         tag
     }
+
+    /// The entry that ends here, which has that `tag`.
+    #[inline(always)]
+    fn entry_before<'a>(self, bytes: &'a [u8], tag: u8, shared: Names<'a>) -> StreamEntry<'a> {
+        let body = &bytes[(self.at - self.body_len) as usize..][..self.body_len as usize];
+        let (names, values) = if tag & OWN_NAMES == 0 { (shared, body) } else { Names::read(body) };
+        StreamEntry { id: self.id, names, values }
+    }
 }
 
 /// What to do with an entry, in [`Block::sift`].
@@ -127,6 +141,8 @@ pub struct Block {
     start: Position,
     end: Position,
     live: u32,
+    /// The tag of the entry that ends at `end`.
+    last_tag: u8,
     node_size: NodeSize,
 }
 
@@ -164,20 +180,39 @@ impl Block {
     #[inline]
     pub fn entries_from(&self, first: StreamId) -> impl Iterator<Item = StreamEntry<'_>> {
         let (bytes, mut position) = (&self.bytes[..self.end.at as usize], self.start);
-        let (shared_names, _) = Names::read(&bytes[NAMES_AT..]);
+        let shared_names = self.shared_names();
         std::iter::from_fn(move || {
             while (position.at as usize) < bytes.len() {
                 let tag = position.step(bytes);
                 if position.id >= first && tag & REMOVED == 0 {
-                    let body = &bytes[(position.at - position.body_len) as usize..];
-                    let body = &body[..position.body_len as usize];
-                    let (names, values) =
-                        if tag & OWN_NAMES == 0 { (shared_names, body) } else { Names::read(body) };
-                    return Some(StreamEntry { id: position.id, names, values });
+                    return Some(position.entry_before(bytes, tag, shared_names));
                 }
             }
             None
         })
+    }
+
+    pub fn last(&self) -> Option<StreamEntry<'_>> {
+        let (end, tag) = self.last_live()?;
+        Some(end.entry_before(&self.bytes, tag, self.shared_names()))
+    }
+
+    /// Where the last entry that is left ends, and its tag.
+    fn last_live(&self) -> Option<(Position, u8)> {
+        if self.last_tag & REMOVED == 0 {
+            return Some((self.end, self.last_tag));
+        }
+        let (mut position, mut last) = (self.start, None);
+        while position.at < self.end.at {
+            let tag = position.step(&self.bytes);
+            last = (tag & REMOVED == 0).then_some((position, tag)).or(last);
+        }
+        last
+    }
+
+    #[inline]
+    fn shared_names(&self) -> Names<'_> {
+        Names::read(&self.bytes[NAMES_AT..]).0
     }
 }
 
@@ -195,7 +230,8 @@ impl Block {
         write_all(names, rest);
         let before = id.previous().expect("no entry has the id 0-0");
         let start = Position { at: at as u32, body_len: 0, id: before };
-        let mut block = Self { bytes, start, end: start, live: 0, node_size: NodeSize::new(model) };
+        let node_size = NodeSize::new(model);
+        let mut block = Self { bytes, start, end: start, live: 0, last_tag: REMOVED, node_size };
         block.push(id, fields);
         block
     }
@@ -228,9 +264,10 @@ impl Block {
         }
         let (at, end) = (self.end.at as usize, self.end.at as usize + len);
         let bytes = sharing::bytes_mut(&mut self.bytes);
-        bytes[at] = step << STEP_SHIFT
+        self.last_tag = step << STEP_SHIFT
             | if shares_names { 0 } else { OWN_NAMES }
             | if is_new_length { NEW_LENGTH } else { 0 };
+        bytes[at] = self.last_tag;
         let mut rest = write_all(numbers.iter().copied(), &mut bytes[at + 1..]);
         if let Some(names) = own_names {
             rest = write_all(names, rest);
@@ -252,6 +289,9 @@ impl Block {
                     Verdict::Stop => return,
                     Verdict::Remove => self.live -= 1,
                 }
+                if position.at == self.end.at {
+                    self.last_tag |= REMOVED;
+                }
                 if !is_first {
                     sharing::bytes_mut(&mut self.bytes)[tag_at] |= REMOVED;
                 }
@@ -264,13 +304,7 @@ impl Block {
 
     /// Forgets the removed entries at the end, so that their ids can be used again.
     pub fn drop_removed_end(&mut self) {
-        let (mut position, end_at) = (self.start, self.end.at);
-        self.end = position;
-        while position.at < end_at {
-            if position.step(&self.bytes) & REMOVED == 0 {
-                self.end = position;
-            }
-        }
+        (self.end, self.last_tag) = self.last_live().unwrap_or((self.start, REMOVED));
     }
 
     pub fn shrink_to_fit(&mut self) {

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use super::sorted::{ARC_HEADER_BYTES, Keyed, Sorted};
 use super::{StreamId, map_bytes};
-use crate::Millis;
 use crate::size_class::size_class;
+use crate::{Millis, prefetch};
 
 /// Stands for a consumer within its group, until that consumer is removed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,6 +35,11 @@ impl Consumer {
     /// Its name.
     pub fn name(&self) -> &[u8] {
         &self.name
+    }
+
+    /// The ids of its pending entries that are at least `first`.
+    pub fn pending_ids_from(&self, first: StreamId) -> impl Iterator<Item = StreamId> {
+        self.pending.iter_from(first).copied()
     }
 
     /// How many pending entries it has.
@@ -100,6 +105,21 @@ impl Consumers {
             *self = Self::default();
         }
         consumer
+    }
+
+    /// Starts to load what is that `depth` of pointers away, on the way to the first consumer.
+    #[inline]
+    pub(super) fn prefetch(&self, depth: usize) {
+        if depth == 0 {
+            return prefetch::bytes(&self.slots[..self.slots.len().min(1)]);
+        }
+        let Some(Some(consumer)) = self.slots.first() else { return };
+        if depth == 1 {
+            prefetch::all_of(&**consumer);
+            self.by_name.keys().next().inspect(|name| prefetch::for_read(name.as_ptr()));
+        } else {
+            consumer.pending.prefetch(depth - 2);
+        }
     }
 
     pub(super) fn heap_bytes(&self) -> usize {

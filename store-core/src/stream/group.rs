@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 
 use super::pending::{Pending, PendingList};
 use super::{Consumer, ConsumerId, Consumers, StreamId, map_bytes};
-use crate::Millis;
 use crate::size_class::size_class;
+use crate::{Millis, prefetch};
 
 /// One group. Invariant: each consumer lists exactly the pending ids that it owns.
 #[derive(Debug, Clone, Default)]
@@ -49,7 +49,7 @@ impl Group {
 
     /// Like [`Self::pending_from`], for one of this group's consumers.
     pub fn pending_of(&self, owner: &Consumer, first: StreamId) -> impl Iterator<Item = Pending> {
-        owner.pending.iter_from(first).filter_map(|&id| self.pending(id))
+        owner.pending_ids_from(first).filter_map(|id| self.pending(id))
     }
 
     /// The pending entries: those that were handed back, then the others by time of delivery.
@@ -92,6 +92,17 @@ impl Group {
         Some(consumer.pending_count())
     }
 
+    /// Starts to load the parts of some `groups`, each step for all of them at once.
+    pub(crate) fn prefetch_all(groups: &[&Self]) {
+        groups.iter().for_each(|&group| prefetch::all_of(group));
+        for depth in 0..3 {
+            for group in groups {
+                group.pending.prefetch(depth);
+                group.consumers.prefetch(depth);
+            }
+        }
+    }
+
     /// Whether freeing this could pause a client, and so belongs in the background.
     pub fn is_heavy(&self) -> bool {
         self.pending.len() / 64 + self.consumers.iter().len() > super::HEAVY_ALLOCATIONS
@@ -117,6 +128,18 @@ impl Groups {
     /// All of them, in the order of their names.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&[u8], &Group)> {
         self.0.iter().map(|(name, group)| (&**name, &**group))
+    }
+
+    /// The group that a command most likely means by `name`. If there is only one, its name is
+    /// not read, and only starts to load.
+    #[inline]
+    pub(crate) fn likely(&self, name: &[u8]) -> Option<&Group> {
+        if self.0.len() > 1 {
+            return self.get(name);
+        }
+        let (name, group) = self.0.first_key_value()?;
+        prefetch::for_read(name.as_ptr());
+        Some(group)
     }
 
     /// Adds a group that has read nothing, unless the name is taken.

@@ -68,7 +68,7 @@ impl Log {
 
     /// The last entry.
     pub fn last(&self) -> Option<StreamEntry<'_>> {
-        self.blocks_back(StreamId::MAX).find_map(|block| block.entries_from(StreamId::MIN).last())
+        self.blocks_back(StreamId::MAX).find_map(Block::last)
     }
 
     /// The entry with this id.

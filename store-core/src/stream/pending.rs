@@ -82,6 +82,13 @@ impl PendingList {
         self.in_order.heap_bytes() + self.others.heap_bytes() + self.others_by_age.heap_bytes()
     }
 
+    #[inline]
+    pub fn prefetch(&self, depth: usize) {
+        self.in_order.prefetch(depth);
+        self.others.prefetch(depth);
+        self.others_by_age.prefetch(depth);
+    }
+
     pub fn get(&self, id: StreamId) -> Option<&Pending> {
         self.in_order.get(id).or_else(|| self.others.get(id))
     }

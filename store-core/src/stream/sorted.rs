@@ -5,10 +5,11 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use crate::defrag::{Defragment, Progress, Walk};
-use crate::sharing;
 use crate::size_class::size_class;
+use crate::{prefetch, sharing};
 
 const CHUNK_ITEMS: usize = if cfg!(test) { 8 } else { 256 };
+const PREFETCHED_ITEMS: usize = 10;
 /// The two counts in front of what an `Arc` holds.
 pub const ARC_HEADER_BYTES: usize = 16;
 
@@ -124,6 +125,20 @@ impl<T: Keyed> Sorted<T> {
             None => self.last(),
             Some((chunk, 0)) => self.chunks[chunk.checked_sub(1)?].items.back(),
             Some((chunk, at)) => self.chunks[chunk].items.get(at - 1),
+        }
+    }
+
+    /// Starts to load what a search for its first item reads at that `depth`, from 0 to 2.
+    #[inline]
+    pub fn prefetch(&self, depth: usize) {
+        let Some(chunk) = self.chunks.front() else { return };
+        match depth {
+            0 => prefetch::for_read(chunk),
+            1 => prefetch::all_of(&*chunk.items),
+            _ => {
+                let items = chunk.items.as_slices().0;
+                prefetch::bytes(&items[..items.len().min(PREFETCHED_ITEMS)]);
+            }
         }
     }
 

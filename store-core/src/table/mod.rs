@@ -208,6 +208,13 @@ impl Table {
         self.segments.iter().flat_map(Segment::entries)
     }
 
+    /// An entry, each about as likely as any other.
+    pub fn random(&self, rng: &mut fastrand::Rng) -> Option<&Entry> {
+        let first = self.segment_of(rng.u64(..1 << POSITION_BITS));
+        let (earlier, later) = self.segments.split_at_checked(first)?;
+        later.iter().chain(earlier).find_map(|segment| segment.random(rng))
+    }
+
     /// Visits about `count` entries, from position `from` on, and gives the position to go on
     /// from, if any. A key that is there from the first call to the last is visited exactly once.
     pub fn scan<'a>(

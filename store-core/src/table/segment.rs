@@ -10,7 +10,7 @@ use super::bucket::{Bucket, SLOTS};
 use super::hash::{Hash, Hasher, POSITION_BITS};
 use super::pieces::Pieces;
 use crate::defrag::{Defragment, Progress, Walk};
-use crate::{Entry, Millis, prefetch};
+use crate::{Entry, Millis, prefetch, short};
 
 /// Entries per bucket above which a segment grows, and below which it shrinks.
 const FULL_LOAD: usize = 6;
@@ -159,7 +159,7 @@ impl Segment {
 
     #[inline(always)]
     pub fn find(&self, hash: Hash, key: &[u8]) -> Option<Place> {
-        self.find_by(hash, |entry| same_bytes(entry.key(), key))
+        self.find_by(hash, |entry| short::same(entry.key(), key))
     }
 
     /// Whether a search for `hash` would have any key to compare.
@@ -189,7 +189,7 @@ impl Segment {
     /// Whether `key` is at `place`, which may be out of date or of another segment.
     #[inline(always)]
     pub fn has_at(&self, place: Place, key: &[u8]) -> bool {
-        self.try_get(place).is_some_and(|entry| same_bytes(entry.key(), key))
+        self.try_get(place).is_some_and(|entry| short::same(entry.key(), key))
     }
 
     /// The entry at a place that may be out of date.
@@ -242,6 +242,12 @@ impl Segment {
         })
     }
 
+    /// An entry, each as likely as any other.
+    pub fn random(&self, rng: &mut fastrand::Rng) -> Option<&Entry> {
+        let draw = || self.buckets[rng.usize(..self.buckets.len())].get(rng.usize(..SLOTS));
+        std::iter::repeat_with(draw).take_while(|_| self.len > 0).flatten().next()
+    }
+
     /// For each bucket, a bit for each slot whose entry `is_chosen`.
     pub fn choose(&self, mut is_chosen: impl FnMut(&Entry) -> bool) -> Box<[u8]> {
         let bits_of = |index| {
@@ -283,10 +289,12 @@ impl Segment {
         let to = start_of_segment + ((end as u64) << self.width).div_ceil(total as u64);
         self.entries_in(first..end).for_each(Entry::prefetch);
         for index in first..first + total {
-            let bucket = &self.buckets[index % total];
-            let is_in_range =
-                |entry: &&Entry| (from..to).contains(&hasher.hash(entry.key()).position());
-            bucket.entries().filter(is_in_range).for_each(&mut visit);
+            let bucket = &self.buckets[if index < total { index } else { index - total }];
+            for entry in bucket.entries() {
+                if (from..to).contains(&hasher.hash(entry.key()).position()) {
+                    visit(entry);
+                }
+            }
             if index + 1 >= end && !bucket.has_overflowed() {
                 break;
             }
@@ -417,21 +425,6 @@ impl Segment {
     #[inline]
     fn after(&self, index: usize) -> usize {
         if index + 1 == self.buckets.len() { 0 } else { index + 1 }
-    }
-}
-
-/// `a == b`, without a call for the lengths that most keys have.
-#[inline(always)]
-fn same_bytes(a: &[u8], b: &[u8]) -> bool {
-    match a.len() {
-        len if len != b.len() => false,
-        8..=16 => {
-            (a.first_chunk::<8>() == b.first_chunk()) & (a.last_chunk::<8>() == b.last_chunk())
-        }
-        17..=32 => {
-            (a.first_chunk::<16>() == b.first_chunk()) & (a.last_chunk::<16>() == b.last_chunk())
-        }
-        _ => a == b,
     }
 }
 

@@ -1,7 +1,6 @@
 //! Several random members at once, for `SRANDMEMBER`, `HRANDFIELD` and `ZRANDMEMBER`.
 
-use std::collections::HashSet;
-
+use ahash::AHashSet;
 use resp_proto::ReplyBuf;
 use store_core::Element;
 
@@ -76,7 +75,7 @@ impl Draw {
         match (self, len / STEPS_PER_PICK < count) {
             (Self::Distinct(_), true) => send(&mut sample(all, len, count)),
             (Self::Distinct(_), false) => {
-                let mut seen = HashSet::with_capacity(count);
+                let mut seen = AHashSet::with_capacity(count);
                 send(&mut picks.filter(|(member, _)| seen.insert(*member)));
             }
             (Self::Repeating(_), true) => {
@@ -132,7 +131,7 @@ mod tests {
     #[test]
     fn a_positive_count_repeats_nothing_and_keeps_the_order_of_a_whole_collection() {
         let some = drawn(Draw::Distinct(100), 800);
-        assert_eq!(some.iter().collect::<HashSet<_>>().len(), 100);
+        assert_eq!(some.iter().collect::<AHashSet<_>>().len(), 100);
         assert_eq!(drawn(Draw::Distinct(usize::MAX), 4), [0, 1, 2, 3]);
     }
 

@@ -23,11 +23,12 @@ fn reply_field(out: &mut ReplyBuf, name: Element<'_>, value: Option<Element<'_>>
     }
 }
 
-const HRANDFIELD: Spec = sampling(Spec::new("hrandfield", hrandfield)).arity(-2).doc(
-    "6.2.0",
-    "key [count:int [WITHVALUES]]",
-    "Picks fields at random: different ones for a positive count, any for a negative one.",
-);
+const HRANDFIELD: Spec =
+    sampling(Spec::new("hrandfield", hrandfield)).arity(-2).flags(&[Flag::Brief]).doc(
+        "6.2.0",
+        "key [count:int [WITHVALUES]]",
+        "Picks fields at random: different ones for a positive count, any for a negative one.",
+    );
 
 fn hrandfield(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let (key, mut rng) = (args.key()?, fastrand::Rng::new());

@@ -55,8 +55,8 @@ fn flushall(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
     flush(cx, None, args, out)
 }
 
-/// The keys are always freed in the background. `SYNC` holds only its own reply until they are,
-/// as the save that follows `FLUSHALL` does.
+/// All but a few small keys are freed in the background. `SYNC` holds only its own reply until they
+/// are, as the save that follows `FLUSHALL` does.
 fn flush(
     cx: &mut Cx<'_>,
     only: Option<DbIndex>,
@@ -70,16 +70,19 @@ fn flush(
     cx.invalidate_everything();
     let flushed = cx.everything().flush(only);
     let keys = flushed.keys();
-    let (done, is_all) = (Arc::new(NotifyOnDrop::default()), only.is_none());
-    let when_done = done.listen();
-    if keys > 0 {
-        cx.engine.keyspace.reclaimer().free((flushed, is_sync.then(|| done.clone())), keys);
+    let (done, reclaimer) = (Arc::new(NotifyOnDrop::default()), cx.engine.keyspace.reclaimer());
+    // `SYNC` also waits for whatever is ahead of its keys.
+    if flushed.is_heavy() || (keys > 0 && reclaimer.is_busy()) {
+        reclaimer.free((flushed, is_sync.then(|| done.clone())), keys);
+    } else {
+        reclaimer.free_now(flushed, keys);
     }
-    if is_all {
+    if only.is_none() {
         cx.engine.save_after_flush(done.clone());
     }
     if Arc::strong_count(&done) > 1 {
-        cx.client.wait_for(when_done);
+        // This holds `done` too, so it cannot have ended before anyone listens.
+        cx.client.wait_for(done.listen());
     }
     cx.changed_many(keys);
     out.ok();

@@ -1,5 +1,8 @@
 //! Finding keys without knowing their names. None of these shows a key that is due.
 
+use std::collections::BTreeSet;
+
+use smallvec::SmallVec;
 use store_core::{Cursor, Entry};
 
 use super::inspect::type_name;
@@ -58,7 +61,7 @@ fn scan(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
     };
 
     // The cursor comes first in the reply and is known last, so the names wait here.
-    let (mut names, mut lengths) = (Vec::new(), Vec::new());
+    let (mut names, mut lengths) = (SmallVec::<[u8; 1024]>::new(), SmallVec::<[_; 32]>::new());
     // Only entries use up the count. Tables shrink as they empty, so few steps find nothing, apart
     // from one for each empty shard; passing those lets one call finish a small database.
     let mut seen = 0;
@@ -102,34 +105,40 @@ const RANDOMKEY: Spec = Spec::new("randomkey", randomkey)
     .tips(&["request_policy:all_shards", "response_policy:special", "nondeterministic_output"])
     .doc("1.0.0", "", "Names a key at random, or gives null if there is none.");
 
-/// Always taking the first key after a random place would favour those that follow wide gaps.
+/// It chooses among the shards that hold this many keys. Always taking the first shard after a
+/// random one would favour the keys that follow many empty shards.
 const RANDOM_CANDIDATES: usize = 16;
 /// How many of the due keys that it meets it removes.
 const RANDOM_REMOVALS: usize = 100;
 
 fn randomkey(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
-    let (db, now, start) = (cx.db(), cx.now(), cx.engine.keyspace.cursor(fastrand::u64(..)));
-    let (mut chosen, mut candidates, mut due) = (Vec::new(), 0, Vec::new());
-    for (from, until) in [(start, None), (Cursor::default(), Some(start))] {
-        let mut next = Some(from);
-        while let Some(cursor) = next
-            && candidates < RANDOM_CANDIDATES
-            && until.is_none_or(|until| cursor < until)
-        {
-            next = cx.everything().scan(db, cursor, RANDOM_CANDIDATES, |entry| {
-                if !entry.is_due(now) {
-                    candidates += 1;
-                    if fastrand::usize(..candidates) == 0 {
-                        entry.key().clone_into(&mut chosen);
-                    }
-                } else if due.len() < RANDOM_REMOVALS {
-                    due.push(entry.key().to_vec());
-                }
-            });
+    let (db, now, keyspace) = (cx.db(), cx.now(), &cx.engine.keyspace);
+    let mut chosen = keyspace.cursor(fastrand::u64(..)).shard();
+    let mut candidates = 0;
+    for shard in keyspace.shards_from(chosen) {
+        let count = cx.everything().count(shard, db);
+        candidates += count;
+        if count > 0 && fastrand::usize(..candidates) < count {
+            chosen = shard;
+        }
+        if candidates >= RANDOM_CANDIDATES {
+            break;
         }
     }
-    due.iter().for_each(|name| cx.expire_in_passing(cx.engine.keyspace.key(name)));
-    out.bulk_or_null((candidates > 0).then_some(chosen));
+    let mut due = BTreeSet::new();
+    let is_found = keyspace.shards_from(chosen).any(|shard| {
+        let live = cx.everything().draw(shard, db).find(|entry| {
+            if entry.is_due(now) && due.len() < RANDOM_REMOVALS {
+                due.insert(entry.key().to_vec());
+            }
+            !entry.is_due(now)
+        });
+        live.map(|entry| out.bulk(entry.key())).is_some()
+    });
+    if !is_found {
+        out.null();
+    }
+    due.iter().for_each(|name| cx.expire_in_passing(keyspace.key(name)));
     Ok(())
 }
 

@@ -8,7 +8,7 @@ mod tests;
 
 use bumpalo::Bump;
 use options::Options;
-use store_core::{Element, End, ListLimits, Type};
+use store_core::{Element, Entry, ListBuilder, ListLimits, Stamp, Type};
 
 use super::prelude::*;
 use super::sorted_set;
@@ -73,14 +73,13 @@ fn sort(
         return Ok(());
     };
     let copy = |value: &[u8]| &*arena.alloc_slice_copy(value);
-    let values: Vec<_> = wanted
-        .map(|(element, get)| get.follow(cx, element, name, copy).unwrap_or_default())
-        .collect();
-    let limits = ListLimits::new(cx.settings().list_max_listpack_size);
+    let mut values = Vec::with_capacity(elements.len());
+    values.extend(wanted.map(|(it, get)| get.follow(cx, it, name, copy).unwrap_or_default()));
+    let mut list = ListBuilder::new(ListLimits::new(cx.settings().list_max_listpack_size));
+    values.iter().for_each(|&value| list.push(value.into()));
     let mut slot = cx.slot(destination);
-    let existed = slot.delete();
-    if !values.is_empty() {
-        slot.edit_list(limits)?.push(End::Tail, &values);
+    if let Some(list) = list.finish() {
+        slot.put(Entry::new(destination.name(), list, None, Stamp::default()));
         cx.changed(destination, Event::SortStore);
         if options.is_alpha && options.by.is_some() {
             // Ties keep the order of the source, which for a set differs from server to server.
@@ -90,7 +89,7 @@ fn sort(
                 cx.effect(effect!["RPUSH", destination].into_iter().chain(values));
             }
         }
-    } else if existed {
+    } else if slot.delete() {
         cx.changed(destination, Event::Del);
     }
     out.count(values.len());
@@ -139,7 +138,9 @@ fn gather<'b>(
         _ => {
             let list = entry.list()?;
             let ranks = ranks(list.len());
-            list.iter_from(ranks.start).take(ranks.len()).map(copy).collect()
+            let mut elements = Vec::with_capacity(ranks.len());
+            elements.extend(list.iter_from(ranks.start).take(ranks.len()).map(copy));
+            elements
         }
     };
     if is_reversed {

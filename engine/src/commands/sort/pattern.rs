@@ -1,7 +1,7 @@
 //! The patterns of `BY` and `GET`, which lead from an element to a value in another key.
 
 use memchr::memmem;
-use store_core::{Element, Reach};
+use store_core::{Element, Reach, short};
 
 use crate::Cx;
 use crate::error::until_nul;
@@ -51,7 +51,8 @@ impl<'a> Pattern<'a> {
             Self::Fixed => return None,
         };
         name.clear();
-        element.with_text(|text| [before, text, after].map(|part| name.extend_from_slice(part)));
+        name.reserve(before.len() + after.len() + 32);
+        element.with_text(|text| [before, text, after].map(|part| short::append(part, name)));
         let key = cx.engine.keyspace.key(name);
         let Some(field) = field else { return Some(read(&cx.read(key)?.string().ok()?)) };
         let hash = cx.read_hash(key, Reach::Named(&[field]))?.hash().ok()?;

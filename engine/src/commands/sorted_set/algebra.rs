@@ -181,6 +181,22 @@ mod tests {
     use crate::transcript::check;
 
     #[test]
+    fn an_intersection_is_the_same_before_and_after_it_indexes_an_input() {
+        let add = |key: &str, step: usize| {
+            let members: String = (0..300).map(|n| format!(" {0} m{0}", n * step)).collect();
+            format!("a> ZADD {key}{members} | :300")
+        };
+        let words = (0..600).step_by(6).flat_map(|n| [format!("m{n}"), (2 * n).to_string()]);
+        let shared = words.map(|word| format!(" ${} {word}", word.len()));
+        check(&format!(
+            "{}\n{}\na> ZINTERCARD 2 a b | :100\na> ZINTER 2 a b WITHSCORES | *200{}",
+            add("a", 2),
+            add("b", 3),
+            shared.collect::<String>()
+        ));
+    }
+
+    #[test]
     fn scores_are_weighted_and_never_nan() {
         check(
             r"

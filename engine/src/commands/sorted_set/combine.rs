@@ -110,13 +110,45 @@ pub fn intersection<'a>(
 ) -> impl Iterator<Item = Scored<'a>> {
     inputs.sort_by_key(Input::len);
     let (smallest, others) = (&inputs[0], &inputs[1..]);
+    let mut others: Vec<_> = others.iter().map(|input| Searched::new(input, smallest)).collect();
     smallest.iter().filter_map(move |(member, score)| {
         let first = nan_to_zero(aggregate.weigh(smallest, score));
-        let score = others.iter().try_fold(first, |so_far, input| {
-            Some(aggregate.join(so_far, aggregate.weigh(input, input.score(member)?)))
+        let score = others.iter_mut().try_fold(first, |so_far, other| {
+            Some(aggregate.join(so_far, aggregate.weigh(other.input, other.score(member)?)))
         });
         Some((member, score?))
     })
+}
+
+/// An input in which the members of another are looked up.
+struct Searched<'i, 'a> {
+    input: &'i Input<'a>,
+    index: Option<HashMap<Element<'a>, f64, RandomState>>,
+    /// The lookups that are left before the index is built.
+    patience: usize,
+}
+
+impl<'i, 'a> Searched<'i, 'a> {
+    /// Indexing a sorted set costs about as much as a search for one in so many of its members.
+    const MEMBERS_PER_SEARCH: usize = 4;
+    /// So few are searched quickly enough.
+    const MIN_INDEXED_LEN: usize = 32;
+
+    fn new(input: &'i Input<'a>, source: &Input<'_>) -> Self {
+        let len = input.sorted.len();
+        let may_pay = len >= Self::MIN_INDEXED_LEN && source.len() > len / Self::MEMBERS_PER_SEARCH;
+        // A limit, or the inputs before this one, may leave it few lookups after all.
+        Self { input, index: None, patience: if may_pay { len / 32 } else { usize::MAX } }
+    }
+
+    #[inline]
+    fn score(&mut self, member: Element<'a>) -> Option<f64> {
+        if let Some(left) = self.patience.checked_sub(1) {
+            self.patience = left;
+            return self.input.score(member);
+        }
+        self.index.get_or_insert_with(|| self.input.sorted.iter().collect()).get(&member).copied()
+    }
 }
 
 /// Each of `others` costs no more than its own size or that of `first`, whichever is less.

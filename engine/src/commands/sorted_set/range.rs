@@ -67,7 +67,7 @@ impl<'a> Query<'a> {
 const fn reading(name: &'static str, handler: Handler) -> Spec {
     Spec::new(name, handler)
         .arity(-4)
-        .flags(&[Flag::ReadOnly])
+        .flags(&[Flag::ReadOnly, Flag::Brief])
         .key_at(1, KeyUse::READ)
         .members(NO_MEMBER, 1)
 }

@@ -13,11 +13,10 @@ const fn sampling(spec: Spec) -> Spec {
     spec.flags(&[Flag::ReadOnly]).key_at(1, KeyUse::READ).tips(&["nondeterministic_output"])
 }
 
-const ZRANDMEMBER: Spec = sampling(Spec::new("zrandmember", zrandmember)).arity(-2).doc(
-    "6.2.0",
-    "key [count:int [WITHSCORES]]",
-    "Picks members of a sorted set at random.",
-);
+const ZRANDMEMBER: Spec = sampling(Spec::new("zrandmember", zrandmember))
+    .arity(-2)
+    .flags(&[Flag::Brief])
+    .doc("6.2.0", "key [count:int [WITHSCORES]]", "Picks members of a sorted set at random.");
 
 fn zrandmember(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let key = args.key()?;

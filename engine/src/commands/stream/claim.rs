@@ -28,6 +28,7 @@ const XCLAIM: Spec = Spec::new("xclaim", xclaim)
     .arity(-6)
     .flags(FAST_WRITE)
     .key_at(1, KeyUse::UPDATE)
+    .members(2, 1)
     .tips(VARIES)
     .doc(
         "5.0.0",
@@ -92,6 +93,7 @@ const XAUTOCLAIM: Spec = Spec::new("xautoclaim", xautoclaim)
     .arity(-6)
     .flags(FAST_WRITE)
     .key_at(1, REMOVE)
+    .members(2, 1)
     .tips(VARIES)
     .doc(
         "6.2.0",

@@ -109,8 +109,12 @@ fn create(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
     Ok(())
 }
 
-const SETID: Spec =
-    Spec::new("setid", setid).arity(-5).flags(&[Flag::Write]).key_at(2, KeyUse::UPDATE).doc(
+const SETID: Spec = Spec::new("setid", setid)
+    .arity(-5)
+    .flags(&[Flag::Write, Flag::Brief])
+    .key_at(2, KeyUse::UPDATE)
+    .members(3, 1)
+    .doc(
         "5.0.0",
         "key group (id | $) [ENTRIESREAD entries-read:int]",
         "Moves a group, so that it will read the entries after an id.",
@@ -151,7 +155,9 @@ fn destroy(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<()
 const CREATECONSUMER: Spec = Spec::new("createconsumer", createconsumer)
     .arity(5)
     .flags(&[Flag::Write, Flag::DenyOom])
+    .flags(&[Flag::Brief])
     .key_at(2, KeyUse::INSERT)
+    .members(3, 1)
     .doc("6.2.0", "key group consumer", "Adds a consumer to a group.");
 
 fn createconsumer(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
@@ -167,8 +173,12 @@ fn createconsumer(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Re
     Ok(())
 }
 
-const DELCONSUMER: Spec =
-    Spec::new("delconsumer", delconsumer).arity(5).flags(&[Flag::Write]).key_at(2, REMOVE).doc(
+const DELCONSUMER: Spec = Spec::new("delconsumer", delconsumer)
+    .arity(5)
+    .flags(&[Flag::Write])
+    .key_at(2, REMOVE)
+    .members(3, 1)
+    .doc(
         "5.0.0",
         "key group consumer",
         "Removes a consumer from a group, and with it whatever it has pending.",

@@ -23,6 +23,7 @@ fn existing<'s>(cx: &'s mut Cx<'_>, key: Key<'s>) -> Result<&'s Stream, CmdError
 }
 
 /// Writes the name of a map's next value, which the caller goes on to write.
+#[inline(always)]
 fn named<'o>(out: &'o mut ReplyBuf, name: &str) -> &'o mut ReplyBuf {
     out.bulk(name);
     out
@@ -120,7 +121,8 @@ fn reply_progress(out: &mut ReplyBuf, group: &Group, log: &Log) {
     }
 }
 
-const GROUPS: Spec = describing(Spec::new("groups", groups)).arity(3).doc(
+/// It names no group, but any word will do to prefetch the only one.
+const GROUPS: Spec = describing(Spec::new("groups", groups)).arity(3).members(2, 1).doc(
     "5.0.0",
     "key",
     "Describes the groups of a stream, and how far behind each is.",
@@ -128,7 +130,8 @@ const GROUPS: Spec = describing(Spec::new("groups", groups)).arity(3).doc(
 
 fn groups(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let stream = existing(cx, args.key()?)?;
-    reply_each(out, stream.groups.iter(), |out, (name, group)| {
+    out.array(stream.groups.iter().len());
+    stream.groups.iter().for_each(|(name, group)| {
         out.map(6);
         named(out, "name").bulk(name);
         named(out, "consumers").count(group.consumers.iter().len());
@@ -138,16 +141,18 @@ fn groups(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
     Ok(())
 }
 
-const CONSUMERS: Spec = describing(Spec::new("consumers", consumers)).arity(4).tips(VARIES).doc(
-    "5.0.0",
-    "key group",
-    "Describes the consumers of a group.",
-);
+const CONSUMERS: Spec = describing(Spec::new("consumers", consumers))
+    .arity(4)
+    .flags(&[Flag::Brief])
+    .members(3, 1)
+    .tips(VARIES)
+    .doc("5.0.0", "key group", "Describes the consumers of a group.");
 
 fn consumers(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let (key, name, now) = (args.key()?, args.bytes()?, cx.now());
     let group = existing(cx, key)?.groups.get(name).ok_or_else(|| no_group(key, name))?;
-    reply_each(out, group.consumers.iter(), |out, consumer| {
+    out.array(group.consumers.iter().len());
+    group.consumers.iter().for_each(|consumer| {
         out.map(4);
         named(out, "name").bulk(consumer.name());
         named(out, "pending").count(consumer.pending_count());

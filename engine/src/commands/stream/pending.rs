@@ -13,6 +13,7 @@ const XACK: Spec = Spec::new("xack", xack)
     .arity(-4)
     .flags(FAST_WRITE)
     .key_at(1, KeyUse::UPDATE)
+    .members(2, 1)
     .doc("5.0.0", "key group id...", "Takes entries out of a group's pending list.");
 
 fn xack(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
@@ -35,8 +36,12 @@ fn reply_changed(cx: &mut Cx<'_>, key: Key<'_>, count: usize, out: &mut ReplyBuf
     out.count(count);
 }
 
-const XNACK: Spec =
-    Spec::new("xnack", xnack).arity(-7).flags(FAST_WRITE).key_at(1, KeyUse::UPDATE).doc(
+const XNACK: Spec = Spec::new("xnack", xnack)
+    .arity(-7)
+    .flags(FAST_WRITE)
+    .key_at(1, KeyUse::UPDATE)
+    .members(2, 1)
+    .doc(
         "8.8.0",
         "key group (SILENT | FAIL | FATAL) IDS (numids:int id...) [RETRYCOUNT count:int] [FORCE]",
         "Hands pending entries back, so that any consumer can claim them at once.",
@@ -90,6 +95,7 @@ const XPENDING: Spec = Spec::new("xpending", xpending)
     .arity(-3)
     .flags(&[Flag::ReadOnly])
     .key_at(1, KeyUse::READ)
+    .members(2, 1)
     .tips(VARIES)
     .doc(
         "5.0.0",

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io::Write;
 
 use store_core::stream::StreamId;
-use store_core::{Element, Millis};
+use store_core::{Element, Millis, short};
 
 use crate::rdb::error::{Fault, Result, require};
 use crate::rdb::format::prefix;
@@ -56,7 +56,7 @@ pub trait Source {
         self.number_from(first)
     }
 
-    #[inline]
+    #[inline(always)]
     fn number_from(&mut self, first: u8) -> Result<u64> {
         Ok(match first {
             ..prefix::LENGTH_14 => first.into(),
@@ -80,7 +80,7 @@ pub trait Source {
         Ok(StreamId { ms, seq })
     }
 
-    #[inline]
+    #[inline(always)]
     fn string_header(&mut self) -> Result<Stored> {
         let size = |number: u64| usize::try_from(number).unwrap_or(usize::MAX);
         Ok(match self.byte()? {
@@ -120,15 +120,15 @@ pub trait Source {
     }
 
     /// A string as an element of a collection.
-    #[inline]
+    #[inline(always)]
     fn element<'s>(&mut self, scratch: &'s mut Vec<u8>) -> Result<Element<'s>> {
         Ok(match self.string_header()? {
             Stored::Int { width } => Element::Int(signed(self.take(width)?)),
-            stored => self.name_body(stored, scratch)?.into(),
+            stored => Element::from(self.name_body(stored, scratch)?),
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn name_body<'s>(&mut self, stored: Stored, out: &'s mut Vec<u8>) -> Result<&'s [u8]> {
         if let Stored::Plain { len } | Stored::Compressed { full_len: len, .. } = stored {
             require(len <= MAX_NAME_BYTES, "a key or an element has 4 GB or more")?;
@@ -137,22 +137,23 @@ pub trait Source {
         Ok(out)
     }
 
-    #[inline]
+    #[inline(always)]
     fn string_body(&mut self, stored: Stored, out: &mut Vec<u8>) -> Result<()> {
         out.clear();
         match stored {
-            Stored::Plain { len } => self.pieces(len, |piece| out.extend_from_slice(piece)),
-            Stored::Int { width } => {
-                Ok(Element::Int(signed(self.take(width)?)).with_text(|text| out.write_all(text))?)
-            }
-            Stored::Compressed { len, full_len } => {
-                require(
-                    full_len <= Self::MAX_EXPANDED_BYTES,
-                    "a compressed string has 4 GB or more",
-                )?;
-                lzf::decompress(self.take(len)?, full_len, out)
-            }
+            Stored::Plain { len } => self.pieces(len, |piece| short::append(piece, out)),
+            Stored::Int { width } => self.digits(width, out),
+            Stored::Compressed { len, full_len } => self.expand(len, full_len, out),
         }
+    }
+
+    fn digits(&mut self, width: usize, out: &mut Vec<u8>) -> Result<()> {
+        Ok(Element::Int(signed(self.take(width)?)).with_text(|text| out.write_all(text))?)
+    }
+
+    fn expand(&mut self, len: usize, full_len: usize, out: &mut Vec<u8>) -> Result<()> {
+        require(full_len <= Self::MAX_EXPANDED_BYTES, "a compressed string has 4 GB or more")?;
+        lzf::decompress(self.take(len)?, full_len, out)
     }
 
     #[inline]
@@ -162,7 +163,7 @@ pub trait Source {
         self.pieces(len, |_| ())
     }
 
-    #[inline]
+    #[inline(always)]
     fn pieces(&mut self, mut len: usize, mut visit: impl FnMut(&[u8])) -> Result<()> {
         while len > 0 {
             let piece = self.take(len.min(PIECE_BYTES))?;

@@ -133,6 +133,7 @@ impl Decoder {
         }
     }
 
+    #[inline(never)]
     fn list(&mut self, source: &mut impl Source, kind: u8) -> Decoded<'static> {
         let mut list = ListBuilder::new(self.limits.list);
         let nodes = if kind == kind::LIST_ZIPLIST { 1 } else { source.number()? };

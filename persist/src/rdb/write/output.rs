@@ -36,6 +36,10 @@ pub struct Compression {
 }
 
 impl Compression {
+    pub fn buffer_bytes(&self) -> usize {
+        self.compressed.capacity()
+    }
+
     #[inline]
     fn of(&mut self, piece: &[u8]) -> &[u8] {
         self.compressed.clear();

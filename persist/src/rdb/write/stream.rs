@@ -63,7 +63,7 @@ fn pack_node<'a>(
 
     for entry in entries {
         let count = entry.field_count() as i64;
-        let shares_names = can_share && names(entry).eq(names(first));
+        let shares_names = can_share && entry.has_names_of(&first);
         node.push_int(if shares_names { stream_flag::SHARES_NAMES } else { 0 });
         node.push_int(entry.id.ms.wrapping_sub(first.id.ms) as i64);
         node.push_int(entry.id.seq.wrapping_sub(first.id.seq) as i64);
@@ -96,7 +96,7 @@ fn write_group(out: &mut Output<'_, impl Write>, group: &Group) -> Result<()> {
         out.time(consumer.seen)?;
         out.time(consumer.active.unwrap_or(Millis(-1)))?;
         out.count(consumer.pending_count())?;
-        group.pending_of(consumer, StreamId::MIN).try_for_each(|pending| out.raw_id(pending.id))?;
+        consumer.pending_ids_from(StreamId::MIN).try_for_each(|id| out.raw_id(id))?;
     }
     Ok(())
 }

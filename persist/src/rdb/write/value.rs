@@ -6,8 +6,8 @@
 use std::io::{Result, Write};
 
 use store_core::{
-    Bloom, Collection, Cuckoo, Element, Entry, Field, HashRef, HashStage, List, Members, Millis,
-    Scored, Set, SetEncoding, SortedSet, Type,
+    Bloom, Collection, Cuckoo, Element, Elements, Entry, Field, HashRef, HashStage, List, ListRun,
+    Members, Millis, Scored, Set, SetEncoding, SortedSet, Type,
 };
 
 use super::output::{Compression, Output, put_prefixed};
@@ -15,10 +15,8 @@ use super::{filter, stream};
 use crate::rdb::format::{kind, node, opcode};
 use crate::rdb::{Usage, listpack};
 
-/// About the most in a node of a list, to stay within Redis's default of 8 KB.
+/// The most in an average node of a list, to stay within Redis's default of 8 KB.
 const NODE_BYTES: usize = 8000;
-/// What a listpack adds to an element of a node, at most.
-const FRAMING_BYTES: usize = 4;
 const TYPED: &str = "the entry has this type";
 
 /// Encodes one entry after another. Once its buffers have grown it allocates nothing, and it
@@ -59,6 +57,12 @@ impl Encoder {
     ) -> Result<()> {
         put_prelude(out, collection.deadline, usage)?;
         self.record(Some(&collection.key), out).members(collection.members)
+    }
+
+    /// How far its buffers have grown.
+    pub(crate) fn buffer_bytes(&self) -> usize {
+        self.listpack.buffer_bytes()
+            + self.compression.as_ref().map_or(0, Compression::buffer_bytes)
     }
 
     /// Writes a type and a value, as a payload has them.
@@ -118,27 +122,39 @@ impl<W: Write> RecordWriter<'_, W> {
 
     fn list(&mut self, list: List<'_>) -> Result<()> {
         self.start(kind::LIST_OF_NODES)?;
-        if list.is_compact() {
+        if list.is_compact()
+            || list.runs().map(|run| run.listpack_bytes).sum::<usize>() <= NODE_BYTES
+        {
             self.out.count(1)?;
             self.out.number(node::LISTPACK)?;
-            return self.packed(list.iter());
+            return self.packed(&mut list.iter(), list.len());
         }
-        self.out.count(node_lengths(list).count())?;
-        let mut elements = list.iter();
-        for len in node_lengths(list) {
-            match elements.clone().next().filter(|first| first.packed_len() > NODE_BYTES) {
-                Some(large) => {
-                    self.out.number(node::ONE_ELEMENT)?;
-                    self.out.element(large)?;
-                    elements.next();
-                }
-                None => {
-                    self.out.number(node::LISTPACK)?;
-                    self.packed(elements.by_ref().take(len))?;
-                }
+        // The number of nodes comes first, so each run is divided evenly, which needs no look at it.
+        let nodes_of = |run: &ListRun<'_>| run.listpack_bytes.div_ceil(NODE_BYTES).min(run.len);
+        self.out.count(list.runs().map(|run| nodes_of(&run)).sum())?;
+        for mut run in list.runs() {
+            for nodes_left in (1..=nodes_of(&run)).rev() {
+                let len = run.len / nodes_left;
+                run.len -= len;
+                self.node(&mut run.elements, len)?;
             }
         }
         Ok(())
+    }
+
+    /// Writes the next `len` of `elements`.
+    fn node(&mut self, elements: &mut Elements<'_>, len: usize) -> Result<()> {
+        match elements.clone().next().filter(|first| len == 1 && first.packed_len() > NODE_BYTES) {
+            Some(large) => {
+                elements.next();
+                self.out.number(node::ONE_ELEMENT)?;
+                self.out.element(large)
+            }
+            None => {
+                self.out.number(node::LISTPACK)?;
+                self.packed(elements, len)
+            }
+        }
     }
 
     fn set(&mut self, set: Set<'_>) -> Result<()> {
@@ -149,7 +165,7 @@ impl<W: Write> RecordWriter<'_, W> {
             }
             SetEncoding::Listpack => {
                 self.start(kind::SET_LISTPACK)?;
-                self.packed(set.iter())
+                self.packed(&mut set.iter(), set.len())
             }
             SetEncoding::HashTable => {
                 self.start(kind::SET)?;
@@ -247,9 +263,18 @@ impl<W: Write> RecordWriter<'_, W> {
         }
     }
 
-    fn packed<'e>(&mut self, elements: impl Iterator<Item = Element<'e>>) -> Result<()> {
+    /// Writes the next `len` of `elements` as a listpack.
+    #[inline(never)]
+    fn packed<'e>(
+        &mut self,
+        elements: &mut impl Iterator<Item = Element<'e>>,
+        len: usize,
+    ) -> Result<()> {
         let listpack = self.listpack.start();
-        elements.for_each(|element| listpack.push(element));
+        for _ in 0..len {
+            let Some(element) = elements.next() else { break };
+            listpack.push(element);
+        }
         self.out.blob(listpack.finish())
     }
 }
@@ -269,16 +294,4 @@ fn put_prelude(out: &mut impl Write, deadline: Option<Millis>, usage: Option<Usa
         None => {}
     }
     Ok(())
-}
-
-/// How many elements go in each node. One that is too large for any node is alone in its own.
-fn node_lengths(list: List<'_>) -> impl Iterator<Item = usize> {
-    let mut sizes = list.iter().map(|element| element.packed_len() + FRAMING_BYTES).peekable();
-    std::iter::from_fn(move || {
-        let (mut len, mut bytes) = (1, sizes.next()?);
-        while let Some(size) = sizes.next_if(|size| bytes + size <= NODE_BYTES) {
-            (len, bytes) = (len + 1, bytes + size);
-        }
-        Some(len)
-    })
 }
