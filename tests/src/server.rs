@@ -10,7 +10,7 @@ use std::{env, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use resp_proto::{Frame, join_words};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tempfile::TempDir;
 
 use crate::reply::info_fields;
@@ -218,7 +218,11 @@ impl Server {
     /// `SIGSTOP`: connections still open, and nothing answers.
     pub fn pause(&mut self) -> Result<()> {
         self.is_paused = true;
-        self.signal(Signal::STOP)
+        self.signal(Signal::STOP)?;
+        // Its other threads run on until the one that takes the signal gets a core.
+        let child = Pid::from_child(self.child.as_ref().context("the server has been killed")?);
+        let halted = WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        Ok(waitid(WaitId::Pid(child), halted).map(drop)?)
     }
 
     pub fn resume(&mut self) -> Result<()> {
