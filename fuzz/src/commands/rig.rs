@@ -126,10 +126,15 @@ impl Rig {
 /// Leaves out what tells of a server's own work on a stream, which the journal does not carry.
 fn replicated_data(engine: &Engine) -> Data {
     let mut data = data::of_own(&server::snapshot(engine));
-    let is_stream =
-        |lines: &&mut Vec<String>| lines.first().is_some_and(|it| it.starts_with("last "));
+    let is_stream = |lines: &&mut Vec<String>| {
+        lines.first().is_some_and(|it| it.starts_with("last ") && it.contains(", added "))
+    };
     for lines in data.values_mut().filter(is_stream) {
         lines.retain(|line| !line.starts_with("TokenLimits"));
+        // No command can state a count past `i64::MAX`, so a group's stops there on the replica.
+        if lines[0].rsplit(' ').next().is_some_and(|added| added.parse::<i64>().is_err()) {
+            lines.retain(|line| !line.starts_with("group "));
+        }
         for line in lines.iter_mut().filter(|line| line.starts_with("consumer ")) {
             line.truncate(line.rsplitn(3, ' ').last().unwrap().len());
         }
