@@ -25,6 +25,8 @@ impl Name {
         let known = [
             ("redis-server", Self::Server),
             ("redis-sentinel", Self::Sentinel),
+            // The packages have this link.
+            ("cinnabar-sentinel", Self::Sentinel),
             checker("redis-check-rdb"),
             checker("redis-check-aof"),
         ];

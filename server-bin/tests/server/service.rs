@@ -181,6 +181,7 @@ fn each_name_gives_the_version_as_its_program_does() {
         ("server-bin", "--version", "Cinnabar server"),
         ("redis-server", "-v", "Redis server"),
         ("redis-sentinel", "--version", "Redis server"),
+        ("cinnabar-sentinel", "--version", "Redis server"),
         ("redis-check-rdb", "-v", "redis-check-rdb"),
         ("valkey-check-aof", "--version", "redis-check-aof"),
     ] {
