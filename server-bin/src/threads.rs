@@ -17,6 +17,9 @@ thread_local!(static IS_WORKER: Cell<bool> = const { Cell::new(false) });
 pub fn workers(count: usize) -> Builder {
     let mut builder = Builder::new_multi_thread();
     builder.worker_threads(count).thread_name("worker").enable_all();
+    // Beyond 256 ready clients the rest wait in the shared queue, which by default is seldom read.
+    // With 5,000 busy connections that doubled the slowest replies' time.
+    builder.global_queue_interval(2);
     builder.on_thread_start(|| IS_WORKER.set(true));
     builder
 }

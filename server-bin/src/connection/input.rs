@@ -11,11 +11,12 @@ use std::task::{Context, Poll, ready};
 
 use tokio::io::{AsyncRead, AsyncReadExt, ReadBuf};
 
-const BUFFER_BYTES: usize = 64 * 1024;
+/// With a quarter of this, pipelines of 16 KB values ran a third slower.
+const BUFFER_BYTES: usize = 256 * 1024;
 /// No read is offered less room than this.
-const MIN_READ_BYTES: usize = BUFFER_BYTES / 2;
+const MIN_READ_BYTES: usize = 32 * 1024;
 /// An unfinished command up to this size is copied out, so that the buffer can go back.
-const SMALL_BYTES: usize = 4 * 1024;
+const SMALL_BYTES: usize = 20 * 1024;
 /// The most that one read takes from a client that has yet to log in.
 const SIP_BYTES: usize = 1024;
 
