@@ -119,12 +119,12 @@ fn maxmemory_clients_closes_the_client_that_holds_most_before_its_command_runs()
     let server = Server::start(&["--maxmemory-clients 3mb"]);
     let (mut modest, mut greedy, mut watcher) =
         (server.connect(), server.connect(), server.connect());
-    let command = encode(&format!("SET modest {}", "v".repeat(9000)));
-    modest.send(&command[..8000]);
-    eventually("its whole buffer to count", || watcher.info("mem_clients_normal") > 64 * 1024);
+    let command = encode(&format!("SET modest {}", "v".repeat(25_000)));
+    modest.send(&command[..24_000]);
+    eventually("its whole buffer to count", || watcher.info("mem_clients_normal") > 256 * 1024);
     _ = greedy.socket.write_all(&encode(&format!("SET greedy {}", "v".repeat(3 * MB))));
     assert_eq!(greedy.reply(), None);
-    modest.send(&command[8000..]);
+    modest.send(&command[24_000..]);
     assert_eq!(modest.reply(), Some(status("OK")));
     assert_eq!((watcher.call("DBSIZE"), watcher.info("evicted_clients")), (Frame::Int(1), 1));
 }
