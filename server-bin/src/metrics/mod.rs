@@ -18,13 +18,13 @@ use tokio::sync::{Mutex, Semaphore};
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
+use crate::listener::ACCEPT_RETRY;
 use crate::threads::OwnThread;
 
 /// Further connections wait in the kernel. These come out of the descriptors kept from clients.
 const MAX_CONNECTIONS: usize = 8;
 /// For a whole connection, which carries one request.
 const PATIENCE: Duration = Duration::from_secs(10);
-const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 /// A port that is open, and the thread that is to serve it.
 pub struct Endpoint {
