@@ -9,7 +9,7 @@ use super::host::{self, Rig};
 use super::load::{self, Load};
 use super::memory::SETTLE_TIME;
 use super::requests::Requests;
-use super::table::{Table, geometric_mean, verdict};
+use super::table::{Table, geometric_mean, median, verdict};
 use super::template::Template;
 use super::{Options, speed};
 
@@ -50,8 +50,7 @@ fn rates(rig: &Rig, options: &Options) -> Result<Table> {
         let pairs = samples[0].iter().zip(&samples[1]);
         let mut ratios: Vec<_> =
             pairs.map(|(alone, node)| node.replies_per_second / alone.replies_per_second).collect();
-        ratios.sort_by(f64::total_cmp);
-        let ratio = ratios[ratios.len() / 2];
+        let ratio = median(&mut ratios);
         let rates = samples.into_iter().map(|all| speed::median(all).replies_per_second / 1000.0);
         let cells = [name].into_iter().chain(rates.map(|rate| format!("{rate:.0}")));
         let target = verdict(LOWEST_SPEED, ratio >= LOWEST_SPEED);

@@ -12,7 +12,7 @@ use super::Options;
 use super::host::Rig;
 use super::load::{self, Load, Sample};
 use super::requests::Requests;
-use super::table::{Table, verdict};
+use super::table::{Table, median, verdict};
 use super::template::Template;
 
 const GROUP: &str = "in-sync";
@@ -74,11 +74,6 @@ pub fn measure(rig: &Rig, options: &Options) -> Result<Vec<Table>> {
         ]);
     }
     Ok(vec![table])
-}
-
-fn median(figures: &mut [f64]) -> f64 {
-    figures.sort_by(f64::total_cmp);
-    figures[figures.len() / 2]
 }
 
 fn start(program: &Program, line: &str) -> Result<Topology> {

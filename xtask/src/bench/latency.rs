@@ -10,7 +10,7 @@ use super::host::Rig;
 use super::load::{self, Load, Sample};
 use super::requests::Requests;
 use super::speed;
-use super::table::{Table, verdict};
+use super::table::{Table, median, verdict};
 use super::template::Template;
 
 const SET: &str = "SET key:{1M} {32B}";
@@ -52,9 +52,9 @@ pub fn measure(rig: &Rig, options: &Options) -> Result<Vec<Table>> {
     Ok(vec![table])
 }
 
-fn percentiles(samples: &[Sample]) -> [u128; 3] {
+fn percentiles(samples: &[Sample]) -> [f64; 3] {
     [0, 1, 2].map(|which| {
-        let mut times: Vec<_> = samples.iter().map(|it| [it.p50, it.p99, it.p999][which]).collect();
-        times.select_nth_unstable(samples.len() / 2).1.as_micros()
+        let micros = |it: &Sample| [it.p50, it.p99, it.p999][which].as_micros() as f64;
+        median(&mut Vec::from_iter(samples.iter().map(micros)))
     })
 }

@@ -27,6 +27,11 @@ pub fn verdict(target: impl fmt::Display, met: bool) -> String {
     format!("{target}: {}", if met { "met" } else { "MISSED" })
 }
 
+pub fn median(figures: &mut [f64]) -> f64 {
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
+}
+
 pub fn geometric_mean(ratios: &[f64]) -> f64 {
     (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
 }

@@ -38,18 +38,20 @@ pub fn measure(rig: &Rig, options: &Options) -> Result<Vec<Table>> {
     ensure_complete(&servers[0])?;
     let mut rows = Vec::new();
     for (family, size) in FAMILIES.iter().flat_map(|it| SIZES.iter().map(move |size| (it, size))) {
-        let mut is_filled = false;
-        for template in family.templates {
-            let name = family.name_of(template);
-            if !options.filter.selects(GROUP, &format!("{name}: {}", size.name)) {
-                continue;
-            }
-            let case = Case { family, size, template };
-            if !std::mem::replace(&mut is_filled, true) {
-                servers.iter().try_for_each(|server| case.fill(server))?;
-            }
-            let rates = case.rates(&servers, options).with_context(|| name.clone())?;
-            let row = Row { name, size: size.name, rates };
+        let mut cases = family
+            .templates
+            .iter()
+            .map(|template| Case { family, size, template })
+            .filter(|case| {
+                options.filter.selects(GROUP, &format!("{}: {}", case.name(), size.name))
+            })
+            .peekable();
+        if let Some(first) = cases.peek() {
+            servers.iter().try_for_each(|server| first.fill(server))?;
+        }
+        for case in cases {
+            let rates = case.rates(&servers, options).with_context(|| case.name())?;
+            let row = Row { name: case.name(), size: size.name, rates };
             eprintln!("{}: {}: {}", row.name, row.size, speed::shown_ratio(row.ratio()));
             rows.push(row);
         }
@@ -84,6 +86,10 @@ struct Case {
 }
 
 impl Case {
+    fn name(&self) -> String {
+        self.family.name_of(self.template)
+    }
+
     fn fill(&self, server: &Server) -> Result<()> {
         server.run("FLUSHALL")?;
         for template in self.family.data {
