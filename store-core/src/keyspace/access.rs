@@ -6,9 +6,9 @@ use parking_lot::MutexGuard;
 
 use super::shard::Tables;
 use super::{DbIndex, Key, Keyspace, ShardId, Slot};
-use crate::table::{LengthClass, Probe, Table};
+use crate::table::{LengthClass, Table};
 use crate::tracking::Stamper;
-use crate::{Entry, Expired, Millis, Object, Reach, Tracking, Value, prefetch, sharing};
+use crate::{Entry, Expired, Millis, Reach, Tracking, sharing};
 
 /// Holds shard locks, and reaches the keys behind them.
 ///
@@ -122,7 +122,7 @@ impl<'k> Access<'k> {
 
     /// The table of `key`, if there is one, unless its shard is not held.
     #[inline(always)]
-    fn held_table(&self, db: DbIndex, key: Key<'_>) -> Option<Option<&Table>> {
+    pub(super) fn held_table(&self, db: DbIndex, key: Key<'_>) -> Option<Option<&Table>> {
         let tables = &self.held[self.guard_index(self.keyspace.lock_of(key))?].1;
         Some(tables.get(self.keyspace.part_of(self.keyspace.shard_of(key)), db))
     }
@@ -300,47 +300,6 @@ impl Access<'_> {
         self.peek(db, key).is_some()
     }
 
-    /// Starts to load the buckets of `keys`, and then their entries, so that the cache misses of
-    /// many keys overlap. Each key remembers where it was seen. Keys whose shards are not held are passed over.
-    pub fn prefetch(&self, db: DbIndex, keys: &mut [Key<'_>]) {
-        const AT_ONCE: usize = 16;
-        for keys in keys.chunks_mut(AT_ONCE) {
-            if self.keyspace.slot_of.is_some() {
-                self.prefetch_segments(keys);
-            }
-            // A prefetch that misses the TLB holds up what follows it. So first work out every
-            // address, and then issue them back to back, where their page walks overlap.
-            let mut probes = [Probe::default(); AT_ONCE];
-            for (probe, &key) in probes.iter_mut().zip(&*keys) {
-                let table = self.held_table(db, key).flatten();
-                *probe = table.and_then(|table| table.probe(key.hash)).unwrap_or_default();
-            }
-            let probes = &probes[..keys.len()];
-            probes.iter().for_each(|probe| probe.prefetch_buckets());
-            let mut entries = [None; AT_ONCE];
-            for ((entry, key), probe) in entries.iter_mut().zip(&mut *keys).zip(probes) {
-                (*entry, key.guess) = probe.likely_entry().unzip();
-            }
-            let entries = entries[..keys.len()].iter().flatten().copied();
-            let mut has_object = false;
-            for entry in entries.clone() {
-                entry.prefetch();
-                has_object |= entry.is_object();
-            }
-            if has_object {
-                prefetch_objects(entries);
-            }
-        }
-    }
-
-    /// The segments of slots are too many to stay in the cache.
-    #[inline(never)]
-    fn prefetch_segments(&self, keys: &[Key<'_>]) {
-        for &key in keys {
-            self.held_table(0, key).flatten().inspect(|table| table.prefetch_segment(key.hash));
-        }
-    }
-
     /// Whether [`Self::take_expired`] has anything to give.
     #[inline]
     pub fn has_expired(&self) -> bool {
@@ -351,23 +310,6 @@ impl Access<'_> {
     pub fn take_expired(&mut self) -> impl Iterator<Item = (DbIndex, Expired)> {
         self.expired.drain(..)
     }
-}
-
-/// Follows the pointers from entries to their objects and on, each step for all of them at once.
-#[inline(never)]
-fn prefetch_objects<'e>(entries: impl Iterator<Item = &'e Entry> + Clone) {
-    let objects = entries.filter_map(|entry| match entry.value() {
-        Value::Object(object) => Some(object),
-        Value::Packed(..) => None,
-    });
-    objects.clone().for_each(prefetch::all_of);
-    // A stream is an object even when it is short, so there can be very many.
-    let streams = objects.filter_map(|object| match object {
-        Object::Stream(stream) => Some(&**stream),
-        _ => None,
-    });
-    streams.clone().for_each(prefetch::all_of);
-    streams.for_each(|stream| stream.log.prefetch());
 }
 
 #[cold]

@@ -7,7 +7,7 @@
 mod access;
 mod arrivals;
 pub mod eviction;
-mod members;
+mod prefetch;
 mod reclaimer;
 mod shard;
 mod slot;
@@ -25,8 +25,8 @@ pub use slot::Slot;
 pub use walk::{Cursor, DbSize, Flushed};
 
 use crate::snapshot::Handover;
-use crate::table::{Hash, Hasher, Place, SHARD_BITS, Table};
-use crate::{Entry, Millis, prefetch};
+use crate::table::{Hash, Hasher, Place, SHARD_BITS};
+use crate::{Entry, Millis};
 
 /// A database, as `SELECT` numbers it. One that was never written costs nothing.
 pub type DbIndex = u32;
@@ -182,20 +182,6 @@ impl Keyspace {
         Millis(self.earliest[shard.0].load(Ordering::Relaxed)).is_due(now)
     }
 
-    /// Starts to fetch the lock of `key`'s shard, which another core may have used last, and the
-    /// table of its slot.
-    #[inline]
-    pub fn prefetch_lock(&self, key: Key<'_>) {
-        let lock = self.lock_of(key);
-        prefetch::for_write(&self.locks[lock]);
-        if let Part::Slot(index) = self.part_of(self.shard_of(key)) {
-            let first = std::ptr::without_provenance::<Table>(self.slot_addresses[lock]);
-            prefetch::for_read(first.wrapping_add(index));
-            // The fields that a search reads may lie across two lines.
-            prefetch::for_read(first.wrapping_add(index).wrapping_byte_add(32));
-        }
-    }
-
     /// Whether a snapshot has been started and not yet dropped.
     pub fn has_snapshot(&self) -> bool {
         self.handover.is_running()
@@ -205,6 +191,16 @@ impl Keyspace {
     #[inline]
     pub fn is_snapshot_behind(&self) -> bool {
         self.handover.is_behind()
+    }
+
+    /// The memory that only a running snapshot keeps, as far as it is known.
+    pub fn snapshot_bytes(&self) -> usize {
+        self.handover.retained_bytes()
+    }
+
+    /// Whether a running snapshot keeps tables that were flushed. Their size is not known.
+    pub fn snapshot_has_flushed_tables(&self) -> bool {
+        self.handover.adopted_tables.load(Ordering::Relaxed) > 0
     }
 
     /// Frees what would take long to free.

@@ -46,7 +46,7 @@ impl<'a> Slot<'a> {
     #[cold]
     pub(super) fn copy_to(self, table: &'a mut Table) -> Self {
         let copy = self.entry().cloned();
-        table.tally.add(self.counted(), 1);
+
         let place = copy.map(|copy| table.insert(self.key.hash, copy, &self.keyspace.hasher));
         Self { table, place, ..self }
     }
@@ -99,8 +99,9 @@ impl<'a> Slot<'a> {
     /// Removes the key and gives its entry.
     #[inline(always)]
     pub fn take(&mut self) -> Option<Entry> {
-        self.recount(LengthClass::NONE);
-        Some(self.table.remove(self.key.hash, self.place.take()?, &self.keyspace.hasher))
+        let (place, class) = (self.place?, self.counted());
+        (self.place, self.counted) = (None, Some(LengthClass::NONE));
+        Some(self.table.remove_as(class, self.key.hash, place, &self.keyspace.hasher))
     }
 
     /// Removes the key and frees its value. Says whether it existed.
@@ -163,7 +164,7 @@ impl<'a> Slot<'a> {
     #[inline(always)]
     pub(crate) fn recount(&mut self, class: LengthClass) {
         let old = self.counted();
-        self.table.tally.shift(old, class);
+        self.table.recount(old, class);
         self.counted = Some(class);
     }
 
@@ -215,12 +216,12 @@ impl<'a> Slot<'a> {
         self.table.get_mut(self.place.expect("the key was just stored"))
     }
 
-    /// It is no value yet, so the caller counts it.
+    /// It is no value yet, and is counted only by the [`Self::recount`] of the edit.
     #[inline(never)]
     fn create_empty(&mut self, packing: Packing) {
         debug_assert!(self.counted.is_some());
         let entry = Entry::packed(self.key.name, packing, &[], None, self.stamper.fresh);
-        self.place = Some(self.table.insert(self.key.hash, entry, &self.keyspace.hasher));
+        self.insert(LengthClass::NONE, entry);
     }
 
     #[inline(never)]
@@ -229,18 +230,24 @@ impl<'a> Slot<'a> {
     }
 
     fn store(&mut self, entry: Entry) {
-        self.recount(LengthClass::of(&entry));
+        let class = LengthClass::of(&entry);
         self.announce(entry.deadline());
         self.announce(entry.field_deadline());
-        match self.place {
-            Some(place) => {
-                let old = self.table.update(place, |old| std::mem::replace(old, entry));
-                self.keyspace.dispose(old);
-            }
-            None => {
-                self.place = Some(self.table.insert(self.key.hash, entry, &self.keyspace.hasher))
-            }
+        if let Some(place) = self.place {
+            self.recount(class);
+            let old = self.table.update(place, |old| std::mem::replace(old, entry));
+            self.keyspace.dispose(old);
+        } else {
+            // An edit may have counted the key ahead of making it.
+            self.recount(LengthClass::NONE);
+            self.insert(class, entry);
+            self.counted = Some(class);
         }
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, class: LengthClass, entry: Entry) {
+        self.place = Some(self.table.insert_as(class, self.key.hash, entry, &self.keyspace.hasher));
     }
 
     /// Lets those who look for due keys know of a deadline in this shard.

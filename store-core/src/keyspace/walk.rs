@@ -129,8 +129,13 @@ impl Access<'_> {
     ) -> impl Iterator<Item = (DbIndex, LengthClass, usize)> {
         self.tables_mut(shard).flat_map(|(db, table)| {
             let table: &Table = table;
-            table.tally.lengths().map(move |(class, keys)| (db, class, keys))
+            table.lengths().map(move |(class, keys)| (db, class, keys))
         })
+    }
+
+    /// The memory of each database's table in `shard`, without that of its entries.
+    pub fn table_bytes(&mut self, shard: ShardId) -> impl Iterator<Item = (DbIndex, usize)> {
+        self.tables_mut(shard).map(|(db, table)| (db, table.own_bytes()))
     }
 
     /// How many keys one database has in `shard`, with those that are due.

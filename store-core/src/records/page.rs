@@ -5,15 +5,13 @@ use std::sync::Arc;
 use super::record::{self, Record, SHORT_MAX_BYTES, STUB_BYTES, Stub};
 use super::segment::{BUCKETS, SEGMENT_MAX_BYTES, SEGMENT_MAX_LEN, Segment, Span};
 use crate::defrag::{Defragment, Progress, Walk};
-use crate::size_class::size_class;
+use crate::size_class::{COUNTS_BYTES, size_class};
 use crate::snapshot::Chunk;
 use crate::table::Hasher;
 use crate::{Element, Millis, sharing, short};
 
 /// Every page has this many segments, unless it is the only one.
 pub const PAGE_SEGMENTS: usize = if cfg!(test) { 4 } else { 64 };
-/// What an `Arc` puts before its contents.
-const COUNTS_BYTES: usize = 2 * size_of::<usize>();
 
 #[derive(Debug, Clone)]
 pub struct Page {

@@ -28,6 +28,22 @@ fn hash_of(link: Link) -> u32 {
     (link >> 32) as u32
 }
 
+#[inline]
+fn segment_of(hash: u32, count: usize) -> usize {
+    linear::segment_of(u64::from(hash) << 32, count)
+}
+
+/// The expected length and the depth of each segment of an index of `len` members.
+fn plan(len: usize) -> impl Iterator<Item = (usize, u32)> {
+    let count = len.div_ceil(MEAN_LEN.0).max(1);
+    let depths = (0..count).map(move |number| linear::depth_of(number, count));
+    depths.map(move |depth| (len >> depth, depth))
+}
+
+fn slots_for(links: usize) -> usize {
+    size_class((links * 4 / 3 + 2 * OVERFLOW_SLOTS) * size_of::<Link>()) / size_of::<Link>()
+}
+
 #[derive(Debug, Clone)]
 pub struct Index {
     /// Seeded at random, so that nobody can prepare members that collide.
@@ -39,12 +55,9 @@ pub struct Index {
 impl Index {
     /// An index that is sized for `expected` members.
     pub fn new(expected: usize) -> Self {
-        let count = expected.div_ceil(MEAN_LEN.0).max(1);
-        let segment = |number| {
-            let depth = linear::depth_of(number, count);
-            Segment::new(std::iter::empty(), expected >> depth, depth)
-        };
-        Self { hasher: Default::default(), segments: (0..count).map(segment).collect(), len: 0 }
+        let segments =
+            plan(expected).map(|(len, depth)| Segment::new(std::iter::empty(), len, depth));
+        Self { hasher: Default::default(), segments: segments.collect(), len: 0 }
     }
 
     /// An index of the `len` members in `leaves`, unless one is there twice.
@@ -52,25 +65,26 @@ impl Index {
     /// Links are first piled up by segment, and then put in place a segment at a time, which keeps
     /// the work in the cache however large the index is.
     pub fn of(leaves: &Leaves, len: usize) -> Result<Self, Repeated> {
-        let mut index = Self { len, ..Self::new(len) };
-        index.segments.iter_mut().for_each(|segment| segment.slots.clear());
+        let mut piles: Vec<Vec<Link>> =
+            plan(len).map(|(len, _)| Vec::with_capacity(slots_for(len))).collect();
+        let count = piles.len();
+        let mut index =
+            Self { hasher: Default::default(), segments: Vec::with_capacity(count), len };
         for leaf in leaves.ids() {
             for member in leaves.peek(leaf).members() {
                 let hash = index.hash(member);
-                let pile = &mut index.segment_mut(hash).slots;
+                let pile = &mut piles[segment_of(hash, count)];
                 prefetch::for_write(pile.as_ptr().wrapping_add(pile.len() + LINKS_PER_LINE));
                 pile.push(link(hash, leaf));
             }
         }
-        for number in 0..index.segments.len() {
-            let mut pile = std::mem::take(&mut index.segments[number].slots);
+        for (mut pile, (_, depth)) in piles.into_iter().zip(plan(len)) {
             pile.sort_unstable();
             let mut alike = pile.chunk_by(|&a, &b| hash_of(a) == hash_of(b));
             if alike.any(|links| links.len() > 1 && index.has_repeat(leaves, links)) {
                 return Err(Repeated);
             }
-            let segment = &mut index.segments[number];
-            *segment = Segment::new(pile.iter().copied(), pile.len(), segment.depth);
+            index.segments.push(Segment::new(pile.iter().copied(), pile.len(), depth));
         }
         Ok(index)
     }
@@ -160,7 +174,7 @@ impl Index {
 
     #[inline]
     fn segment_of(&self, hash: u32) -> usize {
-        linear::segment_of(u64::from(hash) << 32, self.segments.len())
+        segment_of(hash, self.segments.len())
     }
 
     #[inline]
@@ -210,8 +224,7 @@ struct Segment {
 impl Segment {
     /// A segment of `links`, which are in order, that `expected` links fill to about two thirds.
     fn new(links: impl Iterator<Item = Link>, expected: usize, depth: u32) -> Self {
-        let wanted = expected * 4 / 3 + 2 * OVERFLOW_SLOTS;
-        let slots = vec![FREE; size_class(wanted * size_of::<Link>()) / size_of::<Link>()];
+        let slots = vec![FREE; slots_for(expected)];
         let mut segment =
             Self { homes: (slots.len() - OVERFLOW_SLOTS) as u32, slots, len: 0, depth };
         let mut next = 0;

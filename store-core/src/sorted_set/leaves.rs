@@ -3,17 +3,15 @@
 use std::sync::Arc;
 
 use super::block::{self, Block, Storage};
-use super::{Scored, compare_scored};
+use super::{Scored, compare_by_scores};
 use crate::defrag::{Defragment, Progress, Walk};
-use crate::size_class::size_class;
+use crate::size_class::{COUNTS_BYTES, size_class};
 use crate::snapshot::Chunk;
 use crate::{prefetch, sharing};
 
 /// Leaves are listed in pages, so that the list grows without being copied, and is lent
 /// to a snapshot by the page. The first write to a lent page counts a reference to each leaf.
 const PAGE_LEAVES: usize = if cfg!(test) { 16 } else { 256 };
-/// The reference counts before a leaf's bytes.
-const COUNTS_BYTES: usize = 2 * size_of::<usize>();
 const PREFETCH_MAX_BYTES: usize = 1024;
 
 pub type LeafId = u32;
@@ -166,10 +164,9 @@ impl LentLeaves {
             return leaves;
         }
         let mut leaves: Vec<_> = scores.into_iter().zip(leaves).collect();
-        // Scores are kept at hand, so that only a tie reads the leaves again.
+
         leaves.sort_unstable_by(|(a_score, a), (b_score, b)| {
-            let by_score = a_score.partial_cmp(b_score).filter(|order| order.is_ne());
-            by_score.unwrap_or_else(|| compare_scored(&a.first(), &b.first()))
+            compare_by_scores([*a_score, *b_score], || [a.first(), b.first()])
         });
         leaves.into_iter().map(|(_, leaf)| leaf).collect()
     }

@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
 use super::leaves::Leaves;
-use super::{Scored, compare_scored};
+use super::{Scored, compare_by_scores};
 use crate::Element;
 
 /// What is left of a leaf: each score, and then its member.
@@ -31,8 +31,7 @@ impl Ord for Run {
     /// Reversed, so that a heap has the least on top.
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        let by_score = other.score.partial_cmp(&self.score).filter(|order| order.is_ne());
-        by_score.unwrap_or_else(|| compare_scored(&other.first(), &self.first()))
+        compare_by_scores([other.score, self.score], || [other.first(), self.first()])
     }
 }
 

@@ -311,6 +311,15 @@ pub fn compare_scored(&(a, a_score): &Scored<'_>, &(b, b_score): &Scored<'_>) ->
     }
 }
 
+/// Like [`compare_scored`], for members that are dear to reach: only a tie of `scores` reads them.
+#[inline]
+fn compare_by_scores<'a>(scores: [f64; 2], members: impl FnOnce() -> [Scored<'a>; 2]) -> Ordering {
+    scores[0].partial_cmp(&scores[1]).filter(|order| order.is_ne()).unwrap_or_else(|| {
+        let [a, b] = members();
+        compare_scored(&a, &b)
+    })
+}
+
 /// Puts members in the order that a sorted set has.
 pub fn sort_scored(members: &mut [Scored<'_>]) {
     members.sort_unstable_by(compare_scored);

@@ -15,9 +15,9 @@ use std::sync::Arc;
 
 use super::StreamId;
 use super::node_size::{NodeLimits, NodeSize};
-use super::sorted::{ARC_HEADER_BYTES, Keyed, Weight};
+use super::sorted::{Keyed, Weight};
 use crate::defrag::{Defragment, Progress, Walk};
-use crate::size_class::size_class;
+use crate::size_class::{COUNTS_BYTES, size_class};
 use crate::{Element, Elements, prefetch, sharing, short};
 
 const REMOVED: u8 = 1;
@@ -168,7 +168,7 @@ impl Block {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        ARC_HEADER_BYTES + self.bytes.len()
+        COUNTS_BYTES + self.bytes.len()
     }
 
     #[inline]
@@ -224,7 +224,7 @@ impl Block {
         let names = Names::of(model);
         let at = NAMES_AT + packed_len(names.clone());
         let values = packed_len(fields.iter().map(|[_, value]| *value));
-        let mut bytes = zeroed((at + values + 4).max(heap_bytes.saturating_sub(ARC_HEADER_BYTES)));
+        let mut bytes = zeroed((at + values + 4).max(heap_bytes.saturating_sub(COUNTS_BYTES)));
         let (first_id, rest) = Arc::make_mut(&mut bytes).split_at_mut(NAMES_AT);
         first_id.copy_from_slice(&id.to_bits().to_le_bytes());
         write_all(names, rest);
@@ -308,7 +308,7 @@ impl Block {
     }
 
     pub fn shrink_to_fit(&mut self) {
-        if size_class(ARC_HEADER_BYTES + self.end.at as usize) < self.heap_bytes() {
+        if size_class(COUNTS_BYTES + self.end.at as usize) < self.heap_bytes() {
             self.reallocate(0);
         }
     }
@@ -348,7 +348,7 @@ impl Block {
 
 /// At least `len` bytes: all that the allocator would hand out for them.
 fn zeroed(len: usize) -> Arc<[u8]> {
-    std::iter::repeat_n(0, size_class(ARC_HEADER_BYTES + len) - ARC_HEADER_BYTES).collect()
+    std::iter::repeat_n(0, size_class(COUNTS_BYTES + len) - COUNTS_BYTES).collect()
 }
 
 #[inline(always)]

@@ -5,9 +5,9 @@ use std::num::NonZeroU32;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use super::sorted::{ARC_HEADER_BYTES, Keyed, Sorted};
+use super::sorted::{Keyed, Sorted};
 use super::{StreamId, map_bytes};
-use crate::size_class::size_class;
+use crate::size_class::{COUNTS_BYTES, size_class};
 use crate::{Millis, prefetch};
 
 /// Stands for a consumer within its group, until that consumer is removed.
@@ -125,7 +125,7 @@ impl Consumers {
     pub(super) fn heap_bytes(&self) -> usize {
         let each = |consumer: &Consumer| {
             size_class(size_of::<Consumer>())
-                + size_class(ARC_HEADER_BYTES + consumer.name.len())
+                + size_class(COUNTS_BYTES + consumer.name.len())
                 + consumer.pending.heap_bytes()
         };
         map_bytes(&self.by_name)

@@ -7,10 +7,10 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Bound;
 use std::sync::Arc;
 
-use super::sorted::{ARC_HEADER_BYTES, deque_bytes, give_back_room};
+use super::sorted::{deque_bytes, give_back_room};
 use super::{StreamId, map_bytes};
 use crate::Millis;
-use crate::size_class::size_class;
+use crate::size_class::{COUNTS_BYTES, size_class};
 
 /// How much is remembered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -172,7 +172,7 @@ impl Producers {
 
     pub(super) fn heap_bytes(&self) -> usize {
         let Some(memory) = &self.memory else { return 0 };
-        let shared = |bytes: usize| size_class(ARC_HEADER_BYTES + bytes);
+        let shared = |bytes: usize| size_class(COUNTS_BYTES + bytes);
         let each = |(name, tokens): (&Arc<[u8]>, &Arc<Tokens>)| {
             // One producer's tokens are taken to be of one length.
             let token_bytes = tokens.oldest_first.back().map_or(0, |(token, _)| token.len());

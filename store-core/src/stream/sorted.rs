@@ -5,13 +5,11 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use crate::defrag::{Defragment, Progress, Walk};
-use crate::size_class::size_class;
+use crate::size_class::{COUNTS_BYTES, size_class};
 use crate::{prefetch, sharing};
 
 const CHUNK_ITEMS: usize = if cfg!(test) { 8 } else { 256 };
 const PREFETCHED_ITEMS: usize = 10;
-/// The two counts in front of what an `Arc` holds.
-pub const ARC_HEADER_BYTES: usize = 16;
 
 /// An item that carries its own key.
 pub trait Keyed: Clone {
@@ -144,7 +142,7 @@ impl<T: Keyed> Sorted<T> {
 
     /// What the chunks take, without anything that the items point to.
     pub fn heap_bytes(&self) -> usize {
-        let shell = size_class(ARC_HEADER_BYTES + size_of::<VecDeque<T>>());
+        let shell = size_class(COUNTS_BYTES + size_of::<VecDeque<T>>());
         let chunks = self.chunks.iter().map(|chunk| shell + deque_bytes(&chunk.items));
         deque_bytes(&self.chunks) + chunks.sum::<usize>()
     }

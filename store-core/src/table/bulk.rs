@@ -12,12 +12,11 @@ impl Table {
         mut replaced: impl FnMut(Entry),
     ) {
         let mut put = |table: &mut Self, (hash, entry): (Hash, Entry)| {
-            table.tally.add(LengthClass::of(&entry), 1);
             let Some(place) = table.find(hash, entry.key()) else {
                 table.insert(hash, entry, hasher);
                 return;
             };
-            table.tally.add(LengthClass::of(table.get(place)), -1);
+            table.recount(LengthClass::of(table.get(place)), LengthClass::of(&entry));
             replaced(table.update(place, |old| std::mem::replace(old, entry)));
         };
         if self.len > 0 {

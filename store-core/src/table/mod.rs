@@ -84,8 +84,7 @@ pub struct Table {
     owing: Option<Box<Owing>>,
     deadlines: DeadlineTotals,
     earliest: DeadlineTree,
-    /// Whoever adds, removes or resizes an entry keeps its [`LengthClass`] up to date here.
-    pub tally: Tally,
+    tally: Tally,
 }
 
 /// How many keys have a deadline, and enough to work out the mean of those deadlines.
@@ -123,6 +122,17 @@ impl Table {
         self.tally.count(LengthClass::EXPIRING_FIELDS)
     }
 
+    /// The classes of length that have keys, in no order, and how many.
+    pub fn lengths(&self) -> impl Iterator<Item = (LengthClass, usize)> {
+        self.tally.lengths()
+    }
+
+    /// Moves a key between classes. Whoever changes an entry's type or length must call it.
+    #[inline(always)]
+    pub fn recount(&mut self, from: LengthClass, to: LengthClass) {
+        self.tally.shift(from, to);
+    }
+
     /// Like [`Self::find`], but looks first at a place where the key may be.
     #[inline(always)]
     pub fn find_from(&self, guess: Option<Place>, hash: Hash, key: &[u8]) -> Option<Place> {
@@ -144,6 +154,11 @@ impl Table {
     #[inline(always)]
     pub fn get(&self, place: Place) -> &Entry {
         self.segments[place.segment()].get(place.within)
+    }
+
+    /// Its memory, without that of its entries.
+    pub fn own_bytes(&self) -> usize {
+        self.segments.iter().map(|segment| segment.own_bytes()).sum()
     }
 
     /// The table's own memory for each entry in the segment of `place`.
@@ -179,6 +194,18 @@ impl Table {
 
     /// Adds an entry whose key is not here.
     pub fn insert(&mut self, hash: Hash, entry: Entry, hasher: &Hasher) -> Place {
+        self.insert_as(LengthClass::of(&entry), hash, entry, hasher)
+    }
+
+    /// Like [`Self::insert`], but counts it under `class`, as for a value that is yet to be written.
+    pub fn insert_as(
+        &mut self,
+        class: LengthClass,
+        hash: Hash,
+        entry: Entry,
+        hasher: &Hasher,
+    ) -> Place {
+        self.tally.add(class, 1);
         let mut segment = self.segment_of(hash.position());
         let target_len = self.segments.get(segment).map_or(0, Segment::len);
         if MEAN_LEN.should_split(self.len, self.segments.len(), target_len) {
@@ -197,9 +224,20 @@ impl Table {
         place
     }
 
-    #[inline(never)]
     pub fn remove(&mut self, hash: Hash, place: Place, hasher: &Hasher) -> Entry {
-        let entry = self.take(hash, place);
+        self.remove_as(LengthClass::of(self.get(place)), hash, place, hasher)
+    }
+
+    /// Like [`Self::remove`], for an entry that is counted under `class`, whatever it shows.
+    #[inline(never)]
+    pub fn remove_as(
+        &mut self,
+        class: LengthClass,
+        hash: Hash,
+        place: Place,
+        hasher: &Hasher,
+    ) -> Entry {
+        let entry = self.take(class, hash, place);
         self.shrink(place.segment(), hasher);
         entry
     }
@@ -253,8 +291,7 @@ impl Table {
             }
             let entry = self.get(place);
             if is_key_due || entry.is_empty_hash() {
-                let entry = self.take(hasher.hash(entry.key()), place);
-                self.tally.add(LengthClass::of(&entry), -1);
+                let entry = self.take(LengthClass::of(entry), hasher.hash(entry.key()), place);
                 is_key_due.then(|| removed(Expired::Key(entry)));
             } else if let Some(next) = entry.next_deadline() {
                 self.segments[segment].note_deadline(within, next);
@@ -280,7 +317,8 @@ impl Table {
 
     /// Removes an entry, and leaves the others in their places.
     #[inline]
-    fn take(&mut self, hash: Hash, place: Place) -> Entry {
+    fn take(&mut self, class: LengthClass, hash: Hash, place: Place) -> Entry {
+        self.tally.add(class, -1);
         self.before_write(place);
         let entry = self.segments[place.segment()].remove(hash, place.within);
         self.len -= 1;

@@ -1,7 +1,7 @@
 //! A small open-addressed table for one range of positions: the unit in which tables are resized.
 //!
-//! It is rebuilt a fifth larger at a time, not twice as large, so it is always
-//! nearly full. It holds about a thousand entries, so a rebuild takes microseconds.
+//! It is rebuilt a little larger at a time, not twice as large, so it is always
+//! nearly full. It holds some hundreds of entries, so a rebuild takes microseconds.
 
 use std::num::NonZeroU32;
 use std::ops::Range;

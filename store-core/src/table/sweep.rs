@@ -75,12 +75,7 @@ impl Table {
     ) -> Option<Entry> {
         let entry = self.segments.get(place.segment())?.try_get(place.within)?;
         let hash = is_still_chosen(entry).then(|| hasher.hash(entry.key()))?;
-        self.tally.add(super::LengthClass::of(self.get(place)), -1);
-        Some(self.remove(hash, place, hasher))
-    }
 
-    /// Its memory, without that of its entries.
-    pub fn own_bytes(&self) -> usize {
-        self.segments.iter().map(|segment| segment.own_bytes()).sum()
+        Some(self.remove(hash, place, hasher))
     }
 }

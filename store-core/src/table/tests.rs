@@ -20,8 +20,7 @@ impl Pair {
             self.table.update(place, |entry| entry.set_deadline(deadline));
         } else {
             let entry = Entry::packed(&key, Packing::String, b"", deadline, Stamp::default());
-            // A table counts only the keys that it removes by itself.
-            self.table.tally.add(LengthClass::of(&entry), 1);
+
             self.table.insert(hash, entry, &self.hasher);
         }
         assert_eq!(found.is_some(), self.model.insert(key, deadline).is_some());
@@ -30,9 +29,7 @@ impl Pair {
     fn remove(&mut self, key: &[u8]) {
         let hash = self.hasher.hash(key);
         let found = self.table.find(hash, key);
-        if let Some(place) = found {
-            self.table.tally.add(LengthClass::of(self.table.get(place)), -1);
-        }
+
         let removed = found.map(|place| self.table.remove(hash, place, &self.hasher).deadline());
         assert_eq!(removed, self.model.remove(key));
     }
@@ -92,7 +89,7 @@ fn acts_like_a_map_whose_keys_expire() {
             now += rng.i64(0..60);
             pair.expire(Millis(now));
             pair.compare(Millis(now));
-            let counted: usize = pair.table.tally.lengths().map(|(_, keys)| keys).sum();
+            let counted: usize = pair.table.lengths().map(|(_, keys)| keys).sum();
             assert_eq!(counted, pair.model.len());
         }
     }

@@ -33,7 +33,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub use aging::Aging;
 
-use super::{Access, DbIndex, Keyspace, ShardId};
+use super::{Access, DbIndex, ShardId};
 use crate::table::{Place, SWEEP_END};
 use crate::{Entry, Millis, Stamp, Tracking, Value};
 
@@ -77,7 +77,7 @@ pub enum Choice {
     Nothing,
 }
 
-/// A key that has been removed. [`Keyspace::dispose`] frees it.
+/// A key that has been removed. [`Keyspace::dispose`](crate::Keyspace::dispose) frees it.
 pub struct Victim {
     /// Where it was.
     pub db: DbIndex,
@@ -237,23 +237,4 @@ impl Evictor {
 #[inline]
 fn deadline_of(entry: &Entry) -> Millis {
     entry.deadline().unwrap_or(Millis::NEVER)
-}
-
-impl Keyspace {
-    /// The memory that only a running snapshot keeps, as far as it is known.
-    pub fn snapshot_bytes(&self) -> usize {
-        self.handover.retained_bytes()
-    }
-
-    /// Whether a running snapshot keeps tables that were flushed. Their size is not known.
-    pub fn snapshot_has_flushed_tables(&self) -> bool {
-        self.handover.adopted_tables.load(Relaxed) > 0
-    }
-}
-
-impl Access<'_> {
-    /// The memory of each database's table in `shard`, without that of its entries.
-    pub fn table_bytes(&mut self, shard: ShardId) -> impl Iterator<Item = (DbIndex, usize)> {
-        self.tables_mut(shard).map(|(db, table)| (db, table.own_bytes()))
-    }
 }

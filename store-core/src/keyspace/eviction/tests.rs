@@ -4,6 +4,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 
 use super::*;
+use crate::Keyspace;
 
 const START: i64 = 1_700_000_000_000;
 const LRU: Rule = Rule { order: Order::Stamp, only_expiring: false, samples: 5 };
