@@ -23,8 +23,7 @@ pub trait ClusterNode: Any + Send + Sync {
 impl Engine {
     /// Whether a command would get an answer now, if only `BUSY` or `LOADING`.
     pub fn is_answering(&self) -> bool {
-        self.conditions.has(Condition::Busy)
-            || self.conditions.has(Condition::Loading)
+        self.conditions.has_any(&[Condition::Busy, Condition::Loading])
             || self.gate.try_shared().is_ok()
     }
 }

@@ -67,6 +67,10 @@ impl Conditions {
         self.0.load(Ordering::Acquire) & 1 << condition as u32 != 0
     }
 
+    pub fn has_any(&self, conditions: &[Condition]) -> bool {
+        conditions.iter().any(|&condition| self.has(condition))
+    }
+
     pub fn set(&self, condition: Condition, is_on: bool) {
         match is_on {
             true => self.0.fetch_or(1 << condition as u32, Ordering::AcqRel),

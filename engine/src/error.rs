@@ -68,6 +68,11 @@ pub(crate) fn until_nul(word: &[u8]) -> &[u8] {
     word.split(|&b| b == 0).next().unwrap_or_default()
 }
 
+/// An error as Redis quotes it: the system's words, without their number.
+pub(crate) fn system_words(error: &std::io::Error) -> String {
+    error.to_string().split(" (os error").next().unwrap_or_default().to_owned()
+}
+
 impl From<String> for CmdError {
     fn from(text: String) -> Self {
         text.into_bytes().into()

@@ -37,6 +37,7 @@ pub mod settings;
 mod signal;
 mod slowlog;
 mod stats;
+mod system;
 mod table;
 mod tracking;
 #[cfg(test)]
@@ -51,13 +52,12 @@ pub use engine::Engine;
 pub use error::CmdError;
 pub use exec::{Admitted, Args, Cx, Delay, Divergence, Event, MasterSession};
 pub use host::{Allocator, Host, InProcess, Milestone};
-pub use journal::{Destinations, EffectWord, JournalSink, Position};
+pub use journal::{EffectWord, JournalSink, Position};
 pub use migration::Stream;
 pub use panics::{abort_on_panic, spawn_thread};
 use resp_proto::glob;
 pub use role::{Replicator, Role, Source, StreamMemory, SyncCount};
 pub use routing::{ChannelKind, Endpoint, Route, Routing};
-pub use scripting::{Policy, ScriptError};
 pub use store_core::defrag::Extent;
 pub use table::{
     Channels, CommandTable, Flag, FromWords, Group, KeySpec, KeyUse, RenameError, Scope, Spec,

@@ -118,12 +118,12 @@ impl SharedUsage {
 /// a function that is running, and journal nothing.
 impl Engine {
     /// The source of every function library.
-    pub fn function_libraries(&self) -> Vec<Arc<[u8]>> {
+    pub(crate) fn function_libraries(&self) -> Vec<Arc<[u8]>> {
         self.scripting.functions.lock().libraries().map(|library| library.source.clone()).collect()
     }
 
     /// Loads all of `sources`, or fails and changes nothing.
-    pub fn load_function_libraries(
+    pub(crate) fn load_function_libraries(
         &self,
         sources: &[impl AsRef<[u8]>],
         policy: Policy,

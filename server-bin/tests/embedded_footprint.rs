@@ -58,7 +58,8 @@ fn count(kind: &str) -> usize {
 /// Starts servers of one of three kinds, and stops them in the middle of all that has a thread.
 fn round(number: usize) {
     let dir = tempfile::tempdir().unwrap();
-    let server = Server::start(Setup::default().dir(&dir)).unwrap();
+    let renaming = format!("rename-command KEYS {}", "k".repeat(1000));
+    let server = Server::start(Setup::from(renaming).dir(&dir)).unwrap();
     let (mut client, port) = (server.client().unwrap(), server.port());
     let other = match number % 3 {
         0 => Setup::from(format!("replicaof 127.0.0.1 {port}")),

@@ -3,8 +3,7 @@
 //! While there is a limit, each client adds its changes to a shared total. That only says when to
 //! look: before anyone is closed, every client is measured afresh.
 
-use std::collections::{BTreeSet, BinaryHeap};
-use std::ops::Deref;
+use std::collections::BinaryHeap;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -22,8 +21,6 @@ const LEAST_LIMIT_BYTES: usize = 128 * 1024;
 const NOTABLE_BYTES: usize = 4096;
 /// About what a connection takes before it has sent anything.
 const IDLE_BYTES: usize = 4096;
-/// About what the server's index takes for a name, beside its bytes.
-const INDEX_BYTES: usize = 256;
 
 #[derive(Default)]
 pub struct Budget {
@@ -142,43 +139,5 @@ impl Activity {
         let held = input_bytes + self.queued_bytes + self.names_bytes + unsent_bytes;
         // Rounded, so that it does not flicker with the length of each small command.
         IDLE_BYTES + held.next_multiple_of(1024)
-    }
-}
-
-/// What it takes to watch, subscribe to or track `name`. The client and the index each have a copy.
-pub fn name_bytes(name: &[u8]) -> usize {
-    2 * name.len() + INDEX_BYTES
-}
-
-/// A client's channels, patterns or prefixes, and the memory that they take.
-#[derive(Default)]
-pub struct Names {
-    set: BTreeSet<Box<[u8]>>,
-    bytes: usize,
-}
-
-impl Names {
-    /// Says whether it is new.
-    pub fn insert(&mut self, name: &[u8]) -> bool {
-        let is_new = self.set.insert(name.into());
-        self.bytes += if is_new { name_bytes(name) } else { 0 };
-        is_new
-    }
-
-    pub fn remove(&mut self, name: &[u8]) {
-        self.bytes -= if self.set.remove(name) { name_bytes(name) } else { 0 };
-    }
-
-    #[inline]
-    pub fn bytes(&self) -> usize {
-        self.bytes
-    }
-}
-
-impl Deref for Names {
-    type Target = BTreeSet<Box<[u8]>>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.set
     }
 }

@@ -1,24 +1,30 @@
 //! Clients: the state of each, what other threads can see of it, and the session that drives it.
 
 mod budget;
+mod handle;
 mod held;
 mod mailbox;
+mod names;
+mod peer;
 mod registry;
 mod session;
 mod stranger;
 #[cfg(test)]
 mod tests;
+mod timeouts;
 mod transaction;
 mod waiter;
 
 use std::any::Any;
 use std::sync::Arc;
 
-pub(crate) use budget::{Names, name_bytes};
 use event_listener::EventListener;
+pub(crate) use handle::{Activity, ClientHandle, Link};
 pub(crate) use mailbox::OutputClass;
-pub(crate) use registry::{Activity, ClientHandle, Link, Registry};
-pub use registry::{Peer, Refusal};
+pub(crate) use names::{Names, name_bytes};
+pub use peer::Peer;
+pub use registry::Refusal;
+pub(crate) use registry::Registry;
 use resp_proto::ReplyBuf;
 pub use session::{Next, Progress, Session, Wait};
 use store_core::Millis;

@@ -24,6 +24,7 @@ mod string;
 #[cfg(test)]
 mod tests;
 mod timeout;
+mod tips;
 mod transaction;
 
 pub use self::connection::describe_client;
@@ -38,6 +39,7 @@ mod prelude {
     pub use store_core::{Key, Millis};
 
     pub use super::help::HELP;
+    pub(super) use super::tips;
     pub use crate::{Args, CmdError, Cx, Event, Flag, KeySpec, KeyUse, Scope, Spec, effect};
 }
 

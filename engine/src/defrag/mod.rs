@@ -6,9 +6,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use store_core::defrag::Round;
 
-use crate::host::resident_bytes;
 use crate::settings::Settings;
 use crate::stats::Count;
+use crate::system::resident_bytes;
 use crate::{Allocator, Engine};
 
 /// How often free memory is given back, and waste measured.

@@ -57,6 +57,7 @@ struct Machine {
     micros: AtomicU64,
     waste: AtomicUsize,
     releases: AtomicUsize,
+    micros_to_find_a_page: AtomicU64,
 }
 
 impl Host for Machine {
@@ -87,6 +88,7 @@ impl Allocator for Machine {
     }
 
     fn page_of(&self, block: Extent) -> Option<Extent> {
+        self.micros.fetch_add(self.micros_to_find_a_page.load(Relaxed), Relaxed);
         Some(Extent { address: block.address, bytes: MB })
     }
 }
@@ -174,4 +176,18 @@ fn a_round_waits_for_a_snapshot_and_then_goes_on() {
     drop(snapshot);
     while scene.tend() < CHECK_PERIOD {}
     assert_eq!(scene.info("active_defrag_key_hits"), "100");
+}
+
+#[test]
+fn a_slow_step_is_a_latency_event() {
+    let mut scene = Scene::with_waste(30 * MB);
+    scene.session.call(&["CONFIG", "SET", "latency-monitor-threshold", "1"]).unwrap();
+    let is_reported_after_a_slice = |scene: &mut Scene| {
+        scene.tend();
+        let history = scene.session.call(&["LATENCY", "HISTORY", "active-defrag-cycle"]).unwrap();
+        history != resp_proto::Frame::Array(vec![])
+    };
+    assert!(!is_reported_after_a_slice(&mut scene));
+    scene.machine.micros_to_find_a_page.store(1000, Relaxed);
+    assert!((0..10).any(|_| is_reported_after_a_slice(&mut scene)));
 }

@@ -15,8 +15,9 @@ use super::gate::Exclusive;
 use super::replay::Replay;
 use crate::client::{Client, Link};
 use crate::conditions::Condition;
+use crate::journal::Destinations;
 use crate::settings::Settings;
-use crate::{CmdError, Destinations, Engine, Peer, Position, Scope, Wait};
+use crate::{CmdError, Engine, Peer, Position, Scope, Wait};
 
 /// The master, as a client of its replica. Dropping it disconnects.
 pub struct MasterSession {

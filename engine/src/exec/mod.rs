@@ -15,6 +15,7 @@ mod event;
 mod follow;
 mod gate;
 mod laps;
+mod lookup;
 mod members;
 mod nested;
 mod notify;
@@ -28,6 +29,7 @@ mod run;
 mod script;
 mod slots;
 mod transaction;
+mod unprompted;
 
 pub(crate) use access::explain;
 pub use args::Args;

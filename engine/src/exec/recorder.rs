@@ -1,6 +1,7 @@
 //! The one place where a write is recorded: counted, and turned into an effect for the journal.
 
 use resp_proto::write_command;
+use store_core::Key;
 use store_core::{DbIndex, Expired};
 
 use super::Cx;
@@ -90,9 +91,25 @@ impl Recorder {
 }
 
 impl Cx<'_> {
+    /// Journals the removal of a key that may be large in place of the command. Redis frees it
+    /// in the background only if it is told to.
+    pub(crate) fn effect_removal(&mut self, key: Key<'_>) {
+        let name = if self.settings.lazyfree_lazy_server_del { "UNLINK" } else { "DEL" };
+        self.effect(crate::effect![name, key]);
+    }
+
+    /// Journals `words` in place of the command, for one that would not do the same again at
+    /// another time or on another server. Several calls add up. See [`effect!`](crate::effect).
+    #[inline]
+    pub fn effect<'w>(&mut self, words: impl IntoIterator<Item = EffectWord<'w>, IntoIter: Clone>) {
+        if self.engine.journal.is_on() {
+            self.recorder.state_effect(words.into_iter());
+        }
+    }
+
     /// Chooses where the effects of commands go from now on, and gives the last choice, which the
     /// caller must put back. Expiries go everywhere regardless.
-    pub fn journal_to(&mut self, destinations: Destinations) -> Destinations {
+    pub(crate) fn journal_to(&mut self, destinations: Destinations) -> Destinations {
         std::mem::replace(&mut self.recorder.destinations, destinations)
     }
 

@@ -66,17 +66,18 @@ impl Cx<'_> {
         self.route(keys, std::iter::once((spec, words))).map_err(|to| self.tell_of(to))
     }
 
-    /// The reply to `EXEC`, unless this node serves all of the transaction.
-    pub(super) fn redirection_of_queue(&mut self, batch: &Batch<'_>) -> Option<CmdError> {
-        self.routing.as_ref()?;
+    /// Fails unless this node serves all of a transaction.
+    pub(super) fn permit_queue_by_routing(&mut self, batch: &Batch<'_>) -> Result<(), CmdError> {
+        if !self.is_routed() {
+            return Ok(());
+        }
         let calls =
             batch.calls.iter().filter_map(|call| Some((&call.command?.spec, batch.parts(call))));
         let calls = calls.filter(|(spec, _)| !spec.has(Flag::Unrouted));
         let keys: SmallVec<[_; 16]> =
             calls.clone().flat_map(|(_, (_, keys))| keys).copied().collect();
         self.route(&keys, calls.map(|(spec, (words, _))| (spec, words)))
-            .err()
-            .map(|to| self.tell_of(to))
+            .map_err(|to| self.tell_of(to))
     }
 
     /// A blocked command may find that its key has been migrated.
@@ -88,8 +89,7 @@ impl Cx<'_> {
         if !self.is_routed() {
             return Ok(());
         }
-        let redirected = self.route_words(&command.spec, words).err();
-        redirected.map_or(Ok(()), |to| Err(self.tell_of(to)))
+        self.route_words(&command.spec, words).map(drop).map_err(|to| self.tell_of(to))
     }
 
     /// Gives the slot of a command that a script calls, if it has keys.
@@ -197,9 +197,11 @@ impl Cx<'_> {
 
     /// An `ASK` for a key that is still to come would let the client write another on the target.
     fn may_lack_keys(&self) -> bool {
-        [Condition::Loading, Condition::Fenced, Condition::TakingOver]
-            .into_iter()
-            .any(|condition| self.engine.conditions.has(condition))
+        self.engine.conditions.has_any(&[
+            Condition::Loading,
+            Condition::Fenced,
+            Condition::TakingOver,
+        ])
     }
 
     #[inline(never)]

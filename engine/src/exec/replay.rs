@@ -13,9 +13,10 @@ use store_core::Key;
 use super::batch::Call;
 use super::{Batch, Caller, Cx};
 use crate::client::Client;
+use crate::journal::Destinations;
 use crate::settings::Settings;
 use crate::table::Command;
-use crate::{CmdError, Destinations, Engine, Flag, Scope};
+use crate::{CmdError, Engine, Flag, Scope};
 
 const NOT_REPLAYABLE: CmdError = CmdError::new("ERR this command is never journalled");
 /// No real `proto-max-bulk-len` was above this, and a damaged offset must not ask for more memory.

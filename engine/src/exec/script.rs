@@ -14,9 +14,10 @@ use super::admit::OUT_OF_MEMORY;
 use super::batch::Batch;
 use super::{Args, Caller, Cx};
 use crate::conditions::Condition;
+use crate::journal::Destinations;
 use crate::scripts::{ScriptKind, SlowScript};
 use crate::table::Command;
-use crate::{CmdError, Destinations, Flag, Scope, Spec};
+use crate::{CmdError, Flag, Scope, Spec};
 
 const UNKNOWN_COMMAND: CmdError = CmdError::new("ERR Unknown Redis command called from script");
 const WRONG_ARITY: CmdError =

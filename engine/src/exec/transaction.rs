@@ -59,32 +59,28 @@ impl Cx<'_> {
         queue.lengths.iter().for_each(|&length| batch.push(words.by_ref().take(length)));
         batch.keys.extend(watched.iter().map(|key| self.engine.keyspace.key(&key.name)));
         self.note_input_size(queue.size());
-        let locked = self.lock_for_queue(&batch).and_then(|()| {
-            batch.calls.iter().try_for_each(|call| {
-                self.wait_out_transit(&call.command.expect(ADMITTED).spec, batch.parts(call).1)
-            })
-        });
-        let refusal = locked.as_ref().ok().and_then(|()| {
-            self.redirection_of_queue(&batch).or(self
-                .client
-                .transaction
-                .is_spoiled
-                .then_some(SPOILED))
-        });
-        let outcome = match refusal {
-            None => locked.and_then(|()| self.run_queue(&mut batch, &watched, out)),
-            Some(_) => Ok(()),
-        };
+        let outcome = self.admit_queue(&batch).map(|()| self.run_queue(&mut batch, &watched, out));
         drop((batch, words));
         (self.client.transaction.queue, self.client.transaction.watched) = (queue, watched);
         match outcome {
-            Err(error) if error.is_postponement() => Err(error),
-            Err(error) => Err(self.abort_transaction(&error)),
-            Ok(()) => {
+            Err(error) | Ok(Err(error)) if error.is_postponement() => Err(error),
+            Ok(Err(error)) => Err(self.abort_transaction(&error)),
+            outcome => {
                 self.client.discard(self.engine);
-                refusal.map_or(Ok(()), Err)
+                outcome.map(drop)
             }
         }
+    }
+
+    /// Locks for the queue, and checks it as a whole. Unlike the refusal of one of its commands, an
+    /// error from here is the reply of `EXEC` as it stands.
+    fn admit_queue(&mut self, batch: &Batch<'_>) -> Result<(), CmdError> {
+        self.lock_for_queue(batch)?;
+        for call in &batch.calls {
+            self.wait_out_transit(&call.command.expect(ADMITTED).spec, batch.parts(call).1)?;
+        }
+        self.permit_queue_by_routing(batch)?;
+        if self.client.transaction.is_spoiled { Err(SPOILED) } else { Ok(()) }
     }
 
     /// Adds the shards of the queue to those of the run, or sends the transaction back for the gate.

@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 
 use crate::conditions::Condition;
 use crate::exec::PerThread;
-use crate::host::ProcessorTime;
+use crate::system::ProcessorTime;
 use crate::{Engine, Spec};
 
 /// What `HOTKEYS START` has asked for.

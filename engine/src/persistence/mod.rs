@@ -1,5 +1,5 @@
 //! Keeping the data on a disk, and getting it back. It all runs on plain threads, and none of it
-//! runs until [`Engine::attach_disk`].
+//! runs until [`Engine::attach_disk`](crate::Engine::attach_disk).
 //!
 //! ```
 //! use std::sync::Arc;
@@ -32,7 +32,7 @@ mod startup;
 mod tests;
 mod turns;
 
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub use aof::ReplayError;
@@ -44,12 +44,10 @@ pub use shutdown::ShutdownRefused;
 pub use startup::{Recovery, StartError};
 pub use turns::Turn;
 
-use crate::Engine;
-
 /// An engine's dealings with its disk.
 #[derive(Default)]
 pub(crate) struct Persistence {
-    attached: OnceLock<Attached>,
+    disk: OnceLock<Arc<dyn Disk>>,
     pub turns: turns::Turns,
     pub images: image::Images,
     pub saves: save::Saves,
@@ -57,21 +55,10 @@ pub(crate) struct Persistence {
     pub aof: aof::AofState,
 }
 
-struct Attached {
-    disk: Arc<dyn Disk>,
-    /// For the threads that commands start.
-    engine: Weak<Engine>,
-}
-
 impl Persistence {
     /// The disk, if there is one.
     pub fn disk(&self) -> Option<&Arc<dyn Disk>> {
-        self.attached.get().map(|attached| &attached.disk)
-    }
-
-    /// The engine, for another thread to hold, if it has a disk.
-    pub fn shared_engine(&self) -> Option<Arc<Engine>> {
-        self.attached.get()?.engine.upgrade()
+        self.disk.get()
     }
 }
 

@@ -139,8 +139,7 @@ impl Engine {
         kind: SaveKind,
         held: impl Send + 'static,
     ) -> io::Result<Started> {
-        let engine =
-            self.persistence.shared_engine().ok_or_else(no_disk).inspect_err(log_failure)?;
+        self.persistence.disk().ok_or_else(no_disk).inspect_err(log_failure)?;
         let mut state = self.persistence.saves.state.lock();
         if let Some(save) = &state.current {
             return Ok(Err(save.clone()));
@@ -149,7 +148,7 @@ impl Engine {
         let (started_at, has_succeeded, progressed) = Default::default();
         let is_cancelled = turn.cancel_flag().clone();
         let save = Arc::new(Save { kind, started_at, has_succeeded, is_cancelled, progressed });
-        let its_own = save.clone();
+        let (engine, its_own) = (self.shared(), save.clone());
         crate::spawn_thread("save", move || {
             engine.save_in_turn(&its_own, turn);
             drop(held);
@@ -253,10 +252,8 @@ impl Engine {
 
     /// Whether the file is to be kept up to date, by the rules and at shutdown.
     pub(crate) fn keeps_rdb_file(&self) -> bool {
-        let is_idle = [Condition::Loading, Condition::Stopped].map(|it| self.conditions.has(it));
-        self.persistence.disk().is_some()
-            && !self.settings().save.0.is_empty()
-            && is_idle == [false; 2]
+        let is_idle = self.conditions.has_any(&[Condition::Loading, Condition::Stopped]);
+        self.persistence.disk().is_some() && !self.settings().save.0.is_empty() && !is_idle
     }
 
     /// Starts a save if a rule asks for one.

@@ -9,7 +9,7 @@ use persist::aof::{Aof, AofError};
 use persist::disk::{Disk, LockError};
 
 use super::aof::Standing;
-use super::{Attached, LoadError, LoadOptions, Loaded, ReplayError};
+use super::{LoadError, LoadOptions, Loaded, ReplayError};
 use crate::conditions::Condition;
 use crate::{Engine, Source};
 
@@ -78,8 +78,7 @@ impl Engine {
     /// If the engine has a disk already.
     pub fn attach_disk(self: &Arc<Self>, disk: Arc<dyn Disk>) -> Result<Recovery, StartError> {
         self.begin_loading();
-        let attached = Attached { disk: disk.clone(), engine: Arc::downgrade(self) };
-        assert!(self.persistence.attached.set(attached).is_ok(), "an engine has one disk");
+        assert!(self.persistence.disk.set(disk.clone()).is_ok(), "an engine has one disk");
         if !self.settings().save.0.is_empty() {
             match self.lock_rdb_file() {
                 // As in Redis, a folder that cannot be written to matters only once a save is due.

@@ -162,8 +162,7 @@ impl Engine {
 
     /// Whether its role lets clients write.
     pub fn is_serving(&self) -> bool {
-        let hindrances = [Condition::Replica, Condition::TakingOver, Condition::Fenced];
-        !hindrances.into_iter().any(|condition| self.conditions.has(condition))
+        !self.conditions.has_any(&[Condition::Replica, Condition::TakingOver, Condition::Fenced])
     }
 
     #[inline]

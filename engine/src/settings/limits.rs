@@ -11,7 +11,7 @@ impl Settings {
     pub fn load_limits(&self) -> rdb::Limits {
         rdb::Limits {
             hash: self.hash_limits(),
-            list: ListLimits::new(self.list_max_listpack_size),
+            list: self.list_limits(),
             set: self.set_limits(),
             sorted_set: self.sorted_set_limits(),
             tokens: self.token_limits(),
@@ -24,6 +24,11 @@ impl Settings {
             max_len: self.hash_max_listpack_entries,
             max_element_bytes: self.hash_max_listpack_value,
         }
+    }
+
+    #[inline]
+    pub(crate) fn list_limits(&self) -> ListLimits {
+        ListLimits::new(self.list_max_listpack_size)
     }
 
     #[inline]

@@ -18,6 +18,7 @@
 //! # Ok::<(), engine::settings::SettingError>(())
 //! ```
 
+mod choices;
 mod declaration;
 mod directives;
 mod event_classes;
@@ -33,13 +34,16 @@ mod table;
 mod tests;
 mod tls;
 
+pub use choices::{
+    AppendFsync, CertificateUser, ClientCertificates, EvictionPolicy, LogLevel, Permission,
+    PreferredEndpoint, PubSubDefault, ReplicationAck, Supervised,
+};
 use declaration::Support;
 pub use declaration::{Setting, Visibility};
 pub use event_classes::EventClasses;
 pub use fields::{
-    AppendFsync, BindAddress, CertificateUser, ClientCertificates, ErrorRate, EvictionPolicy,
-    FileMode, HttpAddress, LogLevel, MasterAddress, OutputLimit, OutputLimits, Permission,
-    PreferredEndpoint, PubSubDefault, ReplicationAck, Secret, SizeOrPercent, Supervised,
+    BindAddress, ErrorRate, FileMode, HttpAddress, MasterAddress, OutputLimit, OutputLimits,
+    Secret, SizeOrPercent,
 };
 pub use reference::reference_page;
 pub use saving::{SaveRule, SaveRules, ShutdownFlags};

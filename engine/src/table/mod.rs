@@ -35,7 +35,7 @@ pub(crate) struct Command {
     pub is_subcommand: bool,
     subcommands: Range<usize>,
     /// What clients call it, or its container, in lower case. `None` if it is hidden from them.
-    called: Option<&'static [u8]>,
+    called: Option<Box<[u8]>>,
     /// That is not its own name, or its container's.
     pub is_renamed: bool,
 }
@@ -86,7 +86,7 @@ impl CommandTable {
             let id = self.commands.len();
             let subcommands = id + 1..id + 1 + spec.subcommands.len();
             assert!(subcommands.end <= crate::acl::MAX_COMMANDS, "there are too many commands");
-            let (full_name, called) = (spec.name.to_owned(), Some(spec.name.as_bytes()));
+            let (full_name, called) = (spec.name.to_owned(), Some(spec.name.as_bytes().into()));
             self.commands.push(Command {
                 spec,
                 id,
@@ -94,7 +94,7 @@ impl CommandTable {
                 group,
                 is_subcommand: false,
                 subcommands,
-                called,
+                called: called.clone(),
                 is_renamed: false,
             });
             self.commands.extend(spec.subcommands.iter().zip(id + 1..).map(|(&sub, id)| Command {
@@ -104,7 +104,7 @@ impl CommandTable {
                 group,
                 is_subcommand: true,
                 subcommands: 0..0,
-                called,
+                called: called.clone(),
                 is_renamed: false,
             }));
             self.by_name.insert(spec.name.as_bytes(), id);

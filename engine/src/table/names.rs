@@ -15,7 +15,7 @@ pub struct Names {
 
 #[derive(Clone)]
 struct Name {
-    text: &'static [u8],
+    text: Box<[u8]>,
     ends: u64,
     /// The case bits of those of `ends` that are letters.
     either_case: u64,
@@ -30,14 +30,14 @@ impl Default for Names {
 
 impl Names {
     /// Adds a name in lower case.
-    pub fn insert(&mut self, text: &'static [u8], id: usize) {
+    pub fn insert(&mut self, text: &[u8], id: usize) {
         assert!(self.names.len() < SLOTS / 2, "there are too many commands");
         let ends = ends_of(text);
         let is_free = |&slot: &usize| self.slots[slot % SLOTS] == u16::MAX;
         let slot = (home(ends)..).find(is_free).expect("half the slots are free");
         self.slots[slot % SLOTS] = self.names.len() as u16;
         let either_case = ends ^ ends_of(&text.to_ascii_uppercase());
-        self.names.push(Name { text, ends, either_case, id });
+        self.names.push(Name { text: text.into(), ends, either_case, id });
     }
 
     #[inline(always)]
@@ -48,7 +48,7 @@ impl Names {
             let name = self.names.get(usize::from(self.slots[slot % SLOTS]))?;
             let has_same_ends =
                 ends | name.either_case == name.ends && text.len() == name.text.len();
-            if has_same_ends && (text.len() <= 8 || text.eq_ignore_ascii_case(name.text)) {
+            if has_same_ends && (text.len() <= 8 || text.eq_ignore_ascii_case(&name.text)) {
                 return Some(name.id);
             }
             slot += 1;

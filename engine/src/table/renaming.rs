@@ -21,17 +21,17 @@ impl CommandTable {
         if self.find(new_name).is_some_and(|other| other.id != command.id) {
             return Err(RenameError::Taken);
         }
-        let called = (!new_name.is_empty()).then(|| &*new_name.to_ascii_lowercase().leak());
+        let called = (!new_name.is_empty()).then(|| Box::from(new_name.to_ascii_lowercase()));
         let family = command.id..command.subcommands.end;
-        let is_renamed = called.is_some_and(|it| it != command.spec.name.as_bytes());
+        let is_renamed = called.as_deref().is_some_and(|it| it != command.spec.name.as_bytes());
         for command in &mut self.commands[family] {
-            (command.called, command.is_renamed) = (called, is_renamed);
+            (command.called, command.is_renamed) = (called.clone(), is_renamed);
         }
 
         (self.by_name, self.by_journalled_name) = (Names::default(), Names::default());
         let commands = || self.commands.iter().filter(|command| !command.is_subcommand);
         commands().for_each(|it| self.by_journalled_name.insert(it.spec.name.as_bytes(), it.id));
-        for (name, id) in commands().filter_map(|it| Some((it.called?, it.id))) {
+        for (name, id) in commands().filter_map(|it| Some((it.called.as_deref()?, it.id))) {
             self.by_name.insert(name, id);
             if self.by_journalled_name.find(name).is_none() {
                 self.by_journalled_name.insert(name, id);

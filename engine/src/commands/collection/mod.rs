@@ -8,7 +8,7 @@ mod scan;
 
 pub use draw::Draw;
 pub use index::index_range;
-pub use integers::{at_least, key_count, negatable, pop_count};
+pub use integers::{at_least, count_limit, key_count, negatable, non_negative, pop_count};
 pub use multi_pop::MultiPop;
 use resp_proto::ReplyBuf;
 pub use scan::{ScanOptions, empty_scan, read_cursor, reply_scan};

@@ -35,7 +35,6 @@ const CLIENT: Spec = Spec::container(
 
 /// The flags that the subcommands share.
 pub(super) const FLAGS: &[Flag] = &[Flag::NoScript, Flag::Loading, Flag::Stale];
-const FOR_EVERY_NODE: &[&str] = &["request_policy:all_nodes", "response_policy:all_succeeded"];
 
 const ID: Spec = Spec::new("id", id).arity(2).flags(FLAGS).doc(
     "5.0.0",
@@ -60,11 +59,11 @@ fn getname(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdEr
     Ok(())
 }
 
-const SETNAME: Spec = Spec::new("setname", setname).arity(3).flags(FLAGS).tips(FOR_EVERY_NODE).doc(
-    "2.6.9",
-    "connection-name",
-    "Names the connection; an empty name removes it.",
-);
+const SETNAME: Spec = Spec::new("setname", setname)
+    .arity(3)
+    .flags(FLAGS)
+    .tips(tips::ON_ALL_NODES)
+    .doc("2.6.9", "connection-name", "Names the connection; an empty name removes it.");
 
 fn setname(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     cx.client.handle.status.lock().name = read_name(&mut args)?;
@@ -86,11 +85,12 @@ fn label(subject: &[u8], text: &[u8]) -> Result<Vec<u8>, CmdError> {
     Ok(text.to_vec())
 }
 
-const SETINFO: Spec = Spec::new("setinfo", setinfo).arity(4).flags(FLAGS).tips(FOR_EVERY_NODE).doc(
-    "7.2.0",
-    "(LIB-NAME libname | LIB-VER libver)",
-    "Records the name or the version of the client's library.",
-);
+const SETINFO: Spec =
+    Spec::new("setinfo", setinfo).arity(4).flags(FLAGS).tips(tips::ON_ALL_NODES).doc(
+        "7.2.0",
+        "(LIB-NAME libname | LIB-VER libver)",
+        "Records the name or the version of the client's library.",
+    );
 
 fn setinfo(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let (option, value) = (args.bytes()?, args.bytes()?);

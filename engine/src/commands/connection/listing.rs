@@ -11,11 +11,11 @@ use crate::commands::prelude::*;
 use crate::error::until_nul;
 use crate::tracking::Mode;
 
-pub const INFO: Spec = Spec::new("info", info)
-    .arity(2)
-    .flags(FLAGS)
-    .tips(&["nondeterministic_output"])
-    .doc("6.2.0", "", "Describes this connection.");
+pub const INFO: Spec = Spec::new("info", info).arity(2).flags(FLAGS).tips(tips::VARIES).doc(
+    "6.2.0",
+    "",
+    "Describes this connection.",
+);
 
 fn info(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let caller = cx.client.handle.clone();
@@ -23,12 +23,8 @@ fn info(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError
     Ok(())
 }
 
-pub const LIST: Spec = Spec::new("list", list)
-    .arity(-2)
-    .flags(FLAGS)
-    .flags(&[Flag::Admin])
-    .tips(&["nondeterministic_output"])
-    .doc(
+pub const LIST: Spec =
+    Spec::new("list", list).arity(-2).flags(FLAGS).flags(&[Flag::Admin]).tips(tips::VARIES).doc(
         "2.4.0",
         "[TYPE (NORMAL | MASTER | REPLICA | PUBSUB)] [ID client-id:int...]",
         "Describes every connection, those of one type, or those with the given numbers.",

@@ -6,7 +6,7 @@ pub const COMMANDS: &[Spec] = &[PING, ECHO];
 
 const PING: Spec = Spec::new("ping", ping)
     .flags(&[Flag::Fast, Flag::AllowSubscribed])
-    .tips(&["request_policy:all_shards", "response_policy:all_succeeded"])
+    .tips(tips::ON_ALL_SHARDS)
     .doc("1.0.0", "[message]", "Answers PONG, or the message.");
 
 fn ping(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {

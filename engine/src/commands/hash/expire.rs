@@ -182,13 +182,13 @@ const HTTL: Spec = telling(
     Spec::new("httl", |cx, args, out| tell(cx, args, out, TimeForm::Seconds)),
     "Gives the seconds that each field has left.",
 )
-.tips(&["nondeterministic_output"]);
+.tips(tips::VARIES);
 
 const HPTTL: Spec = telling(
     Spec::new("hpttl", |cx, args, out| tell(cx, args, out, TimeForm::Millis)),
     "Gives the milliseconds that each field has left.",
 )
-.tips(&["nondeterministic_output"]);
+.tips(tips::VARIES);
 
 const HEXPIRETIME: Spec = telling(
     Spec::new("hexpiretime", |cx, args, out| tell(cx, args, out, TimeForm::UnixSeconds)),

@@ -87,7 +87,7 @@ const fn listing(spec: Spec, summary: &'static str) -> Spec {
         .flags(&[Flag::ReadOnly, Flag::Brief])
         .key_at(1, KeyUse::READ)
         .members(2, 1)
-        .tips(&["nondeterministic_output_order"])
+        .tips(tips::ANY_ORDER)
         .doc("2.0.0", "key", summary)
 }
 

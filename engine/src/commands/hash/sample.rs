@@ -12,7 +12,7 @@ use crate::commands::prelude::*;
 pub const COMMANDS: &[Spec] = &[HRANDFIELD, HSCAN];
 
 const fn sampling(spec: Spec) -> Spec {
-    spec.flags(&[Flag::ReadOnly]).key_at(1, KeyUse::READ).tips(&["nondeterministic_output"])
+    spec.flags(&[Flag::ReadOnly]).key_at(1, KeyUse::READ).tips(tips::VARIES)
 }
 
 #[inline]

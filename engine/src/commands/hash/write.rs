@@ -96,9 +96,11 @@ fn hsetnx(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
     Ok(())
 }
 
-const HDEL: Spec = changing(Spec::new("hdel", hdel), -3, KeyUse(&["RW", "delete"]))
-    .members(2, 1)
-    .doc("2.0.0", "key field...", "Deletes fields, and the key with the last of them.");
+const HDEL: Spec = changing(Spec::new("hdel", hdel), -3, KeyUse::REMOVE).members(2, 1).doc(
+    "2.0.0",
+    "key field...",
+    "Deletes fields, and the key with the last of them.",
+);
 
 fn hdel(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let (key, names) = (args.key()?, args.rest());

@@ -39,7 +39,7 @@ const fn flushing(spec: Spec, summary: &'static str) -> Spec {
     spec.flags(&[Flag::Write])
         .scope(Scope::All)
         .categories(&["keyspace", "dangerous"])
-        .tips(&["request_policy:all_shards", "response_policy:all_succeeded"])
+        .tips(tips::ON_ALL_SHARDS)
         .doc("1.0.0", "[ASYNC | SYNC]", summary)
 }
 

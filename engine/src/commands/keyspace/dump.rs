@@ -17,14 +17,14 @@ const BUSY_KEY: CmdError = CmdError::new("BUSYKEY Target key name already exists
 const BAD_TTL: CmdError = CmdError::new("ERR Invalid TTL value, must be >= 0");
 const BAD_IDLE_TIME: CmdError = CmdError::new("ERR Invalid IDLETIME value, must be >= 0");
 const BAD_FREQUENCY: CmdError = CmdError::new("ERR Invalid FREQ value, must be >= 0 and <= 255");
-const BAD_ENDING: CmdError = CmdError::new("ERR DUMP payload version or checksum are wrong");
+pub const BAD_ENDING: CmdError = CmdError::new("ERR DUMP payload version or checksum are wrong");
 const BAD_VALUE: CmdError = CmdError::new("ERR Bad data format");
 
 const DUMP: Spec = Spec::new("dump", dump)
     .arity(2)
     .flags(&[Flag::ReadOnly])
     .key_at(1, KeyUse::READ)
-    .tips(&["nondeterministic_output"])
+    .tips(tips::VARIES)
     .doc("2.6.0", "key", "Gives a key's value as a payload for RESTORE.");
 
 fn dump(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {

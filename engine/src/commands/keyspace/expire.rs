@@ -106,11 +106,11 @@ const fn reading(spec: Spec) -> Spec {
 }
 
 const TTL: Spec = reading(Spec::new("ttl", |cx, args, out| ttl(cx, args, out, TimeForm::Seconds)))
-    .tips(&["nondeterministic_output"])
+    .tips(tips::VARIES)
     .doc("1.0.0", "key", "Gives the seconds that a key has left: -1 for ever, -2 if missing.");
 
 const PTTL: Spec = reading(Spec::new("pttl", |cx, args, out| ttl(cx, args, out, TimeForm::Millis)))
-    .tips(&["nondeterministic_output"])
+    .tips(tips::VARIES)
     .doc("2.6.0", "key", "Gives the milliseconds that a key has left: -1 for ever, -2 if missing.");
 
 const EXPIRETIME: Spec =

@@ -79,7 +79,7 @@ const fn about_object(spec: Spec, since: &'static str, summary: &'static str) ->
     spec.arity(3)
         .flags(&[Flag::ReadOnly, Flag::Brief])
         .key_at(2, KeyUse::INSPECT)
-        .tips(&["nondeterministic_output"])
+        .tips(tips::VARIES)
         .doc(since, "key", summary)
 }
 

@@ -25,7 +25,7 @@ const MIGRATE: Spec = Spec::new("migrate", migrate)
     .keys(KeySpec::listed("KEYS", |words| listed_keys(words).unwrap_or_default(), KeyUse::TAKE))
     .secrets(is_login)
     .categories(&["dangerous"])
-    .tips(&["nondeterministic_output"])
+    .tips(tips::VARIES)
     .doc(
         "2.6.0",
         "host port:int key destination-db:int timeout:int [COPY] [REPLACE] \

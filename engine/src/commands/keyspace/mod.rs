@@ -12,6 +12,7 @@ mod search;
 mod wait;
 
 pub use databases::read_db;
+pub use dump::BAD_ENDING;
 pub use inspect::encoding_name;
 pub use scan_options::{ScanOptions, read_cursor};
 

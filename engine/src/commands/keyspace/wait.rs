@@ -44,7 +44,7 @@ fn waitaof(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<()
         count @ 0..=1 => count == 1,
         _ => return Err(CmdError::new("ERR value is out of range, value must between 0 and 1")),
     };
-    let replicas = collection::pop_count(&mut args)?.unwrap_or(0) as i64;
+    let replicas = collection::non_negative(&mut args)? as i64;
     wait_for(cx, args, Some(local), replicas, out)
 }
 

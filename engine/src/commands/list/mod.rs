@@ -8,7 +8,7 @@ mod read;
 #[cfg(test)]
 mod tests;
 
-use store_core::{End, List, ListLimits, ListMut};
+use store_core::{End, List, ListMut};
 
 use crate::Group;
 use crate::commands::prelude::*;
@@ -29,7 +29,7 @@ pub(crate) fn encoding(list: List<'_>) -> &'static str {
 /// Looks a list up to change it.
 #[inline(always)]
 pub(crate) fn list_mut<'s>(cx: &'s mut Cx<'_>, key: Key<'s>) -> Result<ListMut<'s>, CmdError> {
-    let limits = ListLimits::new(cx.settings().list_max_listpack_size);
+    let limits = cx.settings().list_limits();
     Ok(cx.slot(key).edit_list(limits)?)
 }
 

@@ -6,6 +6,7 @@ use persist::rdb::{Payload, dump_libraries};
 use scripting::{Function, Functions, Library, Policy};
 
 use super::{KILL_TIPS, is_flush_mode, managing, watching};
+use crate::commands::keyspace::BAD_ENDING;
 use crate::commands::prelude::*;
 use crate::exec::Caller;
 use crate::glob;
@@ -20,9 +21,7 @@ const ENGINE: &str = "LUA";
 const LOAD_TIMEOUT: Duration = Duration::from_millis(500);
 
 const fn changing(spec: Spec) -> Spec {
-    managing(spec)
-        .flags(&[Flag::Write])
-        .tips(&["request_policy:all_shards", "response_policy:all_succeeded"])
+    managing(spec).flags(&[Flag::Write]).tips(tips::ON_ALL_SHARDS)
 }
 
 fn with_functions<R>(cx: &Cx<'_>, work: impl FnOnce(&mut Functions) -> R) -> R {
@@ -120,8 +119,7 @@ fn restore(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<()
             "ERR Wrong restore policy given, value should be either FLUSH, APPEND or REPLACE.",
         ));
     }
-    let payload = Payload::open(payload)
-        .map_err(|_| CmdError::new("ERR DUMP payload version or checksum are wrong"))?;
+    let payload = Payload::open(payload).or(Err(BAD_ENDING))?;
     let sources =
         payload.libraries().map_err(|_| CmdError::new("ERR given type is not a function"))?;
     with_functions(cx, |functions| functions.restore(&sources, policy, load_timeout(cx)))?;
@@ -130,12 +128,11 @@ fn restore(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<()
     Ok(())
 }
 
-const LIST: Spec =
-    managing(Spec::new("list", list)).arity(-2).tips(&["nondeterministic_output_order"]).doc(
-        "7.0.0",
-        "[LIBRARYNAME library-name-pattern] [WITHCODE]",
-        "Describes the libraries and their functions.",
-    );
+const LIST: Spec = managing(Spec::new("list", list)).arity(-2).tips(tips::ANY_ORDER).doc(
+    "7.0.0",
+    "[LIBRARYNAME library-name-pattern] [WITHCODE]",
+    "Describes the libraries and their functions.",
+);
 
 fn list(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let (mut with_code, mut pattern) = (false, None);

@@ -12,8 +12,6 @@ pub const COMMANDS: &[Spec] = &[Spec::container(
 )
 .doc("2.6.0", "", "Manages the cache of scripts.")];
 
-const ON_ALL_NODES: &[&str] = &["request_policy:all_nodes", "response_policy:all_succeeded"];
-
 fn with_scripts<R>(cx: &Cx<'_>, work: impl FnOnce(&mut Scripts) -> R) -> R {
     cx.engine.scripting.with_scripts(cx.settings().lua_memory_limit, work)
 }
@@ -21,7 +19,7 @@ fn with_scripts<R>(cx: &Cx<'_>, work: impl FnOnce(&mut Scripts) -> R) -> R {
 const LOAD: Spec = managing(Spec::new("load", load))
     .arity(3)
     .flags(&[Flag::Stale])
-    .tips(ON_ALL_NODES)
+    .tips(tips::ON_ALL_NODES)
     .doc("2.6.0", "script", "Caches a script until the next flush, and gives its SHA-1.");
 
 fn load(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
@@ -45,7 +43,7 @@ fn exists(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), Cmd
     Ok(())
 }
 
-const FLUSH: Spec = managing(Spec::new("flush", flush)).arity(-2).tips(ON_ALL_NODES).doc(
+const FLUSH: Spec = managing(Spec::new("flush", flush)).arity(-2).tips(tips::ON_ALL_NODES).doc(
     "2.6.0",
     "[ASYNC | SYNC]",
     "Empties the cache.",

@@ -1,11 +1,12 @@
 use std::thread;
 
 use resp_proto::Frame;
+use scripting::Policy;
 
+use crate::Peer;
 use crate::conditions::Condition;
 use crate::settings::Settings;
 use crate::transcript::{Rig, check};
-use crate::{Peer, Policy};
 
 const LIBRARY: &str = r##""#!lua name=lib\nredis.register_function('put', function(keys, args) return redis.call('SET', keys[1], args[1]) end)""##;
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::commands::prelude::*;
+use crate::error::system_words;
 use crate::glob;
 use crate::settings::{Setting, Settings, Visibility};
 
@@ -15,7 +16,6 @@ const CONFIG: Spec = Spec::container("config", &[GET, SET, RESETSTAT, REWRITE, H
 );
 
 const ADMIN: &[Flag] = &[Flag::Admin, Flag::NoScript, Flag::Loading, Flag::Stale];
-const ON_ALL_NODES: &[&str] = &["request_policy:all_nodes", "response_policy:all_succeeded"];
 
 fn find(name: &[u8]) -> Option<&'static Setting> {
     Setting::find(name).filter(|setting| setting.visibility != Visibility::FileOnly)
@@ -56,7 +56,7 @@ const SET: Spec = Spec::new("set", set)
     .flags(ADMIN)
     .secrets(follows_secret_setting)
     .scope(Scope::All)
-    .tips(ON_ALL_NODES)
+    .tips(tips::ON_ALL_NODES)
     .doc("2.0.0", "(parameter value)...", "Changes settings: all of them, or on an error none.");
 
 fn follows_secret_setting(before: &[&[u8]]) -> bool {
@@ -165,7 +165,7 @@ const RESETSTAT: Spec = Spec::new("resetstat", resetstat)
     .arity(2)
     .flags(ADMIN)
     .scope(Scope::All)
-    .tips(ON_ALL_NODES)
+    .tips(tips::ON_ALL_NODES)
     .doc("2.0.0", "", "Sets the counts in INFO back to zero.");
 
 fn resetstat(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
@@ -180,15 +180,14 @@ const REWRITE: Spec = Spec::new("rewrite", rewrite)
     .arity(2)
     .flags(ADMIN)
     .scope(Scope::All)
-    .tips(ON_ALL_NODES)
+    .tips(tips::ON_ALL_NODES)
     .doc("2.8.0", "", "Writes the settings in force to the config file.");
 
 fn rewrite(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     const NO_FILE: CmdError = CmdError::new("ERR The server is running without a config file");
     if let Err(error) = cx.engine.host.rewrite_config(cx.settings()).ok_or(NO_FILE)? {
         tracing::warn!("CONFIG REWRITE failed: {error}");
-        let text = error.to_string();
-        let reason = text.split(" (os error").next().unwrap_or_default();
+        let reason = system_words(&error);
         return Err(CmdError::quoting("ERR Rewriting config file: ", reason.as_bytes(), ""));
     }
     tracing::info!("CONFIG REWRITE executed with success.");

@@ -8,10 +8,11 @@ pub const COMMANDS: &[Spec] = &[MEMORY];
 const MEMORY: Spec = Spec::container("memory", &[DOCTOR, MALLOC_STATS, PURGE, STATS, USAGE, HELP])
     .doc("4.0.0", "", "Tells how memory is used.");
 
-const PURGE: Spec = Spec::new("purge", purge)
-    .arity(2)
-    .tips(&["request_policy:all_shards", "response_policy:all_succeeded"])
-    .doc("4.0.0", "", "Gives free memory back to the system now, rather than within a second.");
+const PURGE: Spec = Spec::new("purge", purge).arity(2).tips(tips::ON_ALL_SHARDS).doc(
+    "4.0.0",
+    "",
+    "Gives free memory back to the system now, rather than within a second.",
+);
 
 fn purge(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     if let Some(allocator) = cx.engine.host.allocator() {

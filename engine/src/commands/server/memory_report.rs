@@ -6,7 +6,7 @@ use store_core::DbIndex;
 
 use crate::commands::prelude::*;
 use crate::defrag::Usage;
-use crate::host::resident_bytes;
+use crate::system::resident_bytes;
 
 /// The memory in use, by purpose. All are bytes, but for `keys`.
 pub(super) struct Breakdown {
@@ -59,7 +59,7 @@ impl Breakdown {
     }
 }
 
-fn ratio(part: usize, whole: usize) -> f64 {
+pub(super) fn ratio(part: usize, whole: usize) -> f64 {
     part as f64 / whole.max(1) as f64
 }
 

@@ -8,7 +8,7 @@ pub const COMMANDS: &[Spec] =
 const LIST: Spec = Spec::new("list", list)
     .arity(2)
     .flags(&[Flag::Admin, Flag::NoScript])
-    .tips(&["nondeterministic_output_order"])
+    .tips(tips::ANY_ORDER)
     .doc("4.0.0", "", "Lists the loaded modules, of which there are never any.");
 
 fn list(_: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {

@@ -87,7 +87,7 @@ const LASTSAVE: Spec = Spec::new("lastsave", lastsave)
     .arity(1)
     .flags(&[Flag::Loading, Flag::Stale, Flag::Fast])
     .categories(&["admin", "dangerous"])
-    .tips(&["nondeterministic_output"])
+    .tips(tips::VARIES)
     .doc("1.0.0", "", "Gives the Unix time of the last save that succeeded, or else of start-up.");
 
 fn lastsave(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {

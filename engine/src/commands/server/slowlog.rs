@@ -54,11 +54,11 @@ fn len(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError>
     Ok(())
 }
 
-const RESET: Spec = Spec::new("reset", reset)
-    .arity(2)
-    .flags(FLAGS)
-    .tips(&["request_policy:all_nodes", "response_policy:all_succeeded"])
-    .doc("2.2.12", "", "Drops every entry.");
+const RESET: Spec = Spec::new("reset", reset).arity(2).flags(FLAGS).tips(tips::ON_ALL_NODES).doc(
+    "2.2.12",
+    "",
+    "Drops every entry.",
+);
 
 fn reset(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     cx.engine.slow_log.lock().entries.clear();

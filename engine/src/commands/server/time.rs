@@ -7,7 +7,7 @@ pub const COMMANDS: &[Spec] = &[TIME];
 const TIME: Spec = Spec::new("time", time)
     .arity(1)
     .flags(&[Flag::Loading, Flag::Stale, Flag::Fast])
-    .tips(&["nondeterministic_output"])
+    .tips(tips::VARIES)
     .doc("2.6.0", "", "Gives the Unix time, as seconds and microseconds.");
 
 fn time(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {

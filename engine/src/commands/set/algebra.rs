@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 use store_core::{Combination, Entry, Set};
 
-use super::{ANY_ORDER, limits, set};
-use crate::commands::collection::{at_least, key_count, reply_element};
+use super::{limits, set};
+use crate::commands::collection::{count_limit, key_count, reply_element};
 use crate::commands::prelude::*;
 
 pub const COMMANDS: &[Spec] =
@@ -12,7 +12,6 @@ pub const COMMANDS: &[Spec] =
 
 const TOO_FEW_KEYS: CmdError =
     CmdError::new("ERR Number of keys can't be greater than number of args");
-const BAD_LIMIT: CmdError = CmdError::new("ERR LIMIT can't be negative");
 
 #[derive(Clone, Copy)]
 enum Operation {
@@ -25,7 +24,7 @@ const fn showing(spec: Spec, summary: &'static str) -> Spec {
     spec.arity(-2)
         .flags(&[Flag::ReadOnly])
         .keys(KeySpec::range(1, -1, KeyUse::READ))
-        .tips(ANY_ORDER)
+        .tips(tips::ANY_ORDER)
         .doc("1.0.0", "key...", summary)
 }
 
@@ -118,12 +117,7 @@ fn sintercard(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result
     for _ in 0..count {
         args.bytes().or(Err(TOO_FEW_KEYS))?;
     }
-    let mut limit = 0;
-    while args.flag("LIMIT") {
-        limit = at_least(&mut args, 0, BAD_LIMIT)?;
-    }
-    args.end()?;
-    let limit = if limit == 0 { usize::MAX } else { limit };
+    let limit = count_limit(args)?;
     out.count(Combination::intersection_len(&mut sets(cx, keys)?, limit));
     Ok(())
 }

@@ -20,9 +20,6 @@ pub const FILES: &[(Group, &[Spec])] = &[
     (Group::Set, read::COMMANDS),
 ];
 
-const ANY_ORDER: &[&str] = &["nondeterministic_output_order"];
-const ANY_OUTPUT: &[&str] = &["nondeterministic_output"];
-
 /// What `OBJECT ENCODING` calls a set.
 pub(crate) fn encoding(set: Set<'_>) -> &'static str {
     match set.encoding() {

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use store_core::Elements;
 
-use super::{ANY_OUTPUT, reply_set, set, set_mut};
+use super::{reply_set, set, set_mut};
 use crate::EffectWord;
 use crate::commands::collection::{Draw, pop_count, reply_element, reply_element_or_null, shrank};
 use crate::commands::prelude::*;
@@ -14,7 +14,7 @@ const SRANDMEMBER: Spec = Spec::new("srandmember", srandmember)
     .arity(-2)
     .flags(&[Flag::ReadOnly, Flag::Brief])
     .key_at(1, KeyUse::READ)
-    .tips(ANY_OUTPUT)
+    .tips(tips::VARIES)
     .doc(
         "1.0.0",
         "key [count:int]",
@@ -43,7 +43,7 @@ const SPOP: Spec = Spec::new("spop", spop)
     .arity(-2)
     .flags(&[Flag::Write, Flag::Fast])
     .key_at(1, KeyUse::TAKE)
-    .tips(ANY_OUTPUT)
+    .tips(tips::VARIES)
     .doc("1.0.0", "key [count:int]", "Takes random members from a set.");
 
 fn spop(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {

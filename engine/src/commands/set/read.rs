@@ -1,6 +1,6 @@
 //! Reading one set.
 
-use super::{ANY_ORDER, ANY_OUTPUT, reply_set, set};
+use super::{reply_set, set};
 use crate::commands::collection::{
     ScanOptions, empty_scan, read_cursor, reply_element, reply_scan,
 };
@@ -49,7 +49,7 @@ const SMEMBERS: Spec = Spec::new("smembers", smembers)
     .arity(2)
     .flags(&[Flag::ReadOnly, Flag::Brief])
     .key_at(1, KeyUse::READ)
-    .tips(ANY_ORDER)
+    .tips(tips::ANY_ORDER)
     .doc("1.0.0", "key", "Gives all the members of a set.");
 
 fn smembers(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
@@ -61,7 +61,7 @@ const SSCAN: Spec = Spec::new("sscan", sscan)
     .arity(-3)
     .flags(&[Flag::ReadOnly])
     .key_at(1, KeyUse::READ)
-    .tips(ANY_OUTPUT)
+    .tips(tips::VARIES)
     .doc(
         "2.8.0",
         "key cursor:int [MATCH pattern:pattern] [COUNT count:int]",

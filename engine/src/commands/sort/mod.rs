@@ -8,7 +8,7 @@ mod tests;
 
 use bumpalo::Bump;
 use options::Options;
-use store_core::{Element, Entry, ListBuilder, ListLimits, Stamp, Type};
+use store_core::{Element, Entry, ListBuilder, Stamp, Type};
 
 use super::prelude::*;
 use super::sorted_set;
@@ -75,7 +75,7 @@ fn sort(
     let copy = |value: &[u8]| &*arena.alloc_slice_copy(value);
     let mut values = Vec::with_capacity(elements.len());
     values.extend(wanted.map(|(it, get)| get.follow(cx, it, name, copy).unwrap_or_default()));
-    let mut list = ListBuilder::new(ListLimits::new(cx.settings().list_max_listpack_size));
+    let mut list = ListBuilder::new(cx.settings().list_limits());
     values.iter().for_each(|&value| list.push(value.into()));
     let mut slot = cx.slot(destination);
     if let Some(list) = list.finish() {

@@ -4,7 +4,7 @@ use store_core::{NewSortedSet, Scored};
 
 use super::combine::{Aggregate, Input, Operation, intersection};
 use super::{Listing, limits, store};
-use crate::commands::collection::at_least;
+use crate::commands::collection::count_limit;
 use crate::commands::prelude::*;
 use crate::number::parse_double;
 use crate::table::Handler;
@@ -13,7 +13,6 @@ pub const COMMANDS: &[Spec] =
     &[ZUNION, ZINTER, ZDIFF, ZUNIONSTORE, ZINTERSTORE, ZDIFFSTORE, ZINTERCARD];
 
 const BAD_WEIGHT: CmdError = CmdError::new("ERR weight value is not a float");
-const BAD_LIMIT: CmdError = CmdError::new("ERR LIMIT can't be negative");
 
 const AGGREGATES: &[(&str, Aggregate)] = &[
     ("SUM", Aggregate::Sum),
@@ -123,12 +122,7 @@ const ZINTERCARD: Spec = reading("zintercard", zintercard).doc(
 );
 
 fn zintercard(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
-    let (mut inputs, mut limit) = (read_inputs(cx, &mut args)?, 0);
-    while args.flag("LIMIT") {
-        limit = at_least(&mut args, 0, BAD_LIMIT)?;
-    }
-    args.end()?;
-    let limit = if limit == 0 { usize::MAX } else { limit };
+    let (mut inputs, limit) = (read_inputs(cx, &mut args)?, count_limit(args)?);
     out.count(intersection(&mut inputs, Aggregate::Sum).take(limit).count());
     Ok(())
 }

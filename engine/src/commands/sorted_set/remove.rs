@@ -11,7 +11,7 @@ const fn removing(name: &'static str, handler: Handler) -> Spec {
     Spec::new(name, handler)
         .arity(4)
         .flags(&[Flag::Write])
-        .key_at(1, KeyUse(&["RW", "delete"]))
+        .key_at(1, KeyUse::REMOVE)
         .members(NO_MEMBER, 1)
 }
 

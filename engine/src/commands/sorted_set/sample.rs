@@ -10,7 +10,7 @@ use crate::number::{print_17_digits, print_double};
 pub const COMMANDS: &[Spec] = &[ZRANDMEMBER, ZSCAN];
 
 const fn sampling(spec: Spec) -> Spec {
-    spec.flags(&[Flag::ReadOnly]).key_at(1, KeyUse::READ).tips(&["nondeterministic_output"])
+    spec.flags(&[Flag::ReadOnly]).key_at(1, KeyUse::READ).tips(tips::VARIES)
 }
 
 const ZRANDMEMBER: Spec = sampling(Spec::new("zrandmember", zrandmember))

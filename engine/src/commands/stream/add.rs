@@ -7,7 +7,7 @@ use store_core::stream::{Log, NodeLimits, StreamId};
 use super::idempotence::{self, Message, MessageOption};
 use super::ids::{self, NewId};
 use super::trim::{self, TrimOptions};
-use super::{FAST_ADD, VARIES, reply_id};
+use super::{FAST_ADD, reply_id};
 use crate::EffectWord;
 use crate::commands::prelude::*;
 
@@ -23,8 +23,12 @@ const TOO_LARGE: CmdError = CmdError::new("ERR Elements are too large to be stor
 const CHOSEN_ID: CmdError =
     CmdError::new("ERR syntax error, IDMP/IDMPAUTO can be used only with auto-generated IDs");
 
-const XADD: Spec =
-    Spec::new("xadd", xadd).arity(-5).flags(FAST_ADD).key_at(1, KeyUse::UPDATE).tips(VARIES).doc(
+const XADD: Spec = Spec::new("xadd", xadd)
+    .arity(-5)
+    .flags(FAST_ADD)
+    .key_at(1, KeyUse::UPDATE)
+    .tips(tips::VARIES)
+    .doc(
         "5.0.0",
         "key [NOMKSTREAM] [KEEPREF | DELREF | ACKED] [IDMPAUTO pid | IDMP (pid iid)] \
          [(MAXLEN | MINID) [= | ~] threshold [LIMIT count:int]] (* | id) (field value)...",

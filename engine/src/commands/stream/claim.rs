@@ -5,9 +5,7 @@ use store_core::stream::{Pending, StreamEntry, StreamId};
 
 use super::ids::{self, Ids};
 use super::visit::{Visit, position};
-use super::{
-    FAST_WRITE, REMOVE, VARIES, group_of, no_key_or_group, reply_each, reply_entry, reply_id,
-};
+use super::{FAST_WRITE, group_of, no_key_or_group, reply_each, reply_entry, reply_id};
 use crate::commands::collection::at_least;
 use crate::commands::prelude::*;
 
@@ -29,7 +27,7 @@ const XCLAIM: Spec = Spec::new("xclaim", xclaim)
     .flags(FAST_WRITE)
     .key_at(1, KeyUse::UPDATE)
     .members(2, 1)
-    .tips(VARIES)
+    .tips(tips::VARIES)
     .doc(
         "5.0.0",
         "key group consumer min-idle-time id... [IDLE ms:int] [TIME unix-time-milliseconds:time] \
@@ -92,9 +90,9 @@ fn xclaim(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
 const XAUTOCLAIM: Spec = Spec::new("xautoclaim", xautoclaim)
     .arity(-6)
     .flags(FAST_WRITE)
-    .key_at(1, REMOVE)
+    .key_at(1, KeyUse::REMOVE)
     .members(2, 1)
-    .tips(VARIES)
+    .tips(tips::VARIES)
     .doc(
         "6.2.0",
         "key group consumer min-idle-time start [COUNT count:int] [JUSTID]",

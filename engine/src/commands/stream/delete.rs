@@ -3,7 +3,7 @@
 use store_core::stream::{Deletion, References, Stream, StreamId};
 
 use super::trim::take_references;
-use super::{FAST_WRITE, REMOVE, ids};
+use super::{FAST_WRITE, ids};
 use crate::commands::collection::at_least;
 use crate::commands::prelude::*;
 
@@ -14,11 +14,11 @@ const NOT_FOUND: i64 = -1;
 const DELETED: i64 = 1;
 const STILL_REFERENCED: i64 = 2;
 
-const XDEL: Spec = Spec::new("xdel", xdel).arity(-3).flags(FAST_WRITE).key_at(1, REMOVE).doc(
-    "5.0.0",
-    "key id...",
-    "Removes entries from a stream.",
-);
+const XDEL: Spec = Spec::new("xdel", xdel)
+    .arity(-3)
+    .flags(FAST_WRITE)
+    .key_at(1, KeyUse::REMOVE)
+    .doc("5.0.0", "key id...", "Removes entries from a stream.");
 
 fn xdel(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let key = args.key()?;
@@ -35,11 +35,12 @@ fn xdel(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
     Ok(())
 }
 
-const XDELEX: Spec = Spec::new("xdelex", xdelex).arity(-5).flags(FAST_WRITE).key_at(1, REMOVE).doc(
-    "8.2.0",
-    "key [KEEPREF | DELREF | ACKED] IDS (numids:int id...)",
-    "Removes entries from a stream, with a say in what that means for its groups.",
-);
+const XDELEX: Spec =
+    Spec::new("xdelex", xdelex).arity(-5).flags(FAST_WRITE).key_at(1, KeyUse::REMOVE).doc(
+        "8.2.0",
+        "key [KEEPREF | DELREF | ACKED] IDS (numids:int id...)",
+        "Removes entries from a stream, with a say in what that means for its groups.",
+    );
 
 fn xdelex(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let key = args.key()?;

@@ -3,7 +3,7 @@
 use store_core::Slot;
 use store_core::stream::{Group, Log, Stream, StreamId};
 
-use super::{REMOVE, idempotence, ids, no_group};
+use super::{idempotence, ids, no_group};
 use crate::commands::prelude::*;
 use crate::error::until_nul;
 
@@ -136,7 +136,7 @@ fn setid(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), 
 const DESTROY: Spec = Spec::new("destroy", destroy)
     .arity(4)
     .flags(&[Flag::Write])
-    .key_at(2, REMOVE)
+    .key_at(2, KeyUse::REMOVE)
     .doc("5.0.0", "key group", "Removes a group, with its consumers and its pending list.");
 
 fn destroy(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
@@ -176,7 +176,7 @@ fn createconsumer(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Re
 const DELCONSUMER: Spec = Spec::new("delconsumer", delconsumer)
     .arity(5)
     .flags(&[Flag::Write])
-    .key_at(2, REMOVE)
+    .key_at(2, KeyUse::REMOVE)
     .members(3, 1)
     .doc(
         "5.0.0",

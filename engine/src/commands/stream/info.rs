@@ -3,7 +3,7 @@
 use store_core::stream::{Consumer, Group, Log, Pending, Stream, StreamId};
 
 use super::pending::owner_name;
-use super::{VARIES, no_group, reply_each, reply_entries, reply_entry, reply_id, stream_of};
+use super::{no_group, reply_each, reply_entries, reply_entry, reply_id, stream_of};
 use crate::commands::prelude::*;
 
 pub const COMMANDS: &[Spec] = &[XINFO];
@@ -145,7 +145,7 @@ const CONSUMERS: Spec = describing(Spec::new("consumers", consumers))
     .arity(4)
     .flags(&[Flag::Brief])
     .members(3, 1)
-    .tips(VARIES)
+    .tips(tips::VARIES)
     .doc("5.0.0", "key group", "Describes the consumers of a group.");
 
 fn consumers(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {

@@ -19,7 +19,7 @@ use store_core::{Entry, Key, Slot};
 
 use super::collection::reply_element;
 use crate::error::until_nul;
-use crate::{CmdError, Flag, Group, KeyUse, Spec};
+use crate::{CmdError, Flag, Group, Spec};
 
 pub const FILES: &[(Group, &[Spec])] = &[
     (Group::Stream, add::COMMANDS),
@@ -36,9 +36,6 @@ pub const FILES: &[(Group, &[Spec])] = &[
 
 const FAST_WRITE: &[Flag] = &[Flag::Write, Flag::Fast];
 const FAST_ADD: &[Flag] = &[Flag::Write, Flag::DenyOom, Flag::Fast];
-/// Removes part of the value.
-const REMOVE: KeyUse = KeyUse(&["RW", "delete"]);
-const VARIES: &[&str] = &["nondeterministic_output"];
 
 /// The stream of a key that was looked up to be read.
 #[inline]

@@ -3,7 +3,7 @@
 use persist::rdb::Version;
 use store_core::stream::{Consumer, Group, Pending};
 
-use super::{FAST_WRITE, VARIES, group_of, ids, no_key_or_group, reply_each, reply_id, stream_of};
+use super::{FAST_WRITE, group_of, ids, no_key_or_group, reply_each, reply_id, stream_of};
 use crate::commands::collection::at_least;
 use crate::commands::prelude::*;
 
@@ -96,7 +96,7 @@ const XPENDING: Spec = Spec::new("xpending", xpending)
     .flags(&[Flag::ReadOnly])
     .key_at(1, KeyUse::READ)
     .members(2, 1)
-    .tips(VARIES)
+    .tips(tips::VARIES)
     .doc(
         "5.0.0",
         "key group [[IDLE min-idle-time:int] start end count:int [consumer]]",

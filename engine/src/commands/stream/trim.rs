@@ -3,7 +3,7 @@
 use arrayvec::ArrayVec;
 use store_core::stream::{References, StreamId, Threshold, Trim, Trimmed};
 
-use super::{REMOVE, VARIES, ids};
+use super::ids;
 use crate::EffectWord;
 use crate::commands::prelude::*;
 
@@ -118,8 +118,12 @@ pub fn journal(cx: &mut Cx<'_>, key: Key<'_>, options: Option<ArrayVec<EffectWor
     }
 }
 
-const XTRIM: Spec =
-    Spec::new("xtrim", xtrim).arity(-4).flags(&[Flag::Write]).key_at(1, REMOVE).tips(VARIES).doc(
+const XTRIM: Spec = Spec::new("xtrim", xtrim)
+    .arity(-4)
+    .flags(&[Flag::Write])
+    .key_at(1, KeyUse::REMOVE)
+    .tips(tips::VARIES)
+    .doc(
         "5.0.0",
         "key (MAXLEN | MINID) [= | ~] threshold [LIMIT count:int] [KEEPREF | DELREF | ACKED]",
         "Removes the oldest entries of a stream.",

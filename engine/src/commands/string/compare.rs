@@ -80,12 +80,10 @@ fn digest(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(),
     Ok(())
 }
 
-const COMPARE_AND_DELETE: KeyUse = KeyUse(&["RW", "delete"]);
-
 const DELEX: Spec = Spec::new("delex", delex)
     .arity(-2)
     .flags(&[Flag::Write, Flag::Fast])
-    .keys(KeySpec::at(1, COMPARE_AND_DELETE).usage_by(delex_usage))
+    .keys(KeySpec::at(1, KeyUse::REMOVE).usage_by(delex_usage))
     .doc(
         "8.4.0",
         "key [IFEQ ifeq-value | IFNE ifne-value | IFDEQ ifdeq-digest | IFDNE ifdne-digest]",
@@ -93,7 +91,7 @@ const DELEX: Spec = Spec::new("delex", delex)
     );
 
 fn delex_usage(words: &[&[u8]]) -> KeyUse {
-    if Comparison::is_among(&words[2..]) { COMPARE_AND_DELETE } else { KeyUse::DELETE }
+    if Comparison::is_among(&words[2..]) { KeyUse::REMOVE } else { KeyUse::DELETE }
 }
 
 fn delex(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {

@@ -7,6 +7,7 @@ use parking_lot::MutexGuard;
 
 use super::AofState;
 use crate::conditions::Condition;
+use crate::error::system_words;
 use crate::journal::{Dependency, Promise};
 use crate::{CmdError, Engine};
 
@@ -107,9 +108,7 @@ impl AofState {
         let mut status = self.status.lock();
         if status.is_whole && status.failure.is_none() {
             tracing::warn!("writes are refused, since the AOF cannot be written: {error}");
-            let reason = error.to_string();
-            // Redis gives the system's words alone.
-            let reason = reason.split(" (os error").next().unwrap_or_default().to_owned();
+            let reason = system_words(error);
             status.failure = Some(Failure { reason, since: engine.host.now() });
             engine.conditions.set(Condition::AofFailing, true);
         }

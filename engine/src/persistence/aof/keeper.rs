@@ -39,8 +39,7 @@ impl AofState {
     /// The thread ends with the engine.
     pub(super) fn start_keeper(&self, engine: &Engine) -> io::Result<()> {
         if self.keeper.get().is_none() {
-            let engine = engine.persistence.shared_engine().ok_or(io::ErrorKind::NotFound)?;
-            let engine = Arc::downgrade(&engine);
+            let engine = Arc::downgrade(&engine.shared());
             let keeper = crate::spawn_thread("aof", move || {
                 let mut last_sync = Instant::now();
                 while let Some(engine) = engine.upgrade() {

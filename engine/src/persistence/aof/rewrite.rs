@@ -93,8 +93,8 @@ impl AofState {
     pub(super) fn rewrite_if_due(&self, engine: &Engine) {
         let settings = engine.settings.load();
         let mut status = self.status.lock();
-        let is_idle = [Condition::Loading, Condition::Stopped].map(|it| engine.conditions.has(it));
-        if !status.is_enabled || status.rewrites.current.is_some() || is_idle != [false; 2] {
+        let is_idle = engine.conditions.has_any(&[Condition::Loading, Condition::Stopped]);
+        if !status.is_enabled || status.rewrites.current.is_some() || is_idle {
             return;
         }
         let (rewrites, size) = (&mut status.rewrites, self.files().size_bytes());
@@ -125,7 +125,7 @@ impl AofState {
         let is_next = !engine.persistence.turns.is_busy();
         let (turn, switches) = (engine.ask_for_snapshot(), status.switches);
         let cancel = turn.cancel_flag().clone();
-        let shared = engine.persistence.shared_engine().ok_or(io::ErrorKind::NotFound)?;
+        let shared = engine.shared();
         crate::spawn_thread("aof-rewrite", move || {
             let aof = &shared.persistence.aof;
             let outcome = aof.rewrite(&shared, &turn, switches);

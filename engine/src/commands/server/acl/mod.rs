@@ -43,12 +43,10 @@ fn is_argument(before: &[&[u8]]) -> bool {
     before.len() >= 2
 }
 
-const ON_ALL_NODES: &[&str] = &["request_policy:all_nodes", "response_policy:all_succeeded"];
-
 const SETUSER: Spec = for_admins(Spec::new("setuser", setuser), -3)
     .scope(Scope::All)
     .secrets(is_argument)
-    .tips(ON_ALL_NODES)
+    .tips(tips::ON_ALL_NODES)
     .doc("6.0.0", "username [rule...]", "Makes or changes a user: by every rule, or by none.");
 
 fn setuser(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
@@ -79,7 +77,7 @@ fn refusal(RuleError { fault, rule, .. }: RuleError) -> CmdError {
 const DELUSER: Spec = for_admins(Spec::new("deluser", deluser), -3)
     .scope(Scope::All)
     .secrets(is_argument)
-    .tips(ON_ALL_NODES)
+    .tips(tips::ON_ALL_NODES)
     .doc("6.0.0", "username...", "Removes users, and closes their connections.");
 
 fn deluser(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
@@ -118,11 +116,10 @@ fn load(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError
 }
 
 // It holds the gate, so that of two saves the later has the newer users.
-const SAVE: Spec = for_admins(Spec::new("save", save), 2).scope(Scope::All).tips(ON_ALL_NODES).doc(
-    "6.0.0",
-    "",
-    "Writes all users to the ACL file.",
-);
+const SAVE: Spec = for_admins(Spec::new("save", save), 2)
+    .scope(Scope::All)
+    .tips(tips::ON_ALL_NODES)
+    .doc("6.0.0", "", "Writes all users to the ACL file.");
 
 fn save(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     if let Err(error) = cx.engine.host.save_users(cx.settings()).ok_or(NO_FILE)? {

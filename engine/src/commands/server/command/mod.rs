@@ -14,15 +14,13 @@ use crate::{CommandTable, glob};
 
 pub const COMMANDS: &[Spec] = &[COMMAND];
 
-const UNORDERED: &[&str] = &["nondeterministic_output_order"];
-
 const fn introspective(spec: Spec) -> Spec {
     spec.flags(&[Flag::Loading, Flag::Stale]).categories(&["connection"])
 }
 
 const COMMAND: Spec = introspective(Spec::new("command", info))
     .subcommands(&[COUNT, DOCS, GETKEYS, GETKEYSANDFLAGS, INFO, LIST, introspective(HELP)])
-    .tips(UNORDERED)
+    .tips(tips::ANY_ORDER)
     .doc("2.8.13", "", "Describes every command, as COMMAND INFO does.");
 
 const COUNT: Spec = introspective(Spec::new("count", count)).arity(2).doc(
@@ -36,7 +34,7 @@ fn count(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdErro
     Ok(())
 }
 
-const INFO: Spec = introspective(Spec::new("info", info)).arity(-2).tips(UNORDERED).doc(
+const INFO: Spec = introspective(Spec::new("info", info)).arity(-2).tips(tips::ANY_ORDER).doc(
     "2.8.13",
     "[command-name...]",
     "Gives the arity, flags, key positions and ACL categories of some commands, or of all.",
@@ -57,7 +55,7 @@ fn info(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdEr
     Ok(())
 }
 
-const DOCS: Spec = introspective(Spec::new("docs", docs)).arity(-2).tips(UNORDERED).doc(
+const DOCS: Spec = introspective(Spec::new("docs", docs)).arity(-2).tips(tips::ANY_ORDER).doc(
     "7.0.0",
     "[command-name...]",
     "Gives the summary and arguments of some commands, or of all.",
@@ -77,7 +75,7 @@ fn named_or_all<'t>(table: &'t CommandTable, names: &[&[u8]]) -> Vec<Option<&'t 
     }
 }
 
-const LIST: Spec = introspective(Spec::new("list", list)).arity(-2).tips(UNORDERED).doc(
+const LIST: Spec = introspective(Spec::new("list", list)).arity(-2).tips(tips::ANY_ORDER).doc(
     "7.0.0",
     "[FILTERBY (MODULE module-name | ACLCAT category | PATTERN pattern:pattern)]",
     "Names the commands and subcommands.",

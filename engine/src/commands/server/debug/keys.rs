@@ -1,6 +1,7 @@
 //! Subcommands that describe a key, or make many.
 
 use super::Subcommand;
+use crate::commands::collection::non_negative;
 use crate::commands::keyspace::encoding_name;
 use crate::commands::prelude::*;
 use crate::error::until_nul;
@@ -40,9 +41,9 @@ pub const POPULATE: Subcommand = Subcommand {
 const MAX_NAME_BYTES: usize = 127;
 
 fn populate(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
-    let count = amount(&mut args)?;
+    let count = non_negative(&mut args)?;
     let prefix = until_nul(args.bytes().unwrap_or(b"key"));
-    let size = if args.is_empty() { 0 } else { amount(&mut args)? };
+    let size = if args.is_empty() { 0 } else { non_negative(&mut args)? };
     if size > cx.settings().proto_max_bulk_len {
         return Err(CmdError::new("ERR string exceeds maximum allowed size (proto-max-bulk-len)"));
     }
@@ -69,9 +70,4 @@ fn populate(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(
     }
     out.ok();
     Ok(())
-}
-
-fn amount(args: &mut Args<'_>) -> Result<usize, CmdError> {
-    let amount = args.int().ok().and_then(|amount| amount.try_into().ok());
-    amount.ok_or(CmdError::new("ERR value is out of range, must be positive"))
 }

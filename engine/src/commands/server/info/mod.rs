@@ -1,7 +1,6 @@
 //! `INFO`: the server's state as text, in Redis's sections and with Redis's field names.
 //!
-//! A field is given only if it has a true value here, so a feature that is not built shows as idle
-//! and Redis's internals are left out.
+//! A field is given only if it has a true value here, so Redis's internals are left out.
 
 mod activity;
 mod data;

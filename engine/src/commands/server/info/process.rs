@@ -6,10 +6,10 @@ use std::time::Duration;
 use nix::sys::utsname::uname;
 
 use super::Report;
-use crate::commands::server::memory_report::Breakdown;
+use crate::commands::server::memory_report::{Breakdown, ratio};
 use crate::defrag::Usage;
-use crate::host::{ProcessorTime, resident_bytes};
 use crate::settings::Settings;
+use crate::system::{ProcessorTime, resident_bytes};
 use crate::{Cx, REDIS_VERSION};
 
 pub fn server(cx: &mut Cx<'_>, report: &mut Report) {
@@ -73,7 +73,7 @@ pub fn memory(cx: &mut Cx<'_>, report: &mut Report) {
     let (engine, memory) = (cx.engine, Breakdown::of(cx));
     let (used, resident) = (memory.used, resident_bytes());
     let peak = engine.stats.note_memory(used, cx.clock_reading);
-    let ratio = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
+
     report.size("used_memory", used);
     report.size("used_memory_rss", resident);
     report.size("used_memory_peak", peak.bytes);

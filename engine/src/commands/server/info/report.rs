@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use crate::commands::server::memory_report::ratio;
+
 #[derive(Default)]
 pub struct Report(String);
 
@@ -31,8 +33,7 @@ impl Report {
 
     /// How far `bytes` exceeds `base`, as a ratio and as a difference.
     pub fn excess(&mut self, name: &str, bytes: usize, base: usize) {
-        let ratio = bytes as f64 / base.max(1) as f64;
-        self.field(&format!("{name}_ratio"), format_args!("{ratio:.2}"));
+        self.field(&format!("{name}_ratio"), format_args!("{:.2}", ratio(bytes, base)));
         self.field(&format!("{name}_bytes"), bytes as i64 - base as i64);
     }
 

@@ -18,11 +18,17 @@ const INCREMENT: &str = "appendonlydir/appendonly.aof.1.incr.aof";
 /// When every engine starts.
 const START_MS: u64 = 1_700_000_000_000;
 
-struct FakeClock(AtomicU64);
+struct FakeClock {
+    ms: AtomicU64,
+    /// How far each reading moves it on.
+    step_ms: AtomicU64,
+}
 
 impl Host for FakeClock {
     fn now(&self) -> Duration {
-        Duration::from_millis(self.0.load(Ordering::Relaxed))
+        Duration::from_millis(
+            self.ms.fetch_add(self.step_ms.load(Ordering::Relaxed), Ordering::Relaxed),
+        )
     }
 
     fn used_memory(&self) -> usize {
@@ -45,7 +51,7 @@ impl Server {
             all.set(Setting::find(name.as_bytes()).unwrap(), value.as_bytes()).unwrap();
         }
         all.is_appendonly_stated = settings.contains("appendonly ");
-        let clock = Arc::new(FakeClock(START_MS.into()));
+        let clock = Arc::new(FakeClock { ms: START_MS.into(), step_ms: 0.into() });
         let engine = Engine::with_host(all, CommandTable::built_in(), clock.clone());
         let started = engine.attach_disk(Arc::new(disk.clone())).and_then(|it| it.run());
         started.map_err(|error| error.to_string())?;
@@ -75,7 +81,7 @@ impl Server {
     }
 
     fn pass(&self, time: Duration) {
-        self.clock.0.fetch_add(time.as_millis() as u64, Ordering::Relaxed);
+        self.clock.ms.fetch_add(time.as_millis() as u64, Ordering::Relaxed);
     }
 
     #[track_caller]

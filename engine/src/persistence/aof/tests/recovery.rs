@@ -66,7 +66,7 @@ fn the_quirks_of_other_servers_journals_are_replayed_as_they_meant() {
 fn nothing_in_the_base_expires_before_the_commands_that_follow_it() {
     let disk = SimulatedDisk::new();
     let mut server = Server::start(&disk, "");
-    server.clock.0.store(START_MS - 9000, Ordering::Relaxed);
+    server.clock.ms.store(START_MS - 9000, Ordering::Relaxed);
     for command in ["SET k 1 PX 100", "HSETEX h PX 100 FIELDS 1 f 1", "BGREWRITEAOF"] {
         server.ask(command);
     }

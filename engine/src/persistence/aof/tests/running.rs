@@ -113,3 +113,25 @@ fn one_write_serves_all_who_are_ready_and_the_time_is_noted_once_a_second() {
     ];
     assert_eq!(disk.get(INCREMENT).unwrap(), expected.concat());
 }
+
+#[test]
+fn slow_writes_syncs_and_snapshots_are_latency_events() {
+    let settings = "appendfsync no latency-monitor-threshold 1";
+    let mut server = Server::start(&SimulatedDisk::new(), settings);
+    server.ask("INCR n");
+    assert_eq!(server.ask("LATENCY LATEST"), "");
+
+    server.clock.step_ms.store(1, Ordering::Relaxed);
+    for (commands, event) in [
+        ("INCR n", "aof-write"),
+        ("CONFIG SET appendfsync everysec;WAITAOF 1 0 0", "aof-fsync"),
+        ("CONFIG SET appendfsync always;INCR n", "aof-fsync-always"),
+        ("SAVE", "snapshot-start"),
+    ] {
+        let history = format!("LATENCY HISTORY {event}");
+        // The keeper writes whenever it comes by.
+        assert!(event == "aof-write" || server.ask(&history).is_empty(), "{event}");
+        commands.split(';').for_each(|command| _ = server.ask(command));
+        assert_ne!(server.ask(&history), "", "{event}");
+    }
+}
