@@ -34,7 +34,7 @@ fn measure(nodes: usize) {
     // Gossip needs a round of pings before it saves any.
     world.run_for(NODE_TIMEOUT);
     let has_member = |node: usize| {
-        let server = &world.machines[node].server.as_ref().unwrap().node;
+        let server = &world.machines[node].server.as_ref().unwrap().driver.node;
         server.proposal().is_none() && server.record().is_some_and(|it| !it.replicas.is_empty())
     };
     assert!((0..masters).all(has_member), "some shard promises nothing");

@@ -79,6 +79,8 @@ pub(crate) struct Link {
     pub applied: u64,
     /// How much of that a member may answer for.
     pub kept: Option<u64>,
+    /// How the snapshot that is coming ends, once that is known, and how much of it has come.
+    pub download: Option<(Framing, u64)>,
     /// What the master has said of its term, ahead of its offer.
     notice: Notice,
     /// The caller's positions that its disk has yet to reach, each with its offset.
@@ -100,6 +102,7 @@ impl Link {
             spoke_at: now,
             applied: 0,
             kept: None,
+            download: None,
             notice: Notice::default(),
             unsynced: VecDeque::new(),
             synced: None,
@@ -135,7 +138,7 @@ impl Node {
     pub fn link_opened(&mut self, id: LinkId, now: Duration) {
         if let Some(link) = self.current(id) {
             (link.phase, link.heard_at) = (Phase::Greeting, now);
-            (link.notice, link.kept) = Default::default();
+            (link.notice, link.kept, link.download) = Default::default();
             self.say(&["PING"]);
         }
     }
@@ -194,8 +197,10 @@ impl Node {
             },
             Phase::Asking => return self.take_offer(line),
             Phase::AwaitingSnapshot(id, offset) => {
-                let is_suspect = id != self.history.id && !self.link.as_ref()?.is_newly_chosen;
-                let expect = Expect::Snapshot { framing: Framing::parse(line)?, is_suspect };
+                let (link, framing) = (self.link.as_mut()?, Framing::parse(line)?);
+                link.download = Some((framing, 0));
+                let is_suspect = id != self.history.id && !link.is_newly_chosen;
+                let expect = Expect::Snapshot { framing, is_suspect };
                 return Some((Phase::Receiving(id, offset), expect));
             }
             _ => return None,
@@ -271,6 +276,13 @@ impl Node {
 /// The full sync and the stream. Nothing else may see the data, or change the role, from
 /// [`Self::snapshot_accepted`] or [`Self::accept`] until the data has been changed to match.
 impl Node {
+    /// Says that so many more bytes have come since the line before the snapshot, for `INFO`.
+    pub fn note_downloaded(&mut self, id: LinkId, bytes: usize) {
+        if let Some(Link { download: Some((_, so_far)), .. }) = self.current(id) {
+            *so_far += bytes as u64;
+        }
+    }
+
     /// Says that the snapshot has been read whole.
     pub fn snapshot_arrived(&mut self, id: LinkId, now: Duration) {
         if let Some(&mut Link { phase: Phase::Receiving(stream, offset), .. }) = self.current(id) {

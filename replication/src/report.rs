@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use resp_proto::ReplyBuf;
 
+use crate::Framing;
 use crate::link::{Link, Phase};
 use crate::master::{Replica, Stage};
 use crate::{Node, ReplId};
@@ -62,6 +63,10 @@ impl Node {
         fields.add("slave_read_repl_offset", self.offset);
         fields.add("slave_repl_offset", self.offset);
         fields.add("master_total_sync_attempts", self.links_made);
+        if state_name(link) == "sync" {
+            describe_download(link.download, fields);
+            fields.add("master_sync_last_io_seconds_ago", since(Some(link.heard_at)));
+        }
         let state = if link.is_up() { "up" } else { "down" };
         fields.add(&format!("master_link_{state}_since_seconds"), since(link.changed_at));
         fields.add("replica_apply_failures", self.apply_failures);
@@ -92,6 +97,21 @@ impl Node {
             out.bulk(applied.unwrap_or(0).to_string());
         }
     }
+}
+
+/// As in Redis, the total is -1 until the snapshot starts, and 0 for one that gives no length.
+fn describe_download(download: Option<(Framing, u64)>, fields: &mut Fields) {
+    let (total, read) = match download {
+        None => (-1, 0),
+        Some((Framing::Mark(_), read)) => (0, read as i64),
+        // The stream may have come right behind it.
+        Some((Framing::Length(total), read)) => (total as i64, read.min(total) as i64),
+    };
+    fields.add("master_sync_total_bytes", total);
+    fields.add("master_sync_read_bytes", read);
+    fields.add("master_sync_left_bytes", total - read);
+    let percent = if total == 0 { 0.0 } else { 100.0 * read as f64 / total as f64 };
+    fields.add("master_sync_perc", format_args!("{percent:.2}"));
 }
 
 fn describe_replica(replica: &Replica, now: Duration) -> String {

@@ -1,7 +1,6 @@
 //! Drives a [`Node`] as a server does, for tests on a simulated network.
-//!
-//! Its data is the list of the writes that it has applied, each of which is a number. The test passes
-//! on what happens to its sockets, and calls [`Driver::act`] after anything that reaches the node.
+//! The test chooses its [`Data`], passes on what happens to its sockets, and calls [`Driver::act`]
+//! after anything that reaches the node.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -16,23 +15,42 @@ use crate::{
 /// The network's name for one end of a connection.
 pub type Socket = u64;
 
+/// What a server holds.
+pub trait Data: Clone {
+    /// Runs a command of the master's.
+    fn apply(&mut self, words: &[&[u8]]);
+    /// A replica's position, once it holds this.
+    fn position(&self) -> u64;
+}
+
+/// The writes that it has applied, each of which is a number.
+impl Data for Vec<u64> {
+    fn apply(&mut self, words: &[&[u8]]) {
+        self.push(parse_int(words[1]).expect("it is a write") as u64);
+    }
+
+    fn position(&self) -> u64 {
+        self.len() as u64
+    }
+}
+
 /// What passes between a master and its replica.
 #[derive(Debug, Clone)]
-pub enum Message {
+pub enum Message<D = Vec<u64>> {
     /// A replica sends one whole command in each. A master's may end anywhere.
     Bytes(Vec<u8>),
     /// Stands for an RDB file.
-    Snapshot(Vec<u64>),
+    Snapshot(D),
 }
 
 /// The network, as one node sees it.
-pub trait Network {
+pub trait Network<D = Vec<u64>> {
     /// The node's time.
     fn now(&self) -> Duration;
-    /// Starts to connect.
-    fn connect(&mut self, master: &Address) -> Socket;
+    /// Starts to connect, unless nothing could be at that address.
+    fn connect(&mut self, master: &Address) -> Option<Socket>;
     /// Messages arrive whole and in order, or the connection ends.
-    fn send(&mut self, socket: Socket, message: Message);
+    fn send(&mut self, socket: Socket, message: Message<D>);
     /// Nothing more is heard of the socket.
     fn close(&mut self, socket: Socket);
     /// The host at the other end.
@@ -42,11 +60,11 @@ pub trait Network {
 }
 
 /// One life of a server, from its start to its crash.
-pub struct Driver {
+pub struct Driver<D = Vec<u64>> {
     /// The state machine.
     pub node: Node,
-    /// The writes that it has applied.
-    pub data: Vec<u64>,
+    /// What it holds.
+    pub data: D,
     /// How many full syncs it has given.
     pub full_syncs: usize,
     /// How many it has taken from a master that may have lost its data.
@@ -75,10 +93,18 @@ fn replica(socket: Socket) -> ReplicaId {
     ReplicaId(socket as i64)
 }
 
-/// What the test tells it.
 impl Driver {
+    /// Runs a write on a master. Its command is longer by `padding` bytes.
+    pub fn write(&mut self, number: u64, padding: usize, position: u64) {
+        self.data.push(number);
+        self.append(&["PUSH", &number.to_string(), &" ".repeat(padding)], position);
+    }
+}
+
+/// What the test tells it.
+impl<D: Data> Driver<D> {
     /// With no connections.
-    pub fn new(node: Node, data: Vec<u64>) -> Self {
+    pub fn new(node: Node, data: D) -> Self {
         let (link, clients, full_syncs, suspect_syncs, is_congested) = Default::default();
         Self { node, data, full_syncs, suspect_syncs, is_congested, link, clients }
     }
@@ -89,12 +115,17 @@ impl Driver {
         self.node.ping_if_due(now);
     }
 
-    /// Runs a write on a master. Its command is longer by `padding` bytes.
-    pub fn write(&mut self, number: u64, padding: usize, position: u64) {
+    /// Sends replicas a command that the master has run.
+    pub fn append(&mut self, words: &[impl AsRef<[u8]>], position: u64) {
         let mut command = Vec::new();
-        write_command(&mut command, &["PUSH", &number.to_string(), &" ".repeat(padding)]);
-        self.data.push(number);
+        write_command(&mut command, words);
         self.node.append(&command, position);
+    }
+
+    /// Whether it is the socket of its link, or of one of its clients.
+    pub fn owns(&self, socket: Socket) -> bool {
+        self.clients.contains_key(&socket)
+            || self.link.as_ref().is_some_and(|it| it.socket == socket)
     }
 
     /// Somebody has connected.
@@ -121,7 +152,7 @@ impl Driver {
     }
 
     /// Closes the clients that are no replicas, but for one.
-    pub fn close_clients(&mut self, net: &mut impl Network, spared: Socket) {
+    pub fn close_clients(&mut self, net: &mut impl Network<D>, spared: Socket) {
         let goes = |&socket: &Socket, client: &mut Client| {
             socket != spared && matches!(client, Client::Ordinary(_))
         };
@@ -129,7 +160,7 @@ impl Driver {
     }
 
     /// Takes a message from its master, or from a client that is or would be its replica.
-    pub fn receive(&mut self, net: &mut impl Network, socket: Socket, message: Message) {
+    pub fn receive(&mut self, net: &mut impl Network<D>, socket: Socket, message: Message<D>) {
         match message {
             Message::Bytes(command) if self.clients.contains_key(&socket) => {
                 if let Err(refusal) = self.serve(net, socket, &command) {
@@ -141,18 +172,21 @@ impl Driver {
     }
 
     /// Does all that the node asks.
-    pub fn act(&mut self, net: &mut impl Network) {
+    pub fn act(&mut self, net: &mut impl Network<D>) {
         while let Some(action) = self.node.poll() {
-            let link = self.link.as_ref().map(|link| link.socket);
             match action {
-                Action::Connect(id, master) => {
-                    let (socket, (input, reader)) = (net.connect(&master), Default::default());
-                    self.link = Some(Link { id, socket, input, expect: Expect::Line, reader });
+                Action::Connect(id, master) => match net.connect(&master) {
+                    Some(socket) => {
+                        let (input, reader) = Default::default();
+                        self.link = Some(Link { id, socket, input, expect: Expect::Line, reader });
+                    }
+                    None => self.node.link_lost(id, "it has no address", net.now()),
+                },
+                Action::Send(_, bytes) => {
+                    say(net, self.link.as_ref().expect("it has connected").socket, bytes)
                 }
-                Action::Send(_, bytes) => say(net, link.expect("it has connected"), bytes),
                 Action::Disconnect(_) => {
-                    self.link = None;
-                    net.close(link.expect("it has connected"));
+                    _ = self.link.take().inspect(|link| net.close(link.socket))
                 }
                 Action::Drop(ReplicaId(id)) => {
                     self.clients.remove(&(id as Socket));
@@ -166,10 +200,10 @@ impl Driver {
 }
 
 /// The two sides of a link.
-impl Driver {
+impl<D: Data> Driver<D> {
     fn serve(
         &mut self,
-        net: &mut impl Network,
+        net: &mut impl Network<D>,
         socket: Socket,
         command: &[u8],
     ) -> Result<(), Refusal> {
@@ -211,7 +245,7 @@ impl Driver {
         Ok(())
     }
 
-    fn feed(&mut self, net: &mut impl Network, socket: Socket) {
+    fn feed(&mut self, net: &mut impl Network<D>, socket: Socket) {
         loop {
             let (mut piece, max_bytes) = (Vec::new(), net.piece_bytes());
             let is_all = self.node.take_stream(replica(socket), &mut piece, max_bytes) < max_bytes;
@@ -224,7 +258,7 @@ impl Driver {
         }
     }
 
-    fn hear_master(&mut self, message: Message, now: Duration) {
+    fn hear_master(&mut self, message: Message<D>, now: Duration) {
         let Self { node, data, link, .. } = self;
         let Link { id, input, expect, reader, .. } = link.as_mut().expect("it has connected");
         node.note_heard(*id, now);
@@ -236,7 +270,7 @@ impl Driver {
                 node.snapshot_arrived(*id, now);
                 assert!(node.snapshot_accepted(*id, 0));
                 (*data, *expect) = (snapshot, Expect::Stream(0));
-                node.applied(*id, 0, data.len() as u64, now);
+                node.applied(*id, 0, data.position(), now);
             }
         }
         while *expect == Expect::Line
@@ -251,8 +285,8 @@ impl Driver {
                 break;
             }
             assert!(node.accept(*id, commands.bytes));
-            data.extend(commands.iter().map(|it| parse_int(it[1]).expect("it is a write") as u64));
-            node.applied(*id, 0, data.len() as u64, now);
+            commands.iter().for_each(|words| data.apply(words));
+            node.applied(*id, 0, data.position(), now);
             if commands.wants_ack {
                 node.acknowledge(now);
             }
@@ -265,6 +299,6 @@ impl Driver {
     }
 }
 
-fn say(net: &mut impl Network, socket: Socket, bytes: impl Into<Vec<u8>>) {
+fn say<D>(net: &mut impl Network<D>, socket: Socket, bytes: impl Into<Vec<u8>>) {
     net.send(socket, Message::Bytes(bytes.into()));
 }

@@ -61,36 +61,23 @@ impl Running {
         let (listeners, socket_file) = listener::bind_all(&settings, &host.tcp, needs_socket)?;
         let metrics = metrics::bind(&settings)?;
 
-        let mut this = if let Some((config, file)) = sentinel.zip(host.config_file.clone()) {
+        let (mut sentinel_thread, mut joining) = (None, None);
+        let engine = if let Some((config, file)) = sentinel.zip(host.config_file.clone()) {
             let (engine, thread) = sentinel::start(config, settings, commands, file, &host)?;
-            Self {
-                engine,
-                host,
-                socket_file,
-                cluster: None,
-                sentinel: Some(thread),
-                recovery: None,
-                metrics: None,
-            }
+            sentinel_thread = Some(thread);
+            engine
         } else {
-            let joining = settings.cluster_enabled.then(|| cluster::Prepared::new(&mut settings));
-            let joining = joining.transpose()?;
-            let engine = Engine::with_host(settings, commands, host.clone());
-            let mut this = Self {
-                engine,
-                host,
-                socket_file,
-                cluster: None,
-                sentinel: None,
-                recovery: None,
-                metrics: None,
-            };
-            if let Err(error) = this.start_data_node(joining) {
-                this.engine.detach_replicator();
-                return Err(error);
+            if settings.cluster_enabled {
+                joining = Some(cluster::Prepared::new(&mut settings)?);
             }
-            this
+            Engine::with_host(settings, commands, host.clone())
         };
+        let (sentinel, cluster, recovery) = (sentinel_thread, None, None);
+        let mut this =
+            Self { engine, host, socket_file, cluster, sentinel, recovery, metrics: None };
+        if this.sentinel.is_none() {
+            this.start_data_node(joining).inspect_err(|_| this.engine.detach_replicator())?;
+        }
         this.metrics = metrics.map(|endpoint| endpoint.serve(this.engine.clone()));
         for listener in listeners {
             tokio::spawn(vital(listener.serve(this.engine.clone())));

@@ -136,7 +136,7 @@ impl Trial {
         if !self.route(node, key.0).is_some_and(|route| is_importing || *route == Route::Mine) {
             return;
         }
-        let mut list = self.server(node).unwrap().data.get(&key).cloned().unwrap_or_default();
+        let mut list = self.server(node).unwrap().lists().get(&key).cloned().unwrap_or_default();
         let target = standing.migrating.iter().find(|it| it.0 == key.0 && list.is_empty());
         if let Some((_, target)) = target {
             let target = place_of(target.plain.rsplit_once(':').unwrap().1.parse().unwrap());
@@ -278,7 +278,7 @@ impl Trial {
     fn move_keys(&mut self, slot: Slot, source: usize, target: usize) -> Option<()> {
         loop {
             let server = self.server(source).filter(|server| server.is_serving())?;
-            let Some((&key, list)) = server.data.iter().find(|(key, _)| key.0 == slot) else {
+            let Some((&key, list)) = server.lists().iter().find(|(key, _)| key.0 == slot) else {
                 return Some(());
             };
             let list = list.clone();
@@ -295,7 +295,7 @@ impl Trial {
         let is_master =
             |&it: &usize| self.server(it).is_some() && Some(self.world.id(it)) == master;
         let leader = (0..self.world.machines.len()).find(is_master).unwrap_or(node);
-        let leader = &self.server(leader)?.node;
+        let leader = &self.server(leader)?.driver.node;
         leader.record().filter(|it| leader.proposal().is_none() && !it.replicas.is_empty())?;
         self.world.sim.inject(Fault::Kill(node));
         self.world.sim.inject(Fault::RestartEmpty(node));
@@ -328,7 +328,8 @@ impl Trial {
             self.open_move.and_then(|_| self.move_slot());
         }
         for server in (0..self.world.machines.len()).filter_map(|node| self.server(node)) {
-            let (claim, standing) = (server.node.claim(), server.node.standing(Default::default()));
+            let (claim, standing) =
+                (server.driver.node.claim(), server.driver.node.standing(Default::default()));
             self.world.sim.trace(format_args!("in the end {claim}, {standing:?}"));
         }
         let is_whole = self.is_whole();
@@ -336,7 +337,7 @@ impl Trial {
         self.world.converge(20 * TIMEOUT);
         let (mut harm, mut locks) = (Harm::default(), BTreeSet::new());
         for &(key, number) in &self.acknowledged {
-            let data = &self.server(self.owner(key.0).unwrap()).unwrap().data;
+            let data = self.server(self.owner(key.0).unwrap()).unwrap().lists();
             let copies = data.get(&key).into_iter().flatten().filter(|&&it| it == number).count();
             if copies == 0 {
                 self.world.sim.trace(format_args!("LOST: write {number} to {key:?}"));
@@ -351,10 +352,10 @@ impl Trial {
     fn is_whole(&self) -> bool {
         let is_settled = |node: usize| {
             self.server(node).is_some_and(|server| {
-                let standing = server.node.standing(Default::default());
-                let has_term = server.node.claim().stance != Stance::Outbid;
+                let standing = server.driver.node.standing(Default::default());
+                let has_term = server.driver.node.claim().stance != Stance::Outbid;
                 standing.is_link_up
-                    || (server.is_serving() && has_term && server.node.proposal().is_none())
+                    || (server.is_serving() && has_term && server.driver.node.proposal().is_none())
             })
         };
         self.open_move.is_none()
@@ -517,7 +518,7 @@ fn a_replica_takes_over_although_its_link_was_up_only_between_two_ticks() {
     trial.inject(Fault::Restart, [3]);
     trial.world.run_for(0);
     trial.world.wait_for("the link", TIMEOUT, |world| {
-        world.machines[3].server.as_ref().unwrap().node.standing(Duration::ZERO).is_link_up
+        world.machines[3].server.as_ref().unwrap().driver.node.standing(Duration::ZERO).is_link_up
     });
     trial.inject(Fault::Kill, [0]);
     assert!(trial.await_master(&[3], 2 * TIMEOUT).is_some());

@@ -202,21 +202,24 @@ impl<W: Watcher> World<W> {
         let (sim, machine) = (&mut self.sim, &mut self.machines[node]);
         let Some(server) = &mut machine.server else { return Some(event) };
         match event {
-            Event::Connected(socket) if server.owns(socket) => server.opened(sim),
-            Event::Refused(socket) | Event::Closed(socket) if server.owns(socket) => {
-                server.closed(sim, socket)
+            Event::Connected(socket) if server.driver.owns(socket.id()) => {
+                server.driver.note_connected(time(sim))
             }
-            Event::Received(socket, message @ (Wire::Stream(_) | Wire::Snapshot(_))) => {
+            Event::Refused(socket) | Event::Closed(socket) if server.driver.owns(socket.id()) => {
+                server.driver.note_closed(socket.id(), time(sim))
+            }
+            Event::Received(socket, Wire::Replication(message)) => {
                 // The network has no ports, so it was taken for a link of the bus until it spoke.
                 if let Some(link) = machine.links.remove(&socket) {
                     machine.sockets.remove(&link);
                     machine.cluster.as_mut().unwrap().link_lost(link, sim.wall_clock(node));
+                    server.driver.note_accepted(socket.id());
                 }
-                server.receive(sim, socket, message);
+                server.receive(sim, node, socket, message);
             }
             other => return Some(other),
         }
-        let heard = std::mem::take(&mut server.heard_moves);
+        let heard = std::mem::take(&mut server.driver.data.heard_moves);
         self.act(node, |cluster, now| {
             heard.iter().for_each(|moves| cluster.hear_masters_moves(&[b"shard", moves], now))
         });
@@ -231,7 +234,8 @@ impl<W: Watcher> World<W> {
             Event::Crashed => {
                 let Machine { file, skips_saves, is_volatile, offset, server, .. } =
                     std::mem::take(machine);
-                let data_files = server.map(|server| (server.node.memo(), server.data));
+                let data_files =
+                    server.map(|server| (server.driver.node.memo(), server.driver.data));
                 *machine = Machine {
                     file,
                     skips_saves,
@@ -245,8 +249,7 @@ impl<W: Watcher> World<W> {
                 machine.tick_at = None;
                 let progress = match &mut machine.server {
                     Some(server) => {
-                        server.node.tick(time(&self.sim));
-                        server.node.ping_if_due(time(&self.sim));
+                        server.driver.tick(time(&self.sim));
                         progress(server, &machine.standing, &self.sim)
                     }
                     None => self.replicate(node),
@@ -289,11 +292,11 @@ impl<W: Watcher> World<W> {
         let seed = self.replication.as_ref().map_or(0, |_| self.sim.rng().u64(..));
         machine.server =
             self.replication.clone().map(|config| Server::new(config, seed, memo, data));
-        if machine.is_volatile || machine.server.as_ref().is_some_and(|it| it.data.is_empty()) {
+        if machine.is_volatile || machine.server.as_ref().is_some_and(|it| it.lists().is_empty()) {
             machine.offset = 0;
             cluster.start_empty(now);
         } else if let Some(server) = &machine.server {
-            cluster.account_for_keys(&server.data.keys().map(|key| key.0).collect(), now);
+            cluster.account_for_keys(&server.lists().keys().map(|key| key.0).collect(), now);
         }
         self.carry_out(node);
     }
@@ -331,13 +334,13 @@ impl<W: Watcher> World<W> {
                 }
                 Action::Consult => {
                     if let Some(server) = &mut machine.server {
-                        cluster.consult(&mut server.node, sim.wall_clock(node));
+                        cluster.consult(&mut server.driver.node, sim.wall_clock(node));
                     }
                 }
                 Action::Adopt => match &mut machine.server {
                     Some(server) => {
                         machine.standing = adopt(cluster, server, sim);
-                        server.act(sim, node, place_of);
+                        server.act(sim, node);
                         cluster.observe(
                             progress(server, &machine.standing, sim),
                             sim.wall_clock(node),
@@ -349,7 +352,7 @@ impl<W: Watcher> World<W> {
                     sim.trace(format_args!("node {node} drops the keys of {slots}"));
                     machine.dropped = &machine.dropped | &slots;
                     if let Some(server) = &mut machine.server {
-                        let lost = server.data.keys().filter(|key| slots.contains(key.0));
+                        let lost = server.lists().keys().filter(|key| slots.contains(key.0));
                         Vec::from_iter(lost.copied())
                             .into_iter()
                             .for_each(|key| server.set(key, &[]));
@@ -378,7 +381,7 @@ impl<W: Watcher> World<W> {
                 }
             }
         }
-        machine.server.iter_mut().for_each(|server| server.act(sim, node, place_of));
+        machine.server.iter_mut().for_each(|server| server.act(sim, node));
         self.watcher.stepped(cluster);
         let due = cluster.tick_at();
         if machine.tick_at.is_none_or(|planned| due < planned) {
@@ -400,9 +403,9 @@ impl fmt::Display for Own<'_> {
 
 fn adopt(cluster: &mut Cluster, server: &mut Server, sim: &Network) -> Standing {
     let (standing, moves) = (cluster.standing(), cluster.moves_for_replicas());
-    cluster.take_duty().carry_out(&mut server.node, time(sim)).unwrap();
-    server.node.hold(standing.holds_writes);
-    server.node.tick(time(sim));
+    cluster.take_duty().carry_out(&mut server.driver.node, time(sim)).unwrap();
+    server.driver.node.hold(standing.holds_writes);
+    server.driver.node.tick(time(sim));
     if std::mem::replace(&mut server.told, moves.clone()) != moves {
         moves.inspect(|words| server.append(words));
     }
@@ -410,5 +413,5 @@ fn adopt(cluster: &mut Cluster, server: &mut Server, sim: &Network) -> Standing 
 }
 
 fn progress(server: &Server, standing: &Standing, sim: &Network) -> Progress {
-    Progress::of(&server.node.standing(Default::default()), standing, time(sim))
+    Progress::of(&server.driver.node.standing(Default::default()), standing, time(sim))
 }

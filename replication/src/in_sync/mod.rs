@@ -46,6 +46,7 @@
 //! [`Node::confirmed_position`](crate::Node::confirmed_position).
 
 mod arbiter;
+mod claim;
 mod election;
 mod guard;
 mod leader;
@@ -54,15 +55,17 @@ mod model;
 mod node;
 mod order;
 mod record;
+mod report;
 mod safeguard;
 mod start;
 
 pub use arbiter::Arbiter;
+pub(crate) use claim::Notice;
+pub use claim::{Claim, Holding, Memo, Stance};
 pub use election::{Choice, Tally};
-pub(crate) use guard::Notice;
-pub use guard::{Claim, Holding, Memo, Service, Stance};
-pub use node::CLAIM_FIELD;
+pub use guard::Service;
 pub(crate) use node::InSync;
 pub use order::Order;
 pub use record::{ArbiterId, Arbiters, Member, Record, Run, Term};
+pub use report::CLAIM_FIELD;
 pub use start::Past;

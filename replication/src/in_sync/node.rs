@@ -1,11 +1,11 @@
-//! Joins the rules to a [`Node`]: its replicas' acknowledgements, its clock, and `INFO`.
+//! Joins the rules to a [`Node`]: its arbiters, its replicas' acknowledgements and its clock.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::guard::Guard;
-use super::leader::{Leader, Stage};
-use super::record::{is_majority, list, promise_name};
+use super::leader::Leader;
+use super::record::is_majority;
 use super::*;
 use crate::history::parse_offset;
 use crate::link::Link;
@@ -18,8 +18,6 @@ const MEMBER_PATIENCE: Duration = Duration::from_secs(1);
 const HOLD_LIMIT: Duration = Duration::from_secs(4);
 /// The rest of a longer time between ticks was this process's own delay, and is nobody else's fault.
 const LONGEST_TICK: Duration = Duration::from_millis(250);
-/// The field of `INFO` that has a node's [`Claim`]. A node without it knows nothing of records.
-pub const CLAIM_FIELD: &str = "in_sync_claim";
 const MAX_VIEWS: usize = 512;
 
 pub struct InSync {
@@ -32,13 +30,15 @@ pub struct InSync {
     pub(super) listens_for: Duration,
     /// It started without a memo, and nobody has since told it to do without the promise.
     pub(super) is_unaware: bool,
+    /// It has yet to learn its past.
+    pub(super) is_loading: bool,
     /// The stream's length at the last tick. A replica that has so much is near enough to wait for.
     recent_offset: u64,
     /// Who each arbiter takes the arbiters to be.
     views: BTreeMap<ArbiterId, Arbiters>,
-    has_foreign_arbiters: bool,
+    pub(super) has_foreign_arbiters: bool,
     name: Option<String>,
-    logged: String,
+    pub(super) logged: String,
 }
 
 impl InSync {
@@ -50,6 +50,7 @@ impl InSync {
             ticked_at: Duration::ZERO,
             listens_for: Duration::ZERO,
             is_unaware: false,
+            is_loading: false,
             recent_offset: 0,
             views: BTreeMap::new(),
             has_foreign_arbiters: false,
@@ -248,7 +249,7 @@ impl Node {
 
 /// Dealing with the rest of the node.
 impl Node {
-    fn leader(&self) -> Option<&Leader> {
+    pub(super) fn leader(&self) -> Option<&Leader> {
         self.in_sync.guard.leader.as_ref()
     }
 
@@ -364,67 +365,5 @@ impl Node {
             }
         }
         self.log_promise();
-    }
-
-    fn log_promise(&mut self) {
-        if self.in_sync.logged.is_empty() && self.leader().is_none() && !self.memo().is_bound {
-            return;
-        }
-        let (promise, reason) = self.promise();
-        let line = match self.leader() {
-            Some(_) => format!("{promise}: {reason}; in sync: [{}]", self.member_names()),
-            None => format!("{promise}: {reason}"),
-        };
-        if line != self.in_sync.logged {
-            tracing::info!("acknowledgements are {line}");
-            self.in_sync.logged = line;
-        }
-    }
-
-    fn member_names(&self) -> String {
-        let followers = self.leader().into_iter().flat_map(|leader| leader.followers.values());
-        list(followers.filter(|it| it.stage != Stage::Joining).map(|it| it.member.name()))
-    }
-
-    /// Which promise is in force, and why.
-    fn promise(&self) -> (&'static str, &'static str) {
-        let (counted_async, service) =
-            (self.leader().and_then(|leader| leader.counted_async), self.in_sync.service());
-        let (is_async, reason) = match self.claim().stance {
-            Stance::Following => (false, "its master says so"),
-            Stance::Free if self.link.is_some() => (true, "its master promises nothing"),
-            Stance::Unwilling => (true, "replication-ack is async"),
-            Stance::Free if self.in_sync.has_foreign_arbiters => {
-                (true, "part of its group is Redis or Valkey")
-            }
-            Stance::Free => (true, "no arbiters have appointed this master"),
-            Stance::Waiting => (
-                false,
-                "no data is served until the arbiters appoint a master; to do without them send \
-                 REPLICAOF NO ONE",
-            ),
-            _ if service == Service::Closed => (
-                false,
-                "no data is served since most arbiters have not stored the record; to do without \
-                 them send REPLICAOF NO ONE",
-            ),
-            _ if service == Service::Starting => (false, "this master is taking over"),
-            _ if counted_async == Some(false) => (false, "the arbiters have stored the record"),
-            _ if self.config.is_async => (true, "replication-ack is async"),
-            _ => (true, "the arbiters have yet to store the record"),
-        };
-        (promise_name(is_async), reason)
-    }
-
-    /// Its fields of `INFO replication`.
-    pub(crate) fn promise_fields(&self) -> [(&'static str, String); 5] {
-        let (promise, reason) = self.promise();
-        [
-            ("replication_ack", promise.into()),
-            ("replication_ack_reason", reason.into()),
-            ("in_sync_replicas", self.member_names()),
-            ("in_sync_record_pending", u8::from(self.proposal().is_some()).to_string()),
-            (CLAIM_FIELD, self.claim().to_string()),
-        ]
     }
 }

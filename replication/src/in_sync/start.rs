@@ -26,10 +26,20 @@ pub struct Past {
 }
 
 impl Node {
+    /// Says that [`Self::start_from`] is still to come. Until then the node claims nothing.
+    pub fn begin_loading(&mut self) {
+        self.in_sync.is_loading = true;
+    }
+
+    /// Whether it has yet to learn its past, so that its [memo](Self::memo) must not be saved.
+    pub fn is_loading(&self) -> bool {
+        self.in_sync.is_loading
+    }
+
     /// Like [`Self::recall`], for a node that may have no memo.
     pub fn start_from(&mut self, past: Past, now: Duration) {
         let Past { memo, holding, is_marked, may_be_known } = past;
-        self.in_sync.is_unaware = memo.is_none();
+        (self.in_sync.is_loading, self.in_sync.is_unaware) = (false, memo.is_none());
         if memo.is_none() && holding == Holding::Nothing && may_be_known {
             (self.in_sync.listens_for, self.in_sync.ticked_at) = (LISTENING_TIME, now);
         }

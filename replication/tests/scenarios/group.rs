@@ -183,8 +183,8 @@ impl Network for Port<'_> {
         Duration::from_millis(self.0.now())
     }
 
-    fn connect(&mut self, master: &Address) -> u64 {
-        self.0.connect(self.1, master.port.into()).id()
+    fn connect(&mut self, master: &Address) -> Option<u64> {
+        Some(self.0.connect(self.1, master.port.into()).id())
     }
 
     fn send(&mut self, socket: u64, message: Message) {

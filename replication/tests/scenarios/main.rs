@@ -248,3 +248,48 @@ fn a_snapshot_is_suspect_only_if_the_master_has_changed_its_stream_unasked() {
     group.run(500);
     assert_eq!((group.full_syncs, group.suspect_syncs), (4, 1));
 }
+
+fn field(node: &Node, name: &str, now: Duration) -> Option<String> {
+    node.info(false, now).into_iter().find(|(it, _)| it == name).map(|(_, value)| value)
+}
+
+#[test]
+fn a_replica_shows_how_far_its_full_sync_has_come() {
+    let marked = format!("$EOF:{}", "a".repeat(40));
+    for (header, bytes, shown) in [
+        ("", 0, "-1 0 -1 -0.00 2"),
+        ("$1000", 125, "1000 125 875 12.50 2"),
+        ("$100", 125, "100 100 0 100.00 2"),
+        (&marked, 125, "0 125 -125 0.00 2"),
+    ] {
+        let (mut node, now) = (Node::new(Config::default(), 1), Duration::ZERO);
+        node.follow(address(0), now).unwrap();
+        node.tick(now);
+        let Some(Action::Connect(id, _)) = node.poll() else { panic!("it does not connect") };
+        node.link_opened(id, now);
+        assert_eq!(field(&node, "master_sync_perc", now), None);
+        let offer = format!("+FULLRESYNC {} 0", "b".repeat(40));
+        for line in ["+PONG", "+OK", "+OK", "+OK", &offer, header] {
+            node.hear_master(id, line.as_bytes(), now);
+        }
+        node.note_downloaded(id, bytes);
+        let names = ["total_bytes", "read_bytes", "left_bytes", "perc", "last_io_seconds_ago"];
+        let value = |name| field(&node, &format!("master_sync_{name}"), Duration::from_secs(2));
+        assert_eq!(names.map(|name| value(name).unwrap()).join(" "), shown);
+    }
+}
+
+#[test]
+fn a_node_claims_nothing_while_it_loads_and_then_names_a_way_on_that_it_would_accept() {
+    use replication::in_sync::{CLAIM_FIELD, Holding, Past};
+    for (name, command) in [(None, "REPLICAOF NO ONE"), (Some("id"), "CLUSTER FAILOVER FORCE")] {
+        let (mut node, now) = (Node::new(Config::default(), 1), Duration::ZERO);
+        name.inspect(|name| node.set_name(name.to_string()));
+        node.begin_loading();
+        assert_eq!(field(&node, CLAIM_FIELD, now).unwrap(), "loading");
+        let (memo, holding) = (None, Holding::Nothing);
+        node.start_from(Past { memo, holding, is_marked: true, may_be_known: false }, now);
+        assert!(field(&node, CLAIM_FIELD, now).unwrap().contains("/waiting/"));
+        assert!(field(&node, "replication_ack_reason", now).unwrap().ends_with(command));
+    }
+}

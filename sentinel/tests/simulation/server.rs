@@ -239,8 +239,8 @@ impl simulation::Network for Port<'_> {
         now(self.0)
     }
 
-    fn connect(&mut self, master: &Address) -> u64 {
-        self.0.connect(self.1, node_at(&master.host)).id()
+    fn connect(&mut self, master: &Address) -> Option<u64> {
+        Some(self.0.connect(self.1, node_at(&master.host)).id())
     }
 
     fn send(&mut self, socket: u64, message: simulation::Message) {

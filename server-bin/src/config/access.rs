@@ -12,7 +12,7 @@ use engine::settings::Settings;
 
 use super::lines::split_lines;
 use super::loader::{MAX_BYTES, read_text};
-use super::rewrite::{check_loadable, read_for_replacing, replace};
+use super::replacing::{check_loadable, read_for_replacing, replace};
 use super::{ConfigError, Lines, Origin, Problem};
 
 pub(super) const USER: &str = "user";

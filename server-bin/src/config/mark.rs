@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::sync::PoisonError;
 
 use super::lines::NOTE;
-use super::rewrite::{read_for_replacing, replace};
+use super::replacing::{read_for_replacing, replace};
 use super::{ConfigFile, Lines};
 
 /// Servers may share a config file, so the port follows.

@@ -11,6 +11,7 @@ mod error;
 mod lines;
 mod loader;
 mod mark;
+mod replacing;
 mod rewrite;
 mod sentinel;
 #[cfg(test)]

@@ -5,6 +5,7 @@ mod background;
 mod check;
 mod logging;
 mod names;
+mod signals;
 mod supervisor;
 mod system;
 
@@ -15,13 +16,13 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use background::{Side, Starter};
-use engine::settings::{LogLevel, Settings, ShutdownFlags};
+use engine::settings::{LogLevel, ShutdownFlags};
 use engine::{Host, Milestone};
 use logging::Log;
 use names::Name;
 use parking_lot::Mutex;
+use signals::Signals;
 use supervisor::Supervisor;
-use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::spawn_blocking;
 
 use crate::config::{self, Config, Invocation};
@@ -143,31 +144,6 @@ async fn tend(
         match stopped {
             Ok(()) => return Ok(()),
             Err(error) => tracing::warn!("not stopping after all: {error}"),
-        }
-    }
-}
-
-struct Signals {
-    terminate: Signal,
-    interrupt: Signal,
-    /// Closing the terminal does not stop Redis either.
-    _hang_up: Signal,
-}
-
-impl Signals {
-    fn take_over() -> io::Result<Self> {
-        Ok(Self {
-            terminate: signal(SignalKind::terminate())?,
-            interrupt: signal(SignalKind::interrupt())?,
-            _hang_up: signal(SignalKind::hangup())?,
-        })
-    }
-
-    /// The name of the next one that asks for a shutdown, and the setting that says of what kind.
-    async fn next(&mut self) -> (&'static str, fn(&Settings) -> ShutdownFlags) {
-        tokio::select! {
-            _ = self.terminate.recv() => ("SIGTERM", |it| it.shutdown_on_sigterm),
-            _ = self.interrupt.recv() => ("SIGINT", |it| it.shutdown_on_sigint),
         }
     }
 }

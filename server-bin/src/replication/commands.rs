@@ -57,14 +57,14 @@ fn replicaof(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<
     refuse_in_cluster(cx, "ERR REPLICAOF not allowed in cluster mode.")?;
     let host = args.bytes()?;
     if host.eq_ignore_ascii_case(b"no") && args.flag("ONE") {
-        driver(cx).promote(cx).map_err(refused)?;
+        driver(cx).change(cx, |node, _| node.promote()).map_err(refused)?;
         out.ok();
         return Ok(());
     }
     let port = args.int().ok().and_then(|port| port.try_into().ok());
     let port = port.ok_or(CmdError::new("ERR Invalid master port"))?;
     let master = Address { host: String::from_utf8_lossy(host).into_owned(), port };
-    match driver(cx).follow(cx, master).map_err(refused)? {
+    match driver(cx).change(cx, |node, now| node.follow(master, now)).map_err(refused)? {
         true => out.ok(),
         false => out.raw(b"+OK Already connected to specified master\r\n"),
     }

@@ -1,22 +1,23 @@
 //! A replica's connection to its master: the handshake, a full sync if need be, and then the stream.
 
 use std::future::poll_fn;
-use std::io::{self, BufRead, Read};
+use std::io;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::ensure;
 use engine::{Delay, MasterSession, Peer, SyncCount};
-use replication::{Address, Bookmark, Commands, Expect, Framing, LinkId, StreamReader};
+use replication::{Address, Commands, Expect, LinkId, StreamReader};
 use resp_proto::Scratch;
 use tokio::io::{AsyncWriteExt, ReadHalf};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 use tokio::task::yield_now;
 use tokio::time::sleep;
 
-use super::{Replication, blocking};
+use super::Replication;
+use super::download::download;
 use crate::connection::Input;
 use crate::outbound;
 use crate::tls::Stream;
@@ -57,11 +58,11 @@ pub async fn run(driver: Arc<Replication>, id: LinkId, master: Address, mut outb
     }
 }
 
-struct Link {
-    driver: Arc<Replication>,
-    id: LinkId,
+pub struct Link {
+    pub driver: Arc<Replication>,
+    pub id: LinkId,
     socket: ReadHalf<Stream>,
-    input: Input,
+    pub input: Input,
 }
 
 impl Link {
@@ -80,11 +81,7 @@ impl Link {
                 Expect::Stream(db) => break db,
                 Expect::End => return Ok(()),
                 Expect::Snapshot { framing, is_suspect } => {
-                    let (alive, _until_dropped) = oneshot::channel();
-                    let download = Download { link: self, alive, has_broken: false };
-                    let Some((link, db)) =
-                        blocking(move || download.run(framing, is_suspect)).await
-                    else {
+                    let Some((link, db)) = download(self, framing, is_suspect).await else {
                         return Ok(());
                     };
                     self = link;
@@ -96,7 +93,7 @@ impl Link {
         self.follow(session).await
     }
 
-    async fn fill(&mut self, session: Option<&mut MasterSession>) -> io::Result<()> {
+    pub async fn fill(&mut self, session: Option<&mut MasterSession>) -> io::Result<()> {
         let Self { input, socket, .. } = self;
         let read = poll_fn(move |task| {
             match session.as_ref().is_some_and(|it| it.is_killed(task.waker())) {
@@ -168,90 +165,5 @@ impl Link {
             }
         });
         Ok(outcome.is_ok())
-    }
-}
-
-/// A link, as the threads that load a snapshot read it.
-struct Download {
-    link: Link,
-    /// It closes when the link's task ends.
-    alive: oneshot::Sender<()>,
-    /// The connection failed, which says nothing against the snapshot.
-    has_broken: bool,
-}
-
-impl Download {
-    /// Gives the link back, with the database that the stream has selected, unless it is over.
-    fn run(mut self, framing: Framing, is_suspect: bool) -> Option<(Link, u32)> {
-        let outcome = self.load(framing, is_suspect);
-        let Self { link, has_broken, .. } = self;
-        match outcome {
-            Ok(db) => return db.map(|db| (link, db)),
-            Err(error) => link.driver.update(|node, now| match has_broken {
-                true => node.link_lost(link.id, format_args!("{error:#}"), now),
-                false => node.sync_failed(link.id, format_args!("{error:#}"), now),
-            }),
-        }
-        None
-    }
-
-    fn load(&mut self, framing: Framing, is_suspect: bool) -> anyhow::Result<Option<u32>> {
-        let (driver, id) = (self.link.driver.clone(), self.link.id);
-        let engine = &driver.engine;
-        let loaded = engine.read_snapshot(&mut *self).context("its snapshot cannot be loaded")?;
-        let mut trailer = vec![0; framing.trailer().len()];
-        self.read_exact(&mut trailer)?;
-        if !framing.is_whole(loaded.bytes, &trailer) {
-            bail!("its snapshot does not end where it was said to");
-        }
-        driver.update(|node, now| node.snapshot_arrived(id, now));
-
-        let saved = if is_suspect { engine.save_aside_if_shrinking(&loaded) } else { Ok(None) };
-        let saved = saved.context(
-            "it has lost most of its keys, and this replica's cannot be saved aside; to follow it \
-             anyway, send REPLICAOF NO ONE and then REPLICAOF again",
-        )?;
-        if let Some(path) = saved {
-            tracing::warn!(
-                "the master has lost most of its keys, so this replica's are saved in {path:?}"
-            );
-        }
-        let db = Bookmark::selected_db(&loaded.aux).unwrap_or(0);
-        ensure!((db as usize) < engine.settings().databases, "it uses database {db}");
-        Ok(engine.alone(|cx| {
-            driver.change(cx, |node, _| node.snapshot_accepted(id, db)).then_some(())?;
-            let replaced = cx.replace_data(loaded);
-            driver.update(|node, now| match &replaced {
-                Ok(()) => node.applied(id, db, 0, now),
-                Err(error) => node.apply_failed(error, now),
-            });
-            replaced.ok().map(|()| db)
-        }))
-    }
-}
-
-impl BufRead for Download {
-    fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        if self.link.input.unread().is_empty() {
-            let runtime = self.link.driver.runtime.clone();
-            let filled = runtime.block_on(async {
-                tokio::select! {
-                    filled = self.link.fill(None) => filled,
-                    () = self.alive.closed() => Err(io::ErrorKind::NotConnected.into()),
-                }
-            });
-            filled.inspect_err(|_| self.has_broken = true)?;
-        }
-        Ok(self.link.input.unread())
-    }
-
-    fn consume(&mut self, bytes: usize) {
-        self.link.input.consume(bytes);
-    }
-}
-
-impl Read for Download {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        self.fill_buf()?.read(out).inspect(|&bytes| self.consume(bytes))
     }
 }

@@ -4,6 +4,7 @@
 //! The node's lock comes after all of the engine's, and is held only to call the node.
 
 mod commands;
+mod download;
 mod feed;
 mod full_sync;
 mod link;
@@ -26,7 +27,7 @@ use memo::MemoFile;
 use parking_lot::{Mutex, MutexGuard};
 use release::Release;
 use replication::in_sync::Service;
-use replication::{Action, Address, Config, LinkId, Node, Refusal, ReplicaId, Standing};
+use replication::{Action, Address, Config, LinkId, Node, ReplicaId, Standing};
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, mpsc};
 use tokio::task::spawn_blocking;
@@ -64,16 +65,17 @@ struct State {
     release: Release,
     memo: MemoFile,
     mark: Mark,
-    /// Until then the node does not know its past, so it saves nothing and claims nothing.
-    is_loaded: bool,
 }
 
 impl Replication {
     /// Attaches to an `engine` that has yet to load its data, and connects once it has.
     pub fn attach(engine: &Arc<Engine>, config_file: Option<Arc<ConfigFile>>) -> Arc<Self> {
         let settings = engine.settings();
+        let mut node =
+            Node::new(config(&settings), fastrand::u64(..) ^ u64::from(std::process::id()));
+        node.begin_loading();
         let state = State {
-            node: Node::new(config(&settings), fastrand::u64(..) ^ u64::from(std::process::id())),
+            node,
             role: Role::default(),
             needed_replicas: needed_replicas(&settings),
             link: None,
@@ -81,7 +83,6 @@ impl Replication {
             release: Release::new(),
             memo: MemoFile::new(&settings),
             mark: Mark::new(config_file, &settings),
-            is_loaded: false,
         };
         let this = Arc::new_cyclic(|this| Self {
             engine: engine.clone(),
@@ -98,16 +99,6 @@ impl Replication {
             engine.alone(|cx| this.change(cx, |node, now| node.start_as_replica(master, now)));
         }
         this
-    }
-
-    /// Becomes a replica of `master`. Says no if it is one already.
-    pub fn follow(&self, cx: &mut Cx<'_>, master: Address) -> Result<bool, Refusal> {
-        self.change(cx, |node, now| node.follow(master, now))
-    }
-
-    /// Becomes a master, unless it is one.
-    pub fn promote(&self, cx: &mut Cx<'_>) -> Result<(), Refusal> {
-        self.change(cx, |node, _| node.promote())
     }
 
     /// Holds a master's writes and keeps its offset still, or lets them go on. Following another
@@ -175,7 +166,7 @@ impl Replication {
 
     /// Gives the role that the engine should have.
     fn carry_out(&self, state: &mut State, now: Duration) -> Role {
-        if state.is_loaded {
+        if !state.node.is_loading() {
             let memo = state.node.memo();
             if state.memo.keep(memo, &self.engine) {
                 state.mark.keep(memo.is_bound);

@@ -5,13 +5,11 @@ use std::time::{Duration, Instant};
 use engine::settings::{ReplicationAck, Settings};
 use engine::{Cx, Position, Replicator, Source, StreamMemory};
 use replication::Bookmark;
-use replication::in_sync::{CLAIM_FIELD, Memo, Past};
+use replication::in_sync::{Memo, Past};
 
 use super::{Replication, State, config, needed_replicas};
 use crate::threads::{block_in_place, vital};
 
-/// A cluster refuses `REPLICAOF`.
-const CLUSTERS_WAY_ON: &str = "go on once most masters are up send CLUSTER FAILOVER FORCE";
 const LEVEL_POLL_PERIOD: Duration = Duration::from_millis(2);
 
 impl Replicator for Replication {
@@ -61,7 +59,7 @@ impl Replicator for Replication {
         let bookmark = Bookmark::from_fields(fields);
         let bookmark = bookmark.filter(|it| (it.db as usize) < cx.settings().databases);
         {
-            let State { node, memo, mark, is_loaded, .. } = &mut *self.state.lock();
+            let State { node, memo, mark, .. } = &mut *self.state.lock();
             let (saved, holding) = memo.read(source, node.memo());
             let ack = cx.settings().replication_ack;
             let must_wait = ack == ReplicationAck::InSync;
@@ -72,7 +70,6 @@ impl Replicator for Replication {
                 may_be_known: ack == ReplicationAck::Auto && mark.may_be_known(cx.settings()),
             };
             node.start_from(past, self.now());
-            *is_loaded = true;
         }
         self.change(cx, |node, now| bookmark.map(|bookmark| node.resume(bookmark, now)));
         self.runtime.spawn(vital(self.shared().tick()));
@@ -90,15 +87,7 @@ impl Replicator for Replication {
     }
 
     fn info(&self, settings: &Settings) -> Vec<(String, String)> {
-        let state = self.state.lock();
-        let mut fields = state.node.info(needed_replicas(settings) > 0, self.now());
-        for (_, claim) in fields.iter_mut().filter(|it| !state.is_loaded && it.0 == CLAIM_FIELD) {
-            *claim = "loading".into();
-        }
-        for (_, value) in fields.iter_mut().filter(|_| settings.cluster_enabled) {
-            *value = value.replace("do without them send REPLICAOF NO ONE", CLUSTERS_WAY_ON);
-        }
-        fields
+        self.state.lock().node.info(needed_replicas(settings) > 0, self.now())
     }
 
     fn memory(&self) -> StreamMemory {

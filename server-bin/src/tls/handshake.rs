@@ -140,9 +140,7 @@ async fn accept_client(
     settings: Arc<Settings>,
 ) -> Option<Encrypted> {
     let (context, peer) = (Context::of(&settings).ok()?, socket.peer_addr().ok()?);
-    let (shared, acceptor) = (&context.handshakes, TlsAcceptor::from(context.for_clients.clone()));
-    let handshake =
-        async move { acceptor.accept(ReadAhead::new(socket)).await.map(Encrypted::new) };
+    let (shared, handshake) = (&context.handshakes, accept(socket, context.for_clients.clone()));
     let handshake = shared.finish(peer, &shared.client_turns, handshake);
     let Some(session) = session else {
         let _place = shared.refusals.try_acquire().ok()?;
@@ -169,15 +167,17 @@ async fn accept_client(
     Some(stream)
 }
 
+async fn accept(socket: TcpStream, config: Arc<rustls::ServerConfig>) -> io::Result<Encrypted> {
+    TlsAcceptor::from(config).accept(ReadAhead::new(socket)).await.map(Encrypted::new)
+}
+
 /// Answers another node on the bus.
 pub async fn accept_node(socket: TcpStream, settings: Arc<Settings>) -> io::Result<Stream> {
     if !settings.tls_cluster {
         return Ok(Box::new(socket));
     }
     let (context, peer) = (Context::of(&settings)?, socket.peer_addr()?);
-    let (shared, acceptor) = (&context.handshakes, TlsAcceptor::from(context.for_nodes.clone()));
-    let handshake =
-        async move { acceptor.accept(ReadAhead::new(socket)).await.map(Encrypted::new) };
+    let (shared, handshake) = (&context.handshakes, accept(socket, context.for_nodes.clone()));
     Ok(Box::new(shared.finish(peer, &shared.server_turns, handshake).await?))
 }
 

@@ -1,9 +1,11 @@
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::fs;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 
 use fastrand::Rng;
 use tempfile::TempDir;
 
 use super::*;
+use crate::config::loader::MAX_BYTES;
 use crate::config::{Config, Invocation};
 
 /// A folder that holds `a.conf` and perhaps `b.conf`, and what loading the first gave.
