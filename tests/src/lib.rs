@@ -30,6 +30,7 @@ mod server;
 mod setup;
 mod tls;
 mod topology;
+mod view;
 mod wait;
 
 pub use client::{Client, Reply};
@@ -41,4 +42,5 @@ pub use server::{SHOW_LOGS, Server};
 pub use setup::{Host, Setup};
 pub use tls::{Authority, Identity, Stream};
 pub use topology::{ClusterNode, MASTER_NAME, Topology};
+pub use view::View;
 pub use wait::{PATIENCE, eventually, wait_until};

@@ -53,8 +53,7 @@ fn tool(arguments: &str) -> Result<String> {
 /// Waits until a node has slots and takes writes, and the others know.
 fn await_promotion(cluster: &Topology, node: usize) -> Result<()> {
     wait_until("a promotion", || {
-        let lines = ClusterNode::list(&mut cluster.nodes[node].connect()?)?;
-        let has_slots = lines.iter().any(|it| it.has_flag("myself") && !it.slots.is_empty());
+        let has_slots = !ClusterNode::myself(&mut cluster.nodes[node].connect()?)?.slots.is_empty();
         Ok(has_slots && cluster.master_of(node)?.is_none())
     })?;
     cluster.await_agreement()

@@ -29,6 +29,12 @@ impl ClusterNode {
         client.text("CLUSTER NODES")?.lines().map(Self::parse).collect()
     }
 
+    /// That server, as it sees itself.
+    pub fn myself(client: &mut Client) -> Result<Self> {
+        let myself = Self::list(client)?.into_iter().find(|it| it.has_flag("myself"));
+        myself.context("a node does not list itself")
+    }
+
     pub fn has_flag(&self, flag: &str) -> bool {
         self.flags.iter().any(|it| it == flag)
     }
@@ -155,9 +161,7 @@ fn replicate(replica: &Server, master: &Server) -> Result<()> {
 pub(super) fn ensure_member(replica: &Server, master: &Server) -> Result<()> {
     let info = info_fields(&master.run("INFO replication")?);
     let Some(reason) = info.get("replication_ack_reason") else { return Ok(()) };
-    let me =
-        ClusterNode::list(&mut replica.connect()?)?.into_iter().find(|it| it.has_flag("myself"));
-    let me = me.context("a node does not list itself")?;
+    let me = ClusterNode::myself(&mut replica.connect()?)?;
     let is_async = reason.contains("Redis or Valkey") || reason.contains("is async");
     let is_member =
         info["in_sync_replicas"].contains(&me.id) && info["in_sync_record_pending"] == "0";

@@ -13,6 +13,7 @@ mod latency;
 mod load;
 mod memory;
 mod persistence;
+mod ratios;
 mod replication;
 mod requests;
 mod scanner;

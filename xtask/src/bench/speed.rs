@@ -8,13 +8,13 @@ use testbed::{Authority, Program, Server, Setup};
 
 use super::Options;
 use super::audience::Audience;
-use super::chart::Bar;
 use super::host::Rig;
 use super::load::{self, Load, Sample};
+use super::ratios::{self, Score};
 use super::requests::Requests;
-use super::table::{Table, geometric_mean, verdict};
+use super::table::Table;
 use super::template::Template;
-use super::workloads::{Dataset, Start, Target, WORKLOADS, Workload};
+use super::workloads::{Dataset, Start, WORKLOADS, Workload};
 
 /// One workload at one depth.
 struct Row {
@@ -38,12 +38,13 @@ pub fn measure(rig: &Rig, options: &Options) -> Result<Vec<Table>> {
     let mut stage = Stage { rig, dataset: None, servers: Vec::new() };
     for row in order {
         row.medians = row.run(&mut stage, options).with_context(|| row.name())?;
-        eprintln!("{}: {}", row.name(), shown_ratio(row.ratio()));
+        eprintln!("{}: {}", row.name(), ratios::shown(row.ratio()));
     }
+    let scores = Vec::from_iter(rows.iter().filter_map(Row::score));
     if let Some(chart) = &options.chart {
-        super::chart::draw(chart, &bars(&rows))?;
+        super::chart::draw(chart, &ratios::bars(&scores))?;
     }
-    Ok(vec![rates(rig, &rows, options), targets(&rows)])
+    Ok(vec![rates(rig, &rows, options), ratios::targets(&scores)])
 }
 
 /// The running servers, with the dataset that they are known to hold and whether ours is alone.
@@ -129,12 +130,12 @@ impl Row {
     }
 
     fn ratio(&self) -> Option<f64> {
-        Some(self.medians[0].replies_per_second / self.faster_peer()?.replies_per_second)
+        ratios::of(self.medians.iter().map(|sample| sample.replies_per_second))
     }
-}
 
-pub fn shown_ratio(ratio: Option<f64>) -> String {
-    ratio.map_or("no peer".into(), |ratio| format!("{ratio:.2}x"))
+    fn score(&self) -> Option<Score> {
+        Some(Score { group: self.workload.group, depth: self.depth, ratio: self.ratio()? })
+    }
 }
 
 /// The order in which servers take their turns: each round begins with another.
@@ -192,57 +193,11 @@ fn rates(rig: &Rig, rows: &[Row], options: &Options) -> Table {
         let latency = |s: &Sample| format!("{}/{}", s.p50.as_micros(), s.p99.as_micros());
         let busy = |s: &Sample| format!("{:.0}%", s.server_busy * 100.0);
         table.push([row.name()].into_iter().chain(rig.columns(rates)).chain([
-            shown_ratio(row.ratio()),
+            ratios::shown(row.ratio()),
             latency(ours),
             peer.map(latency).unwrap_or_default(),
             [ours].into_iter().chain(peer).map(busy).collect::<Vec<_>>().join("/"),
         ]));
-    }
-    table
-}
-
-/// A bar for each group, in the order of the tables.
-fn bars(rows: &[Row]) -> Vec<Bar> {
-    let mut bars: Vec<Bar> = Vec::new();
-    for (name, ratio) in rows.iter().filter_map(|row| Some((row.workload.group.name, row.ratio()?)))
-    {
-        match bars.iter_mut().find(|bar| bar.name == name) {
-            Some(bar) => bar.ratios.push(ratio),
-            None => bars.push(Bar { name, ratios: vec![ratio] }),
-        }
-    }
-    bars
-}
-
-fn targets(rows: &[Row]) -> Table {
-    let caption = "Ratios by group, over the rows above. Means are geometric.";
-    let mut table = Table::new(caption, ["Group", "Rows", "Ratio", "Target"]);
-    let mut groups: Vec<_> = rows.iter().map(|row| row.workload.group).collect();
-    groups.sort_by_key(|group| group.name);
-    groups.dedup_by_key(|group| group.name);
-    for group in groups {
-        for target in group.targets {
-            let (label, depth, goal) = match *target {
-                Target::Mean(goal) => ("mean".into(), None, goal),
-                Target::MeanAtDepth(at, goal) => (format!("mean at depth {at}"), Some(at), goal),
-                Target::Lowest(goal) => ("lowest".into(), None, goal),
-            };
-            let counts = |row: &&Row| {
-                row.workload.group.name == group.name && depth.is_none_or(|at| at == row.depth)
-            };
-            let ratios: Vec<f64> = rows.iter().filter(counts).filter_map(Row::ratio).collect();
-            let ratio = match target {
-                _ if ratios.is_empty() => continue,
-                Target::Lowest(_) => ratios.iter().copied().fold(f64::INFINITY, f64::min),
-                _ => geometric_mean(&ratios),
-            };
-            table.push([
-                format!("{}: {label}", group.name),
-                ratios.len().to_string(),
-                format!("{ratio:.2}x"),
-                verdict(format!("{goal}x"), ratio >= goal),
-            ]);
-        }
     }
     table
 }

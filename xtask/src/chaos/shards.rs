@@ -4,7 +4,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use testbed::{Client, ClusterNode};
 
 pub const SHARDS: usize = 3;
@@ -32,7 +32,7 @@ pub fn masters(nodes: &[SocketAddr]) -> [Option<Master>; SHARDS] {
 
 fn ask(nodes: &[SocketAddr], index: usize) -> Result<Master> {
     let mut client = Client::connect_within(nodes[index], SEARCH_TIMEOUT)?;
-    let myself = ClusterNode::list(&mut client)?.into_iter().find(|it| it.has_flag("myself"));
+    let myself = ClusterNode::myself(&mut client)?;
     client.set_timeout(COMMAND_TIMEOUT)?;
-    Ok(Master { index, myself: myself.context("a node does not list itself")?, client })
+    Ok(Master { index, myself, client })
 }

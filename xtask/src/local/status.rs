@@ -68,9 +68,8 @@ fn ask(member: &Member) -> Result<Report> {
         report.insert("role".into(), "sentinel".into());
         report.insert("master_port".into(), port.unwrap_or_default());
     } else if report.get("cluster_enabled").is_some_and(|enabled| enabled == "1") {
-        let myself = ClusterNode::list(&mut client)?.into_iter().filter(|it| it.has_flag("myself"));
-        let ranges =
-            myself.flat_map(|it| it.slots).map(|it| format!("{}-{}", it.start(), it.end()));
+        let slots = ClusterNode::myself(&mut client)?.slots;
+        let ranges = slots.iter().map(|it| format!("{}-{}", it.start(), it.end()));
         report.insert("slots".into(), ranges.collect::<Vec<_>>().join(" "));
     }
     Ok(report)

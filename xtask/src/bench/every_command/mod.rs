@@ -11,17 +11,22 @@ use testbed::Server;
 use super::Options;
 use super::host::Rig;
 use super::load::{self, Load};
+use super::ratios::{self, Score};
 use super::requests::Requests;
 use super::speed;
-use super::table::{Table, geometric_mean, verdict};
+use super::table::Table;
 use super::template::Template;
+use super::workloads::{Group, Target};
 use cases::{EXEMPT, FAMILIES, Family, SIZES, Size};
 
-const GROUP: &str = "every command";
+const GROUP: Group = Group {
+    name: "every command",
+    depths: &[DEPTH],
+    targets: &[Target::Mean(2.0), Target::Lowest(1.0)],
+};
 const DEPTH: usize = 32;
 /// Slow commands get less depth and fewer connections, so that about this much work is in flight.
 const WORK_IN_FLIGHT: Duration = Duration::from_millis(10);
-const MEAN_TARGET: f64 = 2.0;
 
 struct Row {
     name: String,
@@ -36,6 +41,7 @@ pub fn measure(rig: &Rig, options: &Options) -> Result<Vec<Table>> {
     }
     let servers = rig.start()?;
     ensure_complete(&servers[0])?;
+    let known = servers.iter().map(|it| names(it, "COMMAND LIST")).collect::<Result<Vec<_>>>()?;
     let mut rows = Vec::new();
     for (family, size) in FAMILIES.iter().flat_map(|it| SIZES.iter().map(move |size| (it, size))) {
         let mut cases = family
@@ -43,21 +49,26 @@ pub fn measure(rig: &Rig, options: &Options) -> Result<Vec<Table>> {
             .iter()
             .map(|template| Case { family, size, template })
             .filter(|case| {
-                options.filter.selects(GROUP, &format!("{}: {}", case.name(), size.name))
+                options.filter.selects(GROUP.name, &format!("{}: {}", case.name(), size.name))
             })
             .peekable();
         if let Some(first) = cases.peek() {
             servers.iter().try_for_each(|server| first.fill(server))?;
         }
         for case in cases {
-            let rates = case.rates(&servers, options).with_context(|| case.name())?;
+            let rates = case.rates(&servers, &known, options).with_context(|| case.name())?;
             let row = Row { name: case.name(), size: size.name, rates };
-            eprintln!("{}: {}: {}", row.name, row.size, speed::shown_ratio(row.ratio()));
+            eprintln!("{}: {}: {}", row.name, row.size, ratios::shown(row.ratio()));
             rows.push(row);
         }
     }
     rows.sort_by(|a, b| a.ratio().unwrap_or(0.0).total_cmp(&b.ratio().unwrap_or(0.0)));
-    Ok(vec![rates(rig, &rows), targets(&rows)])
+    let scores = rows.iter().filter_map(Row::ratio).map(|ratio| Score {
+        group: &GROUP,
+        depth: DEPTH,
+        ratio,
+    });
+    Ok(vec![rates(rig, &rows), ratios::targets(&Vec::from_iter(scores))])
 }
 
 /// Fails if the server has a command on data that is neither timed nor exempt.
@@ -98,15 +109,17 @@ impl Case {
         Ok(())
     }
 
-    fn rates(&self, servers: &[Server], options: &Options) -> Result<Vec<Option<f64>>> {
-        let mut able = Vec::new();
-        for server in servers {
-            let known = names(server, "COMMAND LIST")?;
-            let mut used = self.template.split("; ").filter_map(|it| it.split(' ').next());
-            if used.all(|name| known.contains(&name.to_lowercase())) {
-                able.push(server);
-            }
-        }
+    /// `known` has the commands of each server.
+    fn rates(
+        &self,
+        servers: &[Server],
+        known: &[Vec<String>],
+        options: &Options,
+    ) -> Result<Vec<Option<f64>>> {
+        let used = || self.template.split("; ").filter_map(|it| it.split(' ').next());
+        let is_able = |known: &Vec<String>| used().all(|name| known.contains(&name.to_lowercase()));
+        let able = servers.iter().zip(known).filter(|(_, known)| is_able(known));
+        let able = Vec::from_iter(able.map(|(server, _)| server));
         let mut template = Template::parse(&self.size.apply(self.template))?;
         if self.template.contains("<dump>") {
             // Ours is the one that every server can read.
@@ -131,8 +144,7 @@ impl Case {
             })?
         };
         let mut medians = samples.into_iter().map(|all| speed::median(all).replies_per_second);
-        let is_able = |server: &Server| able.iter().any(|it| it.port() == server.port());
-        Ok(servers.iter().map(|it| is_able(it).then(|| medians.next()).flatten()).collect())
+        Ok(known.iter().map(|it| is_able(it).then(|| medians.next()).flatten()).collect())
     }
 }
 
@@ -153,7 +165,7 @@ fn fitting_load(template: &Template, servers: &[&Server]) -> Result<(usize, usiz
 
 impl Row {
     fn ratio(&self) -> Option<f64> {
-        Some(self.rates[0]? / self.rates[1..].iter().flatten().copied().reduce(f64::max)?)
+        self.rates[0].and(ratios::of(self.rates.iter().flatten().copied()))
     }
 }
 
@@ -168,21 +180,7 @@ fn rates(rig: &Rig, rows: &[Row]) -> Table {
     for row in rows {
         let rates = row.rates.iter().map(|rate| rate.map(shown).unwrap_or_default());
         let name = [format!("`{}`", row.name), row.size.into()];
-        table.push(name.into_iter().chain(rates).chain([speed::shown_ratio(row.ratio())]));
-    }
-    table
-}
-
-/// `rows` are in rising order.
-fn targets(rows: &[Row]) -> Table {
-    let mut table = Table::new("Over those rows.", ["Every command", "Rows", "Ratio", "Target"]);
-    let ratios: Vec<_> = rows.iter().filter_map(Row::ratio).collect();
-    let Some(&lowest) = ratios.first() else { return table };
-    for (name, ratio, goal) in
-        [("mean", geometric_mean(&ratios), MEAN_TARGET), ("lowest", lowest, 1.0)]
-    {
-        let cells = [name.into(), rows.len().to_string(), format!("{ratio:.2}x")];
-        table.push(cells.into_iter().chain([verdict(format!("{goal}x"), ratio >= goal)]));
+        table.push(name.into_iter().chain(rates).chain([ratios::shown(row.ratio())]));
     }
     table
 }
