@@ -14,15 +14,23 @@ const HEADER_BYTES: usize = 6;
 /// The most that an element takes beside its text.
 const MAX_FRAMING_BYTES: usize = 10;
 
-/// Takes one element off `rest`, if it starts with a sound one.
+/// Takes one element off `rest`, if it starts with a sound one, and shows it to `see`.
 #[inline(always)]
-pub fn read<'a>(rest: &mut &'a [u8]) -> Option<Element<'a>> {
+pub fn read<'a, R>(rest: &mut &'a [u8], mut see: impl FnMut(Element<'a>) -> R) -> Option<R> {
     let before = rest.len();
     let first = take(rest, 1)?[0];
     let low = usize::from(first);
+    if let 0x80..0xc0 = first {
+        // With a call of its own, `see` is compiled for what is known of short text.
+        let text = take(rest, low & 0x3f)?;
+        take_back_length(rest, 1 + text.len())?;
+        return Some(match Element::from(text) {
+            Element::Bytes(_) => see(Element::Bytes(text)),
+            Element::Int(value) => see(Element::Int(value)),
+        });
+    }
     let element = match first {
         ..0x80 => Element::Int(first.into()),
-        0x80..0xc0 => Element::from(take(rest, low & 0x3f)?),
         0xc0..0xe0 => {
             Element::Int((i16::from_be_bytes([first, take(rest, 1)?[0]]) << 3 >> 3).into())
         }
@@ -36,12 +44,17 @@ pub fn read<'a>(rest: &mut &'a [u8]) -> Option<Element<'a>> {
         0xf4 => Element::Int(signed(take(rest, 8)?)),
         _ => return None,
     };
-    match before - rest.len() {
-        len @ ..0x80 if usize::from(take(rest, 1)?[0]) != len => return None,
-        ..0x80 => {}
-        len => *rest = after_long_back_length(rest, len)?,
+    take_back_length(rest, before - rest.len())?;
+    Some(see(element))
+}
+
+/// Takes what follows an element of `len` bytes, if it says so.
+#[inline(always)]
+fn take_back_length(rest: &mut &[u8], len: usize) -> Option<()> {
+    match len {
+        ..0x80 => (usize::from(take(rest, 1)?[0]) == len).then_some(()),
+        _ => after_long_back_length(rest, len).map(|after| *rest = after),
     }
-    Some(element)
 }
 
 #[cold]

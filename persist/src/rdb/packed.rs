@@ -80,7 +80,7 @@ impl<'a> Unpacker<'a> {
             return if is_whole { Ok(None) } else { Err(self.packing.damage()) };
         }
         let element = if self.packing == Packing::Listpack {
-            listpack::read(&mut self.rest)
+            listpack::read(&mut self.rest, |element| element)
         } else {
             std::hint::cold_path();
             match self.packing {
@@ -91,6 +91,24 @@ impl<'a> Unpacker<'a> {
         };
         self.count += 1;
         if element.is_some() { Ok(element) } else { Err(self.packing.damage()) }
+    }
+
+    /// Shows every element to `see`. For a `see` that does little, this is quicker than [`Self::next`].
+    #[inline(always)]
+    pub fn for_each(mut self, mut see: impl FnMut(Element<'a>)) -> Result<()> {
+        while self.packing == Packing::Listpack && !self.rest.is_empty() {
+            let seen = listpack::read(
+                &mut self.rest,
+                #[inline(always)]
+                |element| see(element),
+            );
+            seen.ok_or_else(|| Packing::Listpack.damage())?;
+            self.count += 1;
+        }
+        while let Some(element) = self.next()? {
+            see(element);
+        }
+        Ok(())
     }
 
     /// The next element, which must be there.

@@ -17,7 +17,7 @@ pub struct ListBuilder {
 impl ListBuilder {
     /// An empty list.
     pub fn new(limits: ListLimits) -> Self {
-        Self { limits, chunks: ChunkedList::default(), draft: Draft::new() }
+        Self { limits, chunks: ChunkedList::default(), draft: Draft::default() }
     }
 
     /// Adds an element at the tail.

@@ -28,6 +28,8 @@ const OVERHEAD_BYTES: usize = COUNTS_BYTES + MARKS_BYTES;
 const MAX_LEN: usize = STRIDE * MARKS;
 /// A chunk has no more than this, unless it has only one element.
 const MAX_RUN_BYTES: usize = 32 * 1024 - OVERHEAD_BYTES;
+const NEARLY_MAX_LEN: usize = MAX_LEN - MAX_LEN / 4;
+const NEARLY_MAX_RUN_BYTES: usize = MAX_RUN_BYTES - MAX_RUN_BYTES / 16;
 
 #[derive(Debug, Clone)]
 pub struct Chunk {
@@ -106,7 +108,8 @@ impl Chunk {
     /// Whether to push an element of `bytes` here.
     #[inline]
     pub fn wants(&self, end: End, bytes: usize) -> bool {
-        may_grow_to(self.len() + 1, self.run_bytes + bytes, || bytes <= self.room(end))
+        !is_nearly_full(self.len(), self.run_bytes + bytes)
+            || (self.can_hold(1, bytes) && bytes <= self.room(end))
     }
 
     /// Whether the two together would still leave room, and so are better as one.
@@ -326,12 +329,10 @@ fn fits(len: usize, run_bytes: usize) -> bool {
     len <= MAX_LEN && run_bytes <= MAX_RUN_BYTES
 }
 
-/// Whether a push may bring a chunk to this size. One that is nearly full only uses up the room
-/// that it has, so a list that is only pushed to wastes none.
+/// Such a chunk only uses up the room that it has, so a list that is only pushed to wastes none.
 #[inline(always)]
-fn may_grow_to(len: usize, run_bytes: usize, has_room: impl FnOnce() -> bool) -> bool {
-    fits(len + MAX_LEN / 4 - 1, run_bytes + MAX_RUN_BYTES / 16)
-        || (fits(len, run_bytes) && has_room())
+fn is_nearly_full(len: usize, run_bytes: usize) -> bool {
+    len > NEARLY_MAX_LEN || run_bytes > NEARLY_MAX_RUN_BYTES
 }
 
 /// What a chunk knows of its run, taken an element at a time.
@@ -355,31 +356,31 @@ impl Census {
 }
 
 /// The elements of a chunk that is yet to be allocated.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Draft {
-    run: Vec<u8>,
+    /// The run, and then what it may grow into before the next mark without a second thought.
+    room: Vec<u8>,
+    run_bytes: usize,
     census: Census,
 }
 
 impl Draft {
-    pub fn new() -> Self {
-        Self { run: Vec::with_capacity(STAGED_FIRST_BYTES), census: Census::default() }
-    }
-
+    #[inline]
     pub fn len(&self) -> usize {
         self.census.len
     }
 
     pub fn listpack_bytes(&self) -> usize {
-        self.run.len() + self.census.surplus
+        self.run_bytes + self.census.surplus
     }
 
     pub fn run(&self) -> &[u8] {
-        &self.run
+        &self.room[..self.run_bytes]
     }
 
-    pub fn into_run(self) -> Vec<u8> {
-        self.run
+    pub fn into_run(mut self) -> Vec<u8> {
+        self.room.truncate(self.run_bytes);
+        self.room
     }
 
     /// Adds an element, unless it had better start another chunk. Says whether it did.
@@ -394,23 +395,37 @@ impl Draft {
 
     #[inline(always)]
     fn try_push_known(&mut self, element: Element<'_>) -> bool {
-        let (offset, end) = (self.run.len(), self.run.len() + element.packed_len());
-        let has_room = || OVERHEAD_BYTES + end <= size_class(OVERHEAD_BYTES + offset);
-        let is_wanted = may_grow_to(self.len() + 1, end, has_room);
-        if is_wanted {
-            self.census.add(offset, element);
-            element.append_to(&mut self.run);
+        let (offset, end) = (self.run_bytes, self.run_bytes + element.packed_len());
+        let is_usual = end <= self.room.len() && !self.len().is_multiple_of(STRIDE);
+        if !is_usual && !self.make_room(end) {
+            return false;
         }
-        is_wanted
+        self.census.add(offset, element);
+        self.run_bytes = end;
+        element.write(&mut self.room[offset..]);
+        true
+    }
+
+    /// Says whether the run may grow to `end`.
+    #[cold]
+    fn make_room(&mut self, end: usize) -> bool {
+        let bytes = match is_nearly_full(self.len(), end) {
+            true => size_class(OVERHEAD_BYTES + self.run_bytes) - OVERHEAD_BYTES,
+            false if end <= self.room.len() => return true,
+            false => (2 * end).clamp(STAGED_FIRST_BYTES, NEARLY_MAX_RUN_BYTES),
+        };
+        self.room.resize(bytes, 0);
+        end <= bytes && fits(self.len() + 1, end)
     }
 
     /// Makes the chunk, unless there is no element, and starts afresh.
     pub fn take(&mut self) -> Option<Chunk> {
         (self.len() > 0).then(|| {
-            let mut chunk = Chunk::blank(self.run.len());
-            chunk.run_mut().copy_from_slice(&self.run);
+            let mut chunk = Chunk::blank(self.run_bytes);
+            chunk.run_mut().copy_from_slice(self.run());
             chunk.set_census(std::mem::take(&mut self.census));
-            self.run.clear();
+            self.room.truncate(NEARLY_MAX_RUN_BYTES);
+            self.run_bytes = 0;
             chunk
         })
     }

@@ -178,3 +178,15 @@ fn a_list_that_is_built_whole_has_each_element_at_its_index() {
         }
     }
 }
+
+#[test]
+fn a_list_that_is_built_whole_wastes_little() {
+    for element_bytes in [1, 12, 33, 100, 300] {
+        let (text, mut builder) = (vec![b'x'; element_bytes], ListBuilder::new(ListLimits::new(4)));
+        (0..30_000).for_each(|_| builder.push(Element::from(&text[..])));
+        let entry = Entry::new(b"k", builder.finish().unwrap(), None, Default::default());
+        let Form::Chunked(list) = entry.list().unwrap().0 else { panic!("it is packed") };
+        let packed_bytes = 30_000 * (1 + element_bytes);
+        assert!(list.heap_bytes() < packed_bytes * 102 / 100 + 10_000, "{element_bytes}");
+    }
+}

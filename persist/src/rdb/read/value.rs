@@ -151,10 +151,11 @@ impl Decoder {
                 list.push(source.element(&mut self.text)?);
                 continue;
             };
-            let mut elements = Unpacker::new(packing, source.name(&mut self.text)?)?;
-            while let Some(element) = elements.next()? {
-                list.push(element);
-            }
+            let elements = Unpacker::new(packing, source.name(&mut self.text)?)?;
+            elements.for_each(
+                #[inline(always)]
+                |element| list.push(element),
+            )?;
         }
         Ok(list.finish())
     }
