@@ -17,8 +17,10 @@ thread_local!(static IS_WORKER: Cell<bool> = const { Cell::new(false) });
 pub fn workers(count: usize) -> Builder {
     let mut builder = Builder::new_multi_thread();
     builder.worker_threads(count).thread_name("worker").enable_all();
-    // Beyond 256 ready clients the rest wait in the shared queue, which by default is seldom read.
-    // With 5,000 busy connections that doubled the slowest replies' time.
+    // Ready clients wait their turn in the kernel, in order. A worker's own queue has 256 places, and
+    // what spills from it waits far longer. A busy worker looks for more after every 61 tasks.
+    builder.max_io_events_per_tick(128).max_io_events_per_busy_tick(48);
+    // A message to thousands of subscribers still spills, into a queue that by default is seldom read.
     builder.global_queue_interval(2);
     builder.on_thread_start(|| IS_WORKER.set(true));
     builder
