@@ -2,6 +2,7 @@
 //! log, the limits and the signals.
 
 mod background;
+mod busy_poll;
 mod check;
 mod logging;
 mod names;
@@ -12,17 +13,20 @@ mod system;
 use std::io::{self, Write};
 use std::pin::pin;
 use std::process::ExitCode;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use anyhow::Context;
 use background::{Side, Starter};
-use engine::settings::{LogLevel, ShutdownFlags};
+use busy_poll::BusyPoll;
+use engine::settings::{LogLevel, Settings, ShutdownFlags};
 use engine::{Host, Milestone};
 use logging::Log;
 use names::Name;
 use parking_lot::Mutex;
 use signals::Signals;
 use supervisor::Supervisor;
+use tokio::runtime::Runtime;
 use tokio::task::spawn_blocking;
 
 use crate::config::{self, Config, Invocation};
@@ -84,9 +88,7 @@ fn serve(mut config: Config) -> anyhow::Result<ExitCode> {
 
     let has_synced_early = Mutex::new(Some(false));
     let has_log_file = settings.logfile.is_some();
-    let mut workers = threads::workers(settings.threads);
-    let runtime = workers.on_thread_park(allocator::give_up_empty_pages).build();
-    let runtime = runtime.context("cannot start the worker threads")?;
+    let runtime = start_workers(settings).context("cannot start the worker threads")?;
     let served = runtime.block_on(tend(
         config,
         Arc::new(Process { log, supervisor, has_synced_early }),
@@ -98,6 +100,21 @@ fn serve(mut config: Config) -> anyhow::Result<ExitCode> {
         tracing::error!("{error:#}");
     }
     served.map(|()| ExitCode::SUCCESS)
+}
+
+fn start_workers(settings: &Settings) -> io::Result<Runtime> {
+    static BUSY_POLL: OnceLock<Option<BusyPoll>> = OnceLock::new();
+    let mut workers = threads::workers(settings.threads);
+    workers.on_thread_park(|| {
+        allocator::give_up_empty_pages();
+        if let Some(Some(busy_poll)) = BUSY_POLL.get() {
+            busy_poll.await_event();
+        }
+    });
+    let patience = Duration::from_micros(settings.busy_poll_microseconds);
+    let (runtime, busy_poll) = BusyPoll::on_queue_of(|| workers.build(), patience);
+    BUSY_POLL.get_or_init(|| busy_poll);
+    runtime
 }
 
 async fn tend(

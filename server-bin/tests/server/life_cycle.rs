@@ -116,3 +116,16 @@ fn each_way_to_stop_exits_cleanly_and_leaves_no_files() {
         assert!(!socket.exists() && !pid.exists());
     }
 }
+
+/// Busy polling keeps a descriptor of its own for the queue, which it finds without tokio's help.
+#[cfg(target_os = "linux")]
+#[test]
+fn busy_polling_finds_the_queue_of_events_unless_it_is_off() {
+    let queues = |args| {
+        let server = Server::start(args);
+        let files = std::fs::read_dir(format!("/proc/{}/fd", server.process.id())).unwrap();
+        let targets = files.filter_map(|file| file.unwrap().path().read_link().ok());
+        targets.filter(|target| target.to_string_lossy().contains("eventpoll")).count()
+    };
+    assert_eq!(queues(&[]), queues(&["--busy-poll-microseconds", "0"]) + 1);
+}
