@@ -116,7 +116,12 @@ impl Rig {
 
     /// Panics unless both servers can save their data, and have saved the same.
     pub fn compare(&self) {
-        let [master, replica] = [&self.master, &self.replica].map(|it| replicated_data(it));
+        let [mut master, mut replica] = [&self.master, &self.replica].map(|it| replicated_data(it));
+        for (key, lines) in master.iter_mut().filter(|(_, lines)| has_read_too_many(lines)) {
+            for lines in [lines].into_iter().chain(replica.get_mut(key)) {
+                lines.retain(|line| !line.starts_with("group "));
+            }
+        }
         for key in master.keys().chain(replica.keys()) {
             assert_eq!(master.get(key), replica.get(key), "{key} differs on the replica");
         }
@@ -126,20 +131,25 @@ impl Rig {
 /// Leaves out what tells of a server's own work on a stream, which the journal does not carry.
 fn replicated_data(engine: &Engine) -> Data {
     let mut data = data::of_own(&server::snapshot(engine));
-    let is_stream = |lines: &&mut Vec<String>| {
-        lines.first().is_some_and(|it| it.starts_with("last ") && it.contains(", added "))
-    };
-    for lines in data.values_mut().filter(is_stream) {
+    for lines in data.values_mut().filter(|lines| entries_added(lines).is_some()) {
         lines.retain(|line| !line.starts_with("TokenLimits"));
-        // No command can state a count past `i64::MAX`, so a group's stops there on the replica.
-        if lines[0].rsplit(' ').next().is_some_and(|added| added.parse::<i64>().is_err()) {
-            lines.retain(|line| !line.starts_with("group "));
-        }
         for line in lines.iter_mut().filter(|line| line.starts_with("consumer ")) {
             line.truncate(line.rsplitn(3, ' ').last().unwrap().len());
         }
     }
     data
+}
+
+/// Gives `None` unless the lines are a stream's.
+fn entries_added(lines: &[String]) -> Option<u64> {
+    lines.first()?.strip_prefix("last ")?.split_once(", added ")?.1.parse().ok()
+}
+
+/// Whether a group's count is more than `XGROUP SETID` can state. As in Redis, a replica's stops there.
+fn has_read_too_many(lines: &[String]) -> bool {
+    let read = |line: &String| line.rsplit_once("read Some(")?.1.split_once(')')?.0.parse().ok();
+    let most = entries_added(lines).map(|added| added.min(i64::MAX as u64));
+    most.is_some_and(|most| lines.iter().filter_map(read).any(|read: u64| read > most))
 }
 
 impl Client {
