@@ -63,6 +63,10 @@ fn xadd(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
         return Err(TOO_LARGE);
     }
     let message = message.map(|option| option.identify(fields));
+    if message.is_some() {
+        // A repeat too leaves a count behind.
+        cx.engine.note_rdb_version(Version::IDEMPOTENT_IDS);
+    }
 
     let (now, settings) = (cx.now(), cx.settings());
     let node_limits = NodeLimits {
@@ -104,7 +108,6 @@ fn xadd(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), C
         start.chain(effect![id]).chain(args.rest().iter().map(|&word| word.into()))
     };
     if let Some(Message { producer, token }) = message {
-        cx.engine.note_rdb_version(Version::IDEMPOTENT_IDS);
         // A token can be recorded only while its entry is there, so the trim comes last.
         cx.effect(add(None));
         cx.effect(effect!["XIDMPRECORD", key, producer, &token[..], id]);

@@ -63,6 +63,12 @@ fn the_quirks_of_other_servers_journals_are_replayed_as_they_meant() {
 }
 
 #[test]
+fn a_stream_can_be_saved_after_the_replay_of_a_repeat_that_it_has_forgotten() {
+    let disk = holding(resp("XADD x 1-0 f v; XADD x IDMPAUTO q * f v"));
+    assert_eq!(Server::start(&disk, "").ask("SAVE"), "OK");
+}
+
+#[test]
 fn nothing_in_the_base_expires_before_the_commands_that_follow_it() {
     let disk = SimulatedDisk::new();
     let mut server = Server::start(&disk, "");
