@@ -147,6 +147,10 @@ fn entry(words: &[&str], config: &Config, now: Millis) -> Parsed<Entry> {
             _ => return Err(invalid("flag", flag)),
         }
     }
+    // Ports mean nothing without a host, and are written back with `noaddr`.
+    if node.address.host.is_empty() && !is_me {
+        node.address = Address::default();
+    }
     // A replica's line has its master's epoch.
     node.epoch = Some(epoch(claimed_in)?).filter(|_| node.is_master()).unwrap_or(0);
     let (slots, moves) = read_slots(slots)?;

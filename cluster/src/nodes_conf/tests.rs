@@ -32,6 +32,12 @@ fn a_file_reads_back_however_an_editor_saved_it() {
 }
 
 #[test]
+fn a_node_without_a_host_has_no_ports_either() {
+    let file = FILE.replace(":0@0", ":1@2").replace(",noaddr", "");
+    assert_eq!(load(&file).unwrap().nodes_conf(), with_ids(FILE));
+}
+
+#[test]
 fn what_a_replica_would_take_over_reads_back() {
     for legacy in [",", "0-9,12,[3->-<b>],[10-<-<e>],", ",[10-<-<b>],"] {
         let file = FILE.replace("1-2,9", &format!("1-2,9 mastersSlots {legacy}"));
