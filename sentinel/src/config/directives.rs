@@ -1,5 +1,7 @@
 //! Reads and writes the `sentinel` lines of a config file, each as the words after `sentinel`.
 
+use std::iter::zip;
+
 use bytes::Bytes;
 use replication::in_sync::Arbiter;
 
@@ -122,18 +124,24 @@ impl Config {
 
     /// The directives that give this config. Settings that have their defaults are left out.
     pub fn directives(&self) -> Vec<Vec<Bytes>> {
+        self.directives_stating(|_| false)
+    }
+
+    /// Like [`Self::directives`], with those for defaults that are `needed`.
+    pub fn directives_stating(&self, needed: impl Fn(&[Bytes]) -> bool) -> Vec<Vec<Bytes>> {
         let mut lines = Vec::from_iter(self.id.iter().map(|id| line(&[&"myid", id])));
         lines.push(line(&[&"current-epoch", &self.epoch.to_string()]));
-        for (name, value) in changed(self.options.values(), Options::default().values()) {
-            lines.push(line(&[&name, &value]));
+        for ((name, value), (_, usual)) in zip(self.options.values(), Options::default().values()) {
+            lines.extend(Some(line(&[&name, &value])).filter(|it| value != usual || needed(it)));
         }
         for group in &self.groups {
             let GroupConfig { name, master, policy, .. } = group;
             let (port, quorum) = (master.port.to_string(), policy.quorum.to_string());
             lines.push(line(&[&"monitor", name, &master.host, &port, &quorum]));
             let defaults = Policy::new(1, &Timing::DEFAULT);
-            for (setting, value) in changed(policy.values(), defaults.values()) {
-                lines.push(line(&[&setting, name, &value]));
+            for ((setting, value), (_, usual)) in zip(policy.values(), defaults.values()) {
+                let line = line(&[&setting, name, &value]);
+                lines.extend(Some(line).filter(|it| value != usual || needed(it)));
             }
             for (command, new_name) in &policy.renamed {
                 lines.push(line(&[&"rename-command", name, command, new_name]));
@@ -197,10 +205,6 @@ fn id_of(word: &[u8]) -> Result<String, ConfigError> {
 
 fn epoch_of(word: &[u8]) -> Result<Epoch, ConfigError> {
     number(word).ok_or(ConfigError::Value("an epoch, which is a whole number"))
-}
-
-fn changed<T: PartialEq, const N: usize>(values: [T; N], defaults: [T; N]) -> Vec<T> {
-    values.into_iter().filter(|value| !defaults.contains(value)).collect()
 }
 
 fn line(words: &[&dyn AsRef<[u8]>]) -> Vec<Bytes> {

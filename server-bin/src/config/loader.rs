@@ -154,7 +154,7 @@ impl Loader {
     }
 
     /// Judges the final values, which may come from several places.
-    pub(super) fn finish(mut self, file: Option<ConfigFile>) -> Result<Config, ConfigError> {
+    pub(super) fn finish(mut self, mut file: Option<ConfigFile>) -> Result<Config, ConfigError> {
         let mut dir_origin = &Origin::CommandLine;
         for (setting, origin) in &self.given {
             if setting.name == "dir" {
@@ -168,7 +168,7 @@ impl Loader {
         let dir = &self.settings.dir;
         self.settings.dir = real_directory(dir)
             .map_err(|error| dir_origin.error(Problem::Dir(dir.clone(), error)))?;
-        let sentinel = sentinel::read(self.sentinel, file.as_ref(), &self.settings.dir)?;
+        let sentinel = sentinel::read(self.sentinel, file.as_mut(), &self.settings.dir)?;
         for [name, value] in sentinel::DEFAULTS.iter().filter(|_| sentinel.is_some()) {
             if self.given.iter().all(|(given, _)| given.name != *name) {
                 let setting = Setting::find(name.as_bytes()).expect("it is a setting");

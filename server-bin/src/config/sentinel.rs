@@ -24,6 +24,9 @@ pub(super) const DEFAULTS: [[&str; 2]; 3] =
 /// The words after `sentinel`, and where they were written.
 pub(super) type Directive = (Vec<Vec<u8>>, Origin);
 
+/// A directive's name, and perhaps a master's.
+pub(super) type Subject = (Vec<u8>, Vec<u8>);
+
 pub(super) fn is_sentinel(name: &[u8]) -> bool {
     name.eq_ignore_ascii_case(SENTINEL.as_bytes())
 }
@@ -31,18 +34,22 @@ pub(super) fn is_sentinel(name: &[u8]) -> bool {
 /// Gives `None` for a data node. A bare `sentinel`, such as the flag, asks for a Sentinel.
 pub(super) fn read(
     mut directives: Vec<Directive>,
-    file: Option<&ConfigFile>,
+    file: Option<&mut ConfigFile>,
     dir: &Path,
 ) -> Result<Option<Config>, ConfigError> {
     let Some((_, first)) = directives.first() else { return Ok(None) };
     if !directives.iter().any(|(words, _)| words.is_empty()) {
         return Err(first.error(Problem::NotSentinel));
     }
-    let path = file.ok_or_else(|| first.error(Problem::NoStateFile))?.path();
+    let file = file.ok_or_else(|| first.error(Problem::NoStateFile))?;
+    let path = &file.path().to_owned();
     // The file holds the newest state, so it outranks the flags and included files that it began from.
     let is_state = |origin: &Origin| matches!(origin, Origin::Line { file, .. } if file == path);
-    let in_file = directives.iter().filter(|(_, origin)| is_state(origin));
-    let stated = BTreeSet::from_iter(in_file.map(|(words, _)| subject(words)));
+    let [stated, elsewhere] = [true, false].map(|is_in_file| {
+        let there = directives.iter().filter(|(_, origin)| is_state(origin) == is_in_file);
+        BTreeSet::from_iter(there.map(|(words, _)| subject(words)))
+    });
+    file.subjects_to_outrank = elsewhere;
     directives.retain(|(words, origin)| {
         !words.is_empty() && (is_state(origin) || !stated.contains(&subject(words)))
     });
@@ -67,8 +74,9 @@ pub(crate) fn is_executable(path: &Path) -> bool {
 impl ConfigFile {
     /// Like [`Self::rewrite`], with a Sentinel's state.
     pub fn save_sentinel(&self, settings: &Settings, config: &Config) -> io::Result<()> {
+        let is_needed = |words: &[Bytes]| self.subjects_to_outrank.contains(&subject(words));
         let (mut subjects, mut lines_of) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
-        for words in config.directives() {
+        for words in config.directives_stating(is_needed) {
             let lines = lines_of.entry(subject(&words)).or_insert_with(|| {
                 subjects.push(subject(&words));
                 Vec::new()
@@ -96,7 +104,7 @@ fn stated(line: &[Vec<u8>]) -> Option<&[Vec<u8>]> {
     (is_sentinel(first) && !rest.is_empty()).then_some(rest)
 }
 
-fn subject(words: &[impl AsRef<[u8]>]) -> (Vec<u8>, Vec<u8>) {
+fn subject(words: &[impl AsRef<[u8]>]) -> Subject {
     let (name, master) = Config::subject(words);
     (name.to_ascii_lowercase(), master.to_vec())
 }

@@ -13,7 +13,7 @@ use engine::settings::{Setting, Settings, Visibility};
 use super::access::{included_users, is_about_access, state_users};
 use super::loader::{INCLUDE, Loader};
 use super::replacing::{check_loadable, read_for_replacing, replace};
-use super::sentinel::is_sentinel;
+use super::sentinel::{Subject, is_sentinel};
 use super::{Lines, Origin};
 
 /// The config file that the server was started with.
@@ -23,11 +23,14 @@ pub struct ConfigFile {
     /// Where the server was started, which is where a relative `include` starts from.
     working_dir: PathBuf,
     pub(super) rewriting: Mutex<()>,
+    /// What flags and included files say of a Sentinel. The file must state those, even as defaults.
+    pub(super) subjects_to_outrank: BTreeSet<Subject>,
 }
 
 impl ConfigFile {
     pub(super) fn new(path: PathBuf, working_dir: &Path) -> Self {
-        Self { path, working_dir: working_dir.to_owned(), rewriting: Mutex::new(()) }
+        let (rewriting, subjects_to_outrank) = Default::default();
+        Self { path, working_dir: working_dir.to_owned(), rewriting, subjects_to_outrank }
     }
 
     /// Its absolute path.

@@ -223,3 +223,15 @@ fn any_settings_load_back_equal_whatever_the_files_said_before() {
         }
     }
 }
+
+#[test]
+fn a_sentinel_s_setting_that_is_back_at_its_default_outranks_an_included_one() {
+    let main = "sentinel\nsentinel monitor m ::1 1 2\ninclude b.conf";
+    let included =
+        "sentinel parallel-syncs m 5\nsentinel auth-pass m old\nsentinel announce-port 7";
+    let site = Site::new(main, included);
+    let plain = Site::new(main, "").config.sentinel;
+    assert_ne!(site.config.sentinel, plain);
+    site.file().save_sentinel(&site.config.settings, plain.as_ref().unwrap()).unwrap();
+    assert_eq!(load(site.dir.path()).sentinel, plain);
+}
