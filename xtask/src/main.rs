@@ -9,6 +9,7 @@ mod filter;
 mod interop;
 mod local;
 mod ours;
+mod soak;
 mod test;
 
 use std::process::ExitCode;
@@ -31,6 +32,8 @@ enum Tool {
     Dist(dist::Options),
     /// Compare replies with those of Redis, on seeded random commands
     Interop(interop::Options),
+    /// Keep a master and its replicas under a varied load, and fail if memory or descriptors grow
+    Soak(soak::Options),
     /// Run the multi-process tests
     Test(test::Options),
     /// Start replicas, a Sentinel group or a cluster on this machine, and leave it running
@@ -61,6 +64,7 @@ fn run(tool: Tool) -> Result<()> {
         Tool::Compat(options) => compat::run(&options),
         Tool::Dist(options) => dist::run(&options),
         Tool::Interop(options) => interop::run(&options),
+        Tool::Soak(options) => soak::run(&options),
         Tool::Test(options) => test::run(&options),
         Tool::Up(options) => local::up(&options),
         Tool::Status => local::status(),

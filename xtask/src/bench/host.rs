@@ -119,6 +119,14 @@ pub fn footprint_bytes(server: &Server) -> Result<f64> {
     Ok(bytes_in(&read_proc(server, "status")?, "VmRSS:")? + of_children)
 }
 
+pub fn descriptors(server: &Server) -> Result<f64> {
+    Ok(fs::read_dir(format!("/proc/{}/fd", server.pid()))?.count() as f64)
+}
+
+pub fn threads(server: &Server) -> Result<f64> {
+    Ok(fs::read_dir(format!("/proc/{}/task", server.pid()))?.count() as f64)
+}
+
 fn bytes_in(report: &str, field: &str) -> Result<f64> {
     let kib = report.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
     Ok(kib.with_context(|| format!("the process has no {field}"))?.trim().parse::<f64>()? * 1024.0)

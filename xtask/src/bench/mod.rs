@@ -7,7 +7,7 @@ mod every_command;
 mod eviction;
 mod expiry;
 mod failover;
-mod host;
+pub mod host;
 mod in_sync;
 mod latency;
 mod load;
@@ -35,7 +35,8 @@ use testbed::{Peer, Program};
 use crate::filter::Filter;
 use crate::ours::OurProgram;
 use host::Rig;
-pub use table::Table;
+pub use table::{Table, median, verdict};
+pub use template::Template;
 
 #[derive(Args)]
 pub struct Options {
