@@ -8,9 +8,6 @@ use core_affinity::CoreId;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use testbed::{Program, Server};
 
-/// The unit of the times in `/proc/PID/stat`.
-const CLOCK_TICK: Duration = Duration::from_millis(10);
-
 /// The programs to compare, ours first, and the cores that they and the load run on.
 pub struct Rig {
     programs: Vec<Program>,
@@ -95,12 +92,16 @@ fn allow_cores(_: &[CoreId]) -> Result<()> {
 }
 
 /// The CPU time of all the server's threads so far, in the kernel too.
+#[cfg(target_os = "linux")]
 pub fn cpu_time(server: &Server) -> Result<Duration> {
-    let stat = read_proc(server, "stat")?;
-    // The name may hold spaces. After it come eleven other fields, then user and system time.
-    let (_, fields) = stat.rsplit_once(')').context("the process's stat has no name")?;
-    let ticks = fields.split_whitespace().skip(11).take(2).map(str::parse::<u32>);
-    Ok(CLOCK_TICK * ticks.sum::<Result<u32, _>>()?)
+    // The times in `/proc` are in steps of 10 ms.
+    let process = nix::unistd::Pid::from_raw(server.pid().try_into()?);
+    Ok(nix::time::clock_getcpuclockid(process)?.now()?.into())
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn cpu_time(_: &Server) -> Result<Duration> {
+    bail!("the benchmark needs Linux")
 }
 
 pub fn resident_bytes(server: &Server) -> Result<f64> {

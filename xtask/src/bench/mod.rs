@@ -7,7 +7,9 @@ mod every_command;
 mod eviction;
 mod expiry;
 mod failover;
+mod growth;
 pub mod host;
+mod idle;
 mod in_sync;
 mod latency;
 mod load;
@@ -41,7 +43,7 @@ pub use template::Template;
 #[derive(Args)]
 pub struct Options {
     /// A regular expression for the rows or groups to run: '^GET depth 16', unpipelined, memory,
-    /// latency, expiry, eviction, snapshot, replication, in-sync, failover, cluster
+    /// latency, expiry, eviction, snapshot, replication, in-sync, failover, cluster, growth, idle
     #[arg(default_value = "", hide_default_value = true)]
     filter: Filter,
     /// Also time every command that reads or writes data, on small and on large data
@@ -83,6 +85,8 @@ pub fn run(options: &Options) -> Result<()> {
         in_sync::measure,
         failover::measure,
         cluster::measure,
+        growth::measure,
+        idle::measure,
     ] {
         for table in section(&rig, options)?.iter().filter(|table| !table.is_empty()) {
             println!("{table}");
