@@ -112,6 +112,14 @@ impl Input {
         Poll::Ready(Ok(bytes))
     }
 
+    /// Gives the buffer back, if little is unread, ahead of a wait for anything but input.
+    pub fn set_aside(&mut self) {
+        if self.unread().len() <= SMALL_BYTES && self.buffer.capacity() > SMALL_BYTES {
+            self.buffer.drain(..std::mem::take(&mut self.consumed));
+            self.rest();
+        }
+    }
+
     /// Room grows with what has arrived, never with what a command announces.
     #[inline]
     fn make_room(&mut self) {

@@ -70,6 +70,9 @@ impl<S: AsyncRead + AsyncWrite + AsFd + Unpin> Connection<S> {
     async fn run(&mut self) -> Result<(), Ended> {
         let mut next = Next::Read;
         loop {
+            if matches!(next, Next::Send | Next::Wait(_) | Next::Blocked(_)) {
+                self.input.set_aside();
+            }
             match next {
                 Next::Read => self.receive().await?,
                 Next::Yield => {

@@ -27,6 +27,23 @@ fn replies_before_a_block_arrive_and_commands_behind_it_keep_their_order() {
 }
 
 #[test]
+fn a_client_that_is_blocked_or_paused_holds_no_input_buffer() {
+    const CLIENTS: usize = 100;
+
+    for (first, command) in [("PING", "BLPOP q 0"), ("CLIENT PAUSE 600000 WRITE", "SET k v")] {
+        let server = Server::start(&[]);
+        let mut observer = server.connect();
+        observer.call(first);
+        let used = observer.info("used_memory");
+        let mut clients: Vec<_> = (0..CLIENTS).map(|_| server.connect()).collect();
+        clients.iter_mut().for_each(|client| client.send(encode(command)));
+        eventually("all to wait", || observer.info("blocked_clients") == CLIENTS);
+        let each = observer.info("used_memory").saturating_sub(used) / CLIENTS;
+        assert!(each < 32 * 1024, "{command}: {each}");
+    }
+}
+
+#[test]
 fn a_timeout_is_never_early() {
     let server = Server::start(&[]);
     let (mut client, started) = (server.connect(), Instant::now());
