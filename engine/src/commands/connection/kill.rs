@@ -26,7 +26,9 @@ fn kill(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdEr
 }
 
 fn kill_matching(cx: &mut Cx<'_>, filter: &Filter<'_>) -> usize {
-    let (mut clients, caller) = (cx.engine.clients.all(), cx.client.handle.id);
+    let (registry, caller) = (&cx.engine.clients, cx.client.handle.id);
+    let mut clients =
+        filter.id.map_or_else(|| registry.all(), |id| Vec::from_iter(registry.get(id)));
     clients.retain(|client| {
         (filter.includes_caller || client.id != caller) && filter.matches(client, cx.now())
     });
@@ -83,10 +85,10 @@ impl<'a> Filter<'a> {
         Ok(filter)
     }
 
+    /// By all but the id.
     fn matches(&self, client: &ClientHandle, now: Millis) -> bool {
         let peer = &client.peer;
-        self.id.is_none_or(|id| id == client.id)
-            && self.client_type.is_none_or(|wanted| wanted == ClientType::of(client))
+        self.client_type.is_none_or(|wanted| wanted == ClientType::of(client))
             && self.address.is_none_or(|address| address == peer.address.as_bytes())
             && self.local_address.is_none_or(|address| address == peer.local_address.as_bytes())
             && self.user.is_none_or(|user| client.status.lock().user.as_deref() == Some(user))

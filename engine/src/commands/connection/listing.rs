@@ -31,16 +31,17 @@ pub const LIST: Spec =
     );
 
 fn list(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
-    let mut clients = cx.engine.clients.all();
-    if args.len() == 2 && args.flag("TYPE") {
-        let wanted = ClientType::read(&mut args)?;
-        clients.retain(|client| ClientType::of(client) == wanted);
-    } else if args.len() > 1 && args.flag("ID") {
-        let all = std::mem::take(&mut clients);
+    let mut clients = Vec::new();
+    if args.len() > 1 && args.flag("ID") {
         while !args.is_empty() {
             let id = args.int().or(Err(CmdError::new("ERR Invalid client ID")))?;
-            let found = all.binary_search_by_key(&id, |client| client.id);
-            clients.extend(found.map(|index| all[index].clone()));
+            clients.extend(cx.engine.clients.get(id));
+        }
+    } else {
+        clients = cx.engine.clients.all();
+        if args.len() == 2 && args.flag("TYPE") {
+            let wanted = ClientType::read(&mut args)?;
+            clients.retain(|client| ClientType::of(client) == wanted);
         }
     }
     args.end()?;
