@@ -40,6 +40,15 @@ pub fn literal_start(pattern: &[u8]) -> &[u8] {
     pattern.split(|byte| br"*?[\".contains(byte)).next().unwrap_or_default()
 }
 
+/// Bytes that end every text that `pattern` matches.
+pub fn literal_end(pattern: &[u8]) -> &[u8] {
+    // Where a class ends cannot be told from behind.
+    if pattern.contains(&b'[') {
+        return &[];
+    }
+    pattern.rsplit(|byte| br"*?\".contains(byte)).next().unwrap_or_default()
+}
+
 /// Like [`matches()`], for the names of commands and settings.
 pub fn matches_ignoring_case(pattern: &[u8], text: &[u8]) -> bool {
     matches(&pattern.to_ascii_lowercase(), &text.to_ascii_lowercase())

@@ -49,7 +49,8 @@ pub struct Hub {
 impl Default for Hub {
     fn default() -> Self {
         let (channels, monitors, scratch) = Default::default();
-        Self { channels, patterns: PrefixIndex::new(glob::literal_start), monitors, scratch }
+        let patterns = PrefixIndex::new(glob::literal_start, glob::literal_end);
+        Self { channels, patterns, monitors, scratch }
     }
 }
 

@@ -85,7 +85,8 @@ pub type Changes = BTreeMap<Box<[u8]>, i64>;
 
 impl Default for Tracking {
     fn default() -> Self {
-        let trackers = Trackers { by_id: AHashMap::new(), by_prefix: PrefixIndex::new(|all| all) };
+        let by_prefix = PrefixIndex::new(|all| all, |_| &[]);
+        let trackers = Trackers { by_id: AHashMap::new(), by_prefix };
         Self { trackers: trackers.into(), has_prefixes: false.into(), table: Table::default() }
     }
 }
