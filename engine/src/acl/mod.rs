@@ -12,13 +12,13 @@ mod selector;
 mod tests;
 mod user;
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use command_rules::MAX_COMMANDS;
 pub(crate) use denials::{Context, Denial, Denials, Reason};
 pub(crate) use login::Login;
+use rpds::RedBlackTreeMapSync;
 pub(crate) use selector::{Objection, Selector};
 pub(crate) use user::{Digest, User, hex};
 
@@ -48,7 +48,8 @@ pub const DEFAULT_USER: &[u8] = b"default";
 /// ```
 #[derive(Clone, Default)]
 pub struct Users {
-    by_name: Arc<BTreeMap<Arc<[u8]>, Arc<User>>>,
+    /// Copies share its nodes, so changing one user does not copy the others.
+    by_name: RedBlackTreeMapSync<Arc<[u8]>, Arc<User>>,
     /// It rises with each change that is put in force.
     pub(crate) version: u64,
 }
@@ -185,11 +186,11 @@ impl Users {
     }
 
     pub(crate) fn insert(&mut self, user: User) {
-        Arc::make_mut(&mut self.by_name).insert(user.name.clone(), user.into());
+        self.by_name.insert_mut(user.name.clone(), user.into());
     }
 
     pub(crate) fn remove(&mut self, name: &[u8]) -> bool {
-        Arc::make_mut(&mut self.by_name).remove(name).is_some()
+        self.by_name.remove_mut(name)
     }
 
     /// Replaces the default user's passwords.
@@ -201,14 +202,12 @@ impl Users {
 
     /// Whether it is an unchanged copy of `other`.
     pub(crate) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.by_name, &other.by_name)
+        self.by_name.ptr_eq(&other.by_name)
     }
 
-    /// Whether some user is gone in `new`, or has other channels there.
-    pub(crate) fn may_lose_clients_to(&self, new: &Self) -> bool {
-        self.by_name.iter().any(|(name, old)| {
-            new.get(name).is_none_or(|new| !Arc::ptr_eq(old, new) && !old.has_channels_of(new))
-        })
+    /// Whether a user of that name is gone in `new`, or has other channels there.
+    pub(crate) fn may_lose_clients_to(&self, new: &Self, name: &[u8]) -> bool {
+        self.get(name).is_some_and(|old| new.get(name).is_none_or(|new| !old.has_channels_of(new)))
     }
 }
 

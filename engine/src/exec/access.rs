@@ -216,10 +216,11 @@ pub fn explain(user: &[u8], objection: Objection, command: &Command, words: &[&[
 
 /// Changes. They need [`Scope::All`](crate::Scope::All).
 impl Cx<'_> {
-    /// Puts `users` in force. Closes the clients of those that are gone, and the subscribers of
-    /// channels that they may no longer hear.
-    pub(crate) fn replace_users(&mut self, users: Users) {
-        let may_lose_clients = self.settings.users.may_lose_clients_to(&users);
+    /// Puts `users` in force, of which only the `changed` differ. Closes the clients of those that
+    /// are gone, and the subscribers of channels that they may no longer hear.
+    pub(crate) fn replace_users(&mut self, users: Users, changed: &[&[u8]]) {
+        let old = &self.settings.users;
+        let may_lose_clients = changed.iter().any(|name| old.may_lose_clients_to(&users, name));
         let mut settings = self.settings().clone();
         // Otherwise the next start, or `ACL LOAD`, would bring the password back.
         settings.requirepass.take_if(|_| users.default_user().takes_any_password);

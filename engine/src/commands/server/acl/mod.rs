@@ -57,7 +57,7 @@ fn setuser(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<()
     };
     user.apply(args.rest(), &cx.engine.commands, cx.settings()).map_err(refusal)?;
     users.insert(user);
-    cx.replace_users(users);
+    cx.replace_users(users, &[name]);
     out.ok();
     Ok(())
 }
@@ -86,7 +86,7 @@ fn deluser(cx: &mut Cx<'_>, args: Args<'_>, out: &mut ReplyBuf) -> Result<(), Cm
     }
     let mut users = cx.settings().users.clone();
     out.count(args.rest().iter().filter(|name| users.remove(name)).count());
-    cx.replace_users(users);
+    cx.replace_users(users, args.rest());
     Ok(())
 }
 
@@ -110,7 +110,8 @@ fn load(cx: &mut Cx<'_>, _: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError
         CmdError::quoting("ERR ", reason.as_bytes(), outcome)
     })?;
     users.complete(cx.settings().requirepass.as_ref());
-    cx.replace_users(users);
+    let old = cx.settings().users.clone();
+    cx.replace_users(users, &Vec::from_iter(old.names()));
     out.ok();
     Ok(())
 }
