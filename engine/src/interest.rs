@@ -10,9 +10,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use ahash::AHashMap;
 use parking_lot::Mutex;
-use store_core::{DbIndex, Key, Keyspace};
+use store_core::{DbIndex, Key, Keyspace, Millis};
 
-use crate::client::{ClientHandle, Need, Waiter};
+use crate::client::{ClientHandle, Place, Waiter};
 use crate::migration::Mark;
 use crate::prefix_index::remove_and_shrink;
 
@@ -21,11 +21,22 @@ use crate::prefix_index::remove_and_shrink;
 pub struct Interest {
     /// By client id.
     pub watchers: BTreeMap<(DbIndex, i64), Arc<ClientHandle>>,
-    /// By ticket, which is the order of arrival.
-    pub waiters: BTreeMap<(DbIndex, Need, u64), Arc<Waiter>>,
+    pub waiters: BTreeMap<Place, Arc<Waiter>>,
     /// How many of those would move an element to another key.
     pub movers: usize,
+    /// How many of them time alone may satisfy.
+    pub pollers: usize,
+    /// When all the waiting members of its consumer groups were last tried.
+    pub roll_called_at: Millis,
     pub transit: Option<Arc<Mark>>,
+}
+
+impl Interest {
+    /// The first waiter from that place on, of the same database and need.
+    pub fn waiter_from(&self, place: &Place) -> Option<&Arc<Waiter>> {
+        let (found, waiter) = self.waiters.range(place..).next()?;
+        ((found.0, found.1) == (place.0, place.1)).then_some(waiter)
+    }
 }
 
 type Names = AHashMap<Box<[u8]>, Interest>;

@@ -30,7 +30,7 @@ pub use session::{Next, Progress, Session, Wait};
 use store_core::Millis;
 use transaction::Transaction;
 pub(crate) use transaction::Watched;
-pub(crate) use waiter::{Need, Terms, Waiter};
+pub(crate) use waiter::{Need, Place, Terms, Waiter};
 
 use crate::Engine;
 use crate::acl::Login;

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
 use resp_proto::ReplyBuf;
-use store_core::{Key, Millis, Type};
+use store_core::{DbIndex, Key, Millis, Type};
 
 use super::{Activity, ClientHandle};
 use crate::journal::AckGoal;
@@ -36,10 +36,16 @@ impl Need {
     }
 }
 
+/// Where a waiter stands among those of a key: by [group](Terms::group), and then by ticket, which
+/// is the order of arrival.
+pub type Place = (DbIndex, Need, Option<Arc<[u8]>>, u64);
+
 /// How a command waits.
 #[derive(Debug, Clone)]
 pub struct Terms {
     pub need: Need,
+    /// Its consumer group. Where one member finds no new entry, so would the others.
+    pub group: Option<Arc<[u8]>>,
     /// The places, among its arguments, of the keys that it waits for.
     pub keys: Range<usize>,
     pub deadline: Option<Millis>,
@@ -53,7 +59,7 @@ pub struct Terms {
 
 impl Terms {
     pub fn new(need: Need, keys: Range<usize>, deadline: Option<Millis>) -> Self {
-        Self { need, keys, deadline, is_mover: false, polls: false, acks: None }
+        Self { need, group: None, keys, deadline, is_mover: false, polls: false, acks: None }
     }
 
     pub fn for_acks(goal: AckGoal, deadline: Option<Millis>) -> Self {
@@ -94,6 +100,7 @@ impl Waiter {
             interests.add(keyspace, key, |interest| {
                 interest.waiters.insert(self.place(), self.clone());
                 interest.movers += usize::from(self.terms.is_mover);
+                interest.pollers += usize::from(self.terms.polls);
             });
         }
         if self.terms.is_mover {
@@ -171,6 +178,7 @@ impl Waiter {
             interests.visit(keyspace, key, |interest| {
                 interest.waiters.remove(&self.place());
                 interest.movers -= usize::from(self.terms.is_mover);
+                interest.pollers -= usize::from(self.terms.polls);
             });
         }
         if self.terms.is_mover {
@@ -182,7 +190,7 @@ impl Waiter {
         self.client.status.lock().waiter = None;
     }
 
-    fn place(&self) -> (store_core::DbIndex, Need, u64) {
-        (self.activity.db, self.terms.need, self.ticket)
+    pub fn place(&self) -> Place {
+        (self.activity.db, self.terms.need, self.terms.group.clone(), self.ticket)
     }
 }

@@ -216,9 +216,8 @@ impl<'a> Cx<'a> {
                 return;
             }
             for need in Need::ALL {
-                let mut waiters = interest.waiters.range((db, need, 0)..=(db, need, u64::MAX));
                 let is_listed = ready.back().is_some_and(|last| last.is(db, key, need));
-                if !is_listed && waiters.next().is_some() {
+                if !is_listed && interest.waiter_from(&(db, need, None, 0)).is_some() {
                     ready.push_back(Ready { db, name: key.name().into(), need });
                 }
             }

@@ -104,7 +104,8 @@ fn read(
         (0, Some(_), _) if cx.is_retry() => {}
         (0, Some(deadline), _) => {
             let terms = Terms::new(options.need(), first_key..first_key + key_count, deadline);
-            let terms = Terms { polls: options.claim_after_ms.is_some(), ..terms };
+            let group = options.member.map(|(group, _)| group.into());
+            let terms = Terms { group, polls: options.claim_after_ms.is_some(), ..terms };
             // `$` means the last id as of now, and not of when the command runs again.
             let (before, ids) = all_args.rest().split_at(first_key + key_count);
             let ids = ids.iter().zip(&streams).map(|(&word, (_, after))| match until_nul(word) {

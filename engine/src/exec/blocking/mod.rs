@@ -19,6 +19,9 @@ use crate::{Engine, Flag, Scope};
 
 /// How often a waiter that [polls](Terms::polls) is tried again.
 const POLL_PERIOD: Duration = Duration::from_millis(50);
+/// A retry that finds nothing still marks a consumer as seen. For that alone, all members of a group
+/// are tried at most this often.
+const ROLL_CALL_MILLIS: u64 = 100;
 
 /// A key whose waiters should be tried.
 pub struct Ready {
@@ -31,6 +34,13 @@ impl Ready {
     pub fn is(&self, db: DbIndex, key: Key<'_>, need: Need) -> bool {
         (self.db, &self.name[..], self.need) == (db, key.name(), need)
     }
+}
+
+#[derive(PartialEq, Eq)]
+enum Retry {
+    FoundNothing,
+    /// The waiter has its reply, or has gone.
+    IsOver,
 }
 
 /// For handlers.
@@ -122,34 +132,47 @@ impl Cx<'_> {
     pub(super) fn serve_waiters(&mut self) {
         let (interests, keyspace) = (&self.engine.interests, &self.engine.keyspace);
         while let Some(Ready { db, name, need }) = self.ready.pop_front() {
-            let (key, mut ticket) = (keyspace.key(&name), 0);
+            let (key, mut place) = (keyspace.key(&name), (db, need, None, 0));
+            let tries_all = need != Need::Group || self.is_roll_call_due(key);
             loop {
                 let found = self.access.slot(db, key).entry().map(|it| it.value().value_type());
                 let next = need.may_be_met_by(found).then(|| {
-                    interests.visit(keyspace, key, |interest| {
-                        let mut queue =
-                            interest.waiters.range((db, need, ticket)..=(db, need, u64::MAX));
-                        queue.next().map(|(_, waiter)| waiter.clone())
-                    })
+                    interests.visit(keyspace, key, |interest| interest.waiter_from(&place).cloned())
                 });
                 let Some(waiter) = next.flatten().flatten() else { break };
-                ticket = waiter.ticket + 1;
-                self.retry(&waiter);
+                let skips_group = self.retry(&waiter) == Retry::FoundNothing && !tries_all;
+                place = waiter.place();
+                place.3 = if skips_group { u64::MAX } else { waiter.ticket + 1 };
             }
         }
     }
 
-    fn retry(&mut self, waiter: &Waiter) {
+    fn is_roll_call_due(&self, key: Key<'_>) -> bool {
+        let now = self.now();
+        let is_due = self.engine.interests.visit(&self.engine.keyspace, key, |interest| {
+            let is_due = now.0.abs_diff(interest.roll_called_at.0) >= ROLL_CALL_MILLIS;
+            if is_due {
+                interest.roll_called_at = now;
+            }
+            // One that claims idle entries may find what the others do not.
+            is_due || interest.pollers > 0
+        });
+        is_due == Some(true)
+    }
+
+    fn retry(&mut self, waiter: &Waiter) -> Retry {
         let engine = self.engine;
         if engine.conditions.has(Condition::Notifying) {
             // Others take a waiter's claim while they hold this lock.
             self.hold_hub();
         }
+        let mut has_run = false;
         let is_served = waiter.settle(engine, |out| {
             // Its connection may have closed without its own task having noticed yet.
             if waiter.client.is_killed() || engine.host.has_hung_up(waiter.client.peer.fd) {
                 return;
             }
+            has_run = true;
             let words: SmallVec<[&[u8]; 8]> = waiter.words.iter().collect();
             let handle = std::mem::replace(&mut self.client.handle, waiter.client.clone());
             let activity = std::mem::replace(&mut self.client.activity, waiter.activity);
@@ -173,6 +196,7 @@ impl Cx<'_> {
         if is_served {
             self.track_for_waiter(waiter);
         }
+        if has_run && !is_served { Retry::FoundNothing } else { Retry::IsOver }
     }
 }
 

@@ -158,6 +158,35 @@ fn every_stream_reader_gets_what_follows_the_moment_it_blocked() {
 }
 
 #[test]
+fn an_entry_wakes_one_member_of_each_group_and_the_rest_only_now_and_then() {
+    check(
+        r"
+        w> XGROUP CREATE s g $ MKSTREAM             | +OK
+        w> XGROUP CREATE s h $                      | +OK
+        a> XREADGROUP GROUP g a BLOCK 0 STREAMS s > | (blocked)
+        b> XREADGROUP GROUP g b BLOCK 0 STREAMS s > | (blocked)
+        c> XREADGROUP GROUP g c BLOCK 0 STREAMS s > | (blocked)
+        d> XREADGROUP GROUP g d BLOCK 0 STREAMS s > | (blocked)
+        e> XREADGROUP GROUP g e BLOCK 0 STREAMS s > | (blocked)
+        w> XADD s 1 f v                             | $3 1-0
+        a>                                          | *1 ... 1-0 ...
+        f> XREADGROUP GROUP h f STREAMS s >         | *1 ... 1-0 ...
+        f> XREADGROUP GROUP h f BLOCK 0 STREAMS s > | (blocked)
+        clock +99ms
+        w> XADD s 2 f v                             | $3 2-0
+        b>                                          | *1 ... 2-0 ...
+        f>                                          | *1 ... 2-0 ...
+        w> XINFO CONSUMERS s g                      | ... $1 e $7 pending :0 $4 idle :99 ...
+        clock +1ms
+        hang up c
+        w> XADD s 3 f v                             | $3 3-0
+        d>                                          | *1 ... 3-0 ...
+        w> XINFO CONSUMERS s g                      | ... $1 e $7 pending :0 $4 idle :0 ...
+        ",
+    );
+}
+
+#[test]
 fn a_group_reader_hears_that_its_group_is_gone() {
     for (steps, code) in [
         ("w> DEL s", "-NOGROUP"),
