@@ -25,6 +25,12 @@ pub const UNDER_LOAD: &[Gauge] = &[
         leeway: Leeway::Percent(10.0),
     },
     Gauge { name: "`used_memory` KB", read: used_kb, leeway: Leeway::Percent(5.0) },
+    // The heap doubles between two collections.
+    Gauge {
+        name: "Lua's KB",
+        read: |server| Ok(server.info("used_memory_vm_total")?.parse::<f64>()? / KB),
+        leeway: Leeway::Plus(500.0),
+    },
     Gauge { name: "descriptors", read: host::descriptors, leeway: Leeway::Plus(5.0) },
     Gauge { name: "threads", read: host::threads, leeway: Leeway::Plus(2.0) },
 ];

@@ -82,7 +82,8 @@ impl<'a> Traffic<'a> {
     pub fn start(master: &'a Server, rng: Rng) -> Result<Self> {
         master.run(OPENING)?;
         let listener = |text| Ok((master.connect()?.into_socket(), Template::parse(text)?));
-        let visit = |[first, last]: [&str; 2]| Ok([Template::parse(first)?, Template::parse(last)?]);
+        let visit =
+            |[first, last]: [&str; 2]| Ok([Template::parse(first)?, Template::parse(last)?]);
         Ok(Self {
             master,
             rng,

@@ -59,7 +59,12 @@ fn patterns(job: &mut Job<'_>) -> Result<()> {
     job.each("PUNSUBSCRIBE user:%:*")?;
     job.each("PSUBSCRIBE *:user:%")?;
     publish_to_client(job, "PUBLISH news:user:% message")?;
-    job.once_with_replies("PUNSUBSCRIBE", job.size)
+    job.once_with_replies("PUNSUBSCRIBE", job.size)?;
+    job.fill("PSUBSCRIBE *:%:*")?;
+    job.step("publishing among `*:%:*`", 100, |job| {
+        let mut publisher = Link::to(&job.servers[0])?;
+        (0..100).try_for_each(|_| publisher.call("PUBLISH news message"))
+    })
 }
 
 /// Another client sends `line` for each number, and each time the job's own gets one message.

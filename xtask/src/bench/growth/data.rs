@@ -6,15 +6,15 @@ use super::Scenario;
 use super::job::Job;
 
 pub const SCENARIOS: &[Scenario] = &[
-    Scenario("keys", 50_000, keys),
+    Scenario("keys", 30_000, keys),
     Scenario("deadlines", 20_000, deadlines),
-    Scenario("elements", 20_000, elements),
+    Scenario("elements", 10_000, elements),
     Scenario("stream entries", 10_000, entries),
     Scenario("consumers and groups", 2000, consumers),
     Scenario("arguments", 5000, arguments),
     Scenario("queued commands", 10_000, transaction),
     Scenario("scripts", 1000, scripts),
-    Scenario("Lua values", 3000, lua),
+    Scenario("Lua values", 1000, lua),
     Scenario("users and rules", 1000, users),
 ];
 
@@ -119,7 +119,7 @@ fn scripts(job: &mut Job<'_>) -> Result<()> {
 }
 
 fn lua(job: &mut Job<'_>) -> Result<()> {
-    job.once("EVAL \"for _, key in ipairs(KEYS) do end return ARGV\" 0 <%>")?;
+    job.once("EVAL 'return ARGV' 0 <%>")?;
     job.once("EVAL \"for _, key in ipairs(ARGV) do redis.call('INCR', key) end\" 0 <%>")?;
     job.once("EVAL 'cjson.decode(cjson.encode(ARGV)) cmsgpack.unpack(cmsgpack.pack(ARGV))' 0 <%>")?;
     // Lua 5.1 hashes only every so many bytes of a long string.

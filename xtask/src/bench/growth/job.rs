@@ -44,6 +44,8 @@ impl<'a> Job<'a> {
         let (client, rng) = (Link::to(&server)?, Rng::with_seed(1));
         let mut job =
             Self { rig, size, servers: vec![server], client, crowd: vec![], rng, costs: vec![] };
+        // An empty master keeps commands on data waiting at first.
+        job.client.call("EXISTS key")?;
         steps(&mut job)?;
         Ok(job.costs)
     }
@@ -116,7 +118,8 @@ impl<'a> Job<'a> {
 
     /// `line` with each number.
     pub fn lines(&mut self, line: &str) -> Vec<String> {
-        let mut lines: Vec<_> = (1..=self.size).map(|n| line.replace('%', &n.to_string())).collect();
+        let mut lines: Vec<_> =
+            (1..=self.size).map(|n| line.replace('%', &n.to_string())).collect();
         self.rng.shuffle(&mut lines);
         lines
     }

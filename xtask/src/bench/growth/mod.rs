@@ -38,9 +38,8 @@ pub fn measure(rig: &Rig, options: &Options) -> Result<Vec<Table>> {
     for &Scenario(name, size, steps) in all.filter(|it| options.filter.selects("growth", it.0)) {
         eprintln!("{name}");
         let costs = |size| {
-            let rounds = (0..options.rounds.get().min(MOST_ROUNDS)).map(|_| {
-                Job::run(rig, size, steps).with_context(|| format!("with {size} {name}"))
-            });
+            let rounds = (0..options.rounds.get().min(MOST_ROUNDS))
+                .map(|_| Job::run(rig, size, steps).with_context(|| format!("with {size} {name}")));
             rounds.collect::<Result<_>>().map(lowest)
         };
         for (small, large) in costs(size)?.iter().zip(&costs(size * FACTOR)?) {

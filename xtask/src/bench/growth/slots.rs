@@ -8,7 +8,7 @@ use super::Scenario;
 use super::job::Job;
 
 pub const SCENARIOS: &[Scenario] =
-    &[Scenario("slots", 100, slots), Scenario("keys in a slot", 10_000, keys_in_a_slot)];
+    &[Scenario("slots", 50, slots), Scenario("keys in a slot", 10_000, keys_in_a_slot)];
 
 fn slots(job: &mut Job<'_>) -> Result<()> {
     job.form_cluster()?;
