@@ -17,18 +17,20 @@ const HIGHEST_EMPTY_MB: f64 = 15.0;
 
 /// The server to measure, and what must last as long.
 type Scene = (Server, Vec<Server>, Vec<Client>);
-/// A name, whether the server holds nothing, and how it comes about.
-type Case = (&'static str, bool, fn(&Setup) -> Result<Scene>);
+/// A name, and how it comes about.
+type Case = (&'static str, fn(&Setup) -> Result<Scene>);
 
+/// The only case with a target for memory.
+const EMPTY: &str = "empty";
 const CASES: &[Case] = &[
-    ("empty", true, |setup| Ok((Server::node(setup)?, Vec::new(), Vec::new()))),
-    ("1M keys, half with deadlines", false, with_keys),
-    ("1,000 connections", false, with_connections),
-    ("a replica", true, |setup| Ok(last_of(Topology::replicas(&vec![setup.clone(); 2])?))),
-    ("one of three Sentinels", true, |setup| {
+    (EMPTY, |setup| Ok((Server::node(setup)?, Vec::new(), Vec::new()))),
+    ("1M keys, half with deadlines", with_keys),
+    ("1,000 connections", with_connections),
+    ("a replica", |setup| Ok(last_of(Topology::replicas(&vec![setup.clone(); 2])?))),
+    ("one of three Sentinels", |setup| {
         Ok(last_of(Topology::sentinel(&vec![setup.clone(); 2], &vec![setup.clone(); 3])?))
     }),
-    ("one of three masters", true, |setup| {
+    ("one of three masters", |setup| {
         Ok(last_of(Topology::cluster(&vec![setup.clone().with(USUAL_TIMEOUT); 3], 3)?))
     }),
 ];
@@ -38,7 +40,7 @@ const USUAL_TIMEOUT: &str = "cluster-node-timeout 15000";
 pub fn measure(rig: &Rig, options: &Options) -> Result<Vec<Table>> {
     let caption = "The share of a core over 15 seconds, and the resident megabytes after them.";
     let mut table = Table::new(caption, ["Idle"].into_iter().chain(rig.names()).chain(["Target"]));
-    for &(name, is_empty, start) in CASES.iter().filter(|it| options.filter.selects("idle", it.0)) {
+    for &(name, start) in CASES.iter().filter(|it| options.filter.selects("idle", it.0)) {
         let start = |program: &Program| rig.on_all_cores(|| start(&Setup::new(program)));
         let scenes = rig.programs().iter().map(start).collect::<Result<Vec<_>>>()?;
         thread::sleep(SETTLE_TIME);
@@ -50,7 +52,7 @@ pub fn measure(rig: &Rig, options: &Options) -> Result<Vec<Table>> {
             Ok((share * 100.0, host::resident_bytes(server)? / 1e6))
         });
         let usage = usage.collect::<Result<Vec<_>>>()?;
-        let (percent, mb) = usage[0];
+        let ((percent, mb), is_empty) = (usage[0], name == EMPTY);
         let target = match is_empty {
             true => format!("{HIGHEST_PERCENT}%, {HIGHEST_EMPTY_MB} MB"),
             false => format!("{HIGHEST_PERCENT}%"),

@@ -22,6 +22,7 @@ const REPEATS: usize = 1000;
 
 pub struct Cost {
     pub step: String,
+    pub operations: usize,
     /// Both are for each operation.
     pub micros: f64,
     pub bytes: f64,
@@ -40,7 +41,7 @@ pub struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub fn run(rig: &'a Rig, size: usize, steps: fn(&mut Self) -> Result<()>) -> Result<Vec<Cost>> {
-        let server = rig.on_all_cores(|| Server::node(&setup(rig)))?;
+        let server = rig.on_server_core(|| Server::node(&setup(rig)))?;
         let (client, rng) = (Link::to(&server)?, Rng::with_seed(1));
         let mut job =
             Self { rig, size, servers: vec![server], client, crowd: vec![], rng, costs: vec![] };
@@ -53,7 +54,7 @@ impl<'a> Job<'a> {
     /// Replaces the server by two masters, of which the first has the lower half of the slots.
     pub fn form_cluster(&mut self) -> Result<()> {
         let setups = [setup(self.rig), setup(self.rig)];
-        self.servers = self.rig.on_all_cores(|| Topology::cluster(&setups, 2))?.nodes;
+        self.servers = self.rig.on_server_core(|| Topology::cluster(&setups, 2))?.nodes;
         self.client = Link::to(&self.servers[0])?;
         Ok(())
     }
@@ -71,7 +72,7 @@ impl<'a> Job<'a> {
         work(self).with_context(|| format!("in the step {name}"))?;
         let micros = (self.sum(micros)? - before.1) / operations as f64;
         let bytes = (self.sum(used)? - before.0) / operations as f64;
-        self.costs.push(Cost { step: name.into(), micros, bytes });
+        self.costs.push(Cost { step: name.into(), operations, micros, bytes });
         Ok(())
     }
 
@@ -189,8 +190,11 @@ impl Job<'_> {
     }
 }
 
+/// With more than one thread the keyspace has its many shards.
 fn setup(rig: &Rig) -> Setup {
-    Setup::new(&rig.programs()[0]).with("save ''\nappendonly no")
+    let program = &rig.programs()[0];
+    let threads = if program.is_peer() { "" } else { "threads 2" };
+    Setup::new(program).with("save ''\nappendonly no").with(threads)
 }
 
 fn encode(line: &str) -> Result<Vec<u8>> {

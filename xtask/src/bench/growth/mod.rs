@@ -21,8 +21,10 @@ const FACTOR: usize = 10;
 const HIGHEST_TIME_RATIO: f64 = 4.0;
 /// A table that doubles may be full at one size and half empty at the other.
 const HIGHEST_MEMORY_RATIO: f64 = 2.0;
-/// Less than this for each operation is noise.
-const LEAST_BYTES: f64 = 64.0;
+/// In any step, the threads' spare buffers may come or go.
+const STRAY_BYTES: f64 = 1e6;
+/// Growth from nothing to less than this is rounding.
+const LEAST_BYTES: f64 = 32.0;
 const MOST_ROUNDS: usize = 3;
 
 /// What there are N of, the smaller N, and the steps.
@@ -67,8 +69,9 @@ fn lowest(rounds: Vec<Vec<Cost>>) -> Vec<Cost> {
 }
 
 fn is_flat(small: &Cost, large: &Cost) -> bool {
+    let kept_bytes = large.bytes - STRAY_BYTES / large.operations as f64;
     large.micros <= small.micros * HIGHEST_TIME_RATIO
-        && large.bytes <= small.bytes.max(LEAST_BYTES) * HIGHEST_MEMORY_RATIO
+        && kept_bytes <= small.bytes.max(LEAST_BYTES) * HIGHEST_MEMORY_RATIO
 }
 
 #[cfg(test)]
@@ -77,7 +80,7 @@ mod tests {
 
     #[test]
     fn a_cost_that_follows_the_size_misses_the_target() {
-        let cost = |micros, bytes| Cost { step: String::new(), micros, bytes };
+        let cost = |micros, bytes| Cost { step: String::new(), operations: 10_000, micros, bytes };
         assert!(is_flat(&cost(1.0, 100.0), &cost(1.5, 120.0)));
         assert!(is_flat(&cost(1.0, -100.0), &cost(1.0, 3.0)));
         assert!(!is_flat(&cost(1.0, 100.0), &cost(9.0, 100.0)));
