@@ -13,7 +13,7 @@ pub struct OurProgram {
     /// Test this program instead of building ours (a redis-server or valkey-server works too)
     #[arg(long, value_name = "PATH")]
     server: Option<PathBuf>,
-    /// The Cargo profile to build ours with [default: release for bench and dist, otherwise dev]
+    /// The Cargo profile to build ours with [default: release for bench, dist and soak, otherwise dev]
     #[arg(long, conflicts_with = "server")]
     profile: Option<String>,
 }
