@@ -155,7 +155,10 @@ impl Cluster {
 
     /// Has a node that has just taken over without a vote lead in that epoch.
     pub(crate) fn seize_mandate(&mut self, term: Epoch) {
-        if let Some(ballot) = self.open_ballot(term) {
+        // A record must name arbiters, and where nobody has slots there are none.
+        if self.has_arbiters()
+            && let Some(ballot) = self.open_ballot(term)
+        {
             self.failover.mandate.is_forced = true;
             self.appoint(&ballot);
         }

@@ -426,6 +426,21 @@ fn a_member_serves_within_a_few_messages_of_the_timeout() {
 }
 
 #[test]
+fn a_takeover_where_nobody_has_slots_leaves_a_file_that_loads() {
+    let data = Some(Default::default());
+    let mut world = World::with_data(0, 2, Config::on_port(0), Ledger::default(), data);
+    world.meet(1, 0);
+    world.run_for(TIMEOUT);
+    world.command(1, &format!("REPLICATE {}", world.id(0))).unwrap();
+    world.run_for(TIMEOUT);
+    world.command(1, "FAILOVER TAKEOVER").unwrap();
+    world.run_for(TIMEOUT);
+    let file = world.cluster(1).nodes_conf();
+    assert!(file.contains("myself,master"), "{file}");
+    cluster::Cluster::load(file.as_bytes(), world.config_of(1), 0, 0).expect(&file);
+}
+
+#[test]
 fn a_replica_that_is_no_member_takes_over_only_when_forced() {
     for (manner, dead) in [("FORCE", 0..1), ("TAKEOVER", 0..1), ("TAKEOVER", 0..3)] {
         let mut trial = Trial::new(1, 3, 6, false);
