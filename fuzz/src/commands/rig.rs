@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 use engine::settings::MasterAddress;
-use engine::{Engine, JournalSink, MasterSession, Next, Peer, Position, Role, Session};
+use engine::{Engine, Host, JournalSink, MasterSession, Next, Peer, Position, Role, Session};
 use parking_lot::Mutex;
 use resp_proto::{Frame, write_command};
 
@@ -116,7 +116,9 @@ impl Rig {
 
     /// Panics unless both servers can save their data, and have saved the same.
     pub fn compare(&self) {
-        let [mut master, mut replica] = [&self.master, &self.replica].map(|it| replicated_data(it));
+        let now = self.host.now().as_millis() as u64;
+        let [mut master, mut replica] =
+            [&self.master, &self.replica].map(|it| replicated_data(it, now));
         for (key, lines) in master.iter_mut().filter(|(_, lines)| has_read_too_many(lines)) {
             for lines in [lines].into_iter().chain(replica.get_mut(key)) {
                 lines.retain(|line| !line.starts_with("group "));
@@ -129,10 +131,17 @@ impl Rig {
 }
 
 /// Leaves out what tells of a server's own work on a stream, which the journal does not carry.
-fn replicated_data(engine: &Engine) -> Data {
+fn replicated_data(engine: &Engine, now: u64) -> Data {
     let mut data = data::of_own(&server::snapshot(engine));
     for lines in data.values_mut().filter(|lines| entries_added(lines).is_some()) {
-        lines.retain(|line| !line.starts_with("TokenLimits"));
+        if let Some(at) = lines.iter().position(|line| line.starts_with("TokenLimits")) {
+            let tokens = lines.split_off(at);
+            let seconds = number_after("seconds: ", &tokens[0]).expect("the limits have them");
+            // Each server forgets stale tokens when it next comes across them.
+            let is_fresh =
+                |line: &String| number_after(" for ", line) > now.checked_sub(1000 * seconds);
+            lines.extend(tokens.into_iter().skip(1).filter(is_fresh));
+        }
         for line in lines.iter_mut().filter(|line| line.starts_with("consumer ")) {
             line.truncate(line.rsplitn(3, ' ').last().unwrap().len());
         }
@@ -142,14 +151,17 @@ fn replicated_data(engine: &Engine) -> Data {
 
 /// Gives `None` unless the lines are a stream's.
 fn entries_added(lines: &[String]) -> Option<u64> {
-    lines.first()?.strip_prefix("last ")?.split_once(", added ")?.1.parse().ok()
+    number_after(", added ", lines.first()?.strip_prefix("last ")?)
 }
 
 /// Whether a group's count is more than `XGROUP SETID` can state. As in Redis, a replica's stops there.
 fn has_read_too_many(lines: &[String]) -> bool {
-    let read = |line: &String| line.rsplit_once("read Some(")?.1.split_once(')')?.0.parse().ok();
     let most = entries_added(lines).map(|added| added.min(i64::MAX as u64));
-    most.is_some_and(|most| lines.iter().filter_map(read).any(|read: u64| read > most))
+    most.is_some() && lines.iter().any(|line| number_after("read Some(", line) > most)
+}
+
+fn number_after(label: &str, line: &str) -> Option<u64> {
+    line.rsplit_once(label)?.1.split(|it: char| !it.is_ascii_digit()).next()?.parse().ok()
 }
 
 impl Client {

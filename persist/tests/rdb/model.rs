@@ -84,9 +84,9 @@ fn stream(Stream { log, groups, producers }: &Stream) -> Vec<String> {
     }
     if producers.is_used() {
         lines.push(format!("{:?} {:?}", producers.limits(), producers.counts(Millis(0))));
-        lines.extend(
-            producers.iter().map(|(name, it)| format!("{name:?} {:?}", Vec::from_iter(it))),
-        );
+        for (name, tokens) in producers.iter() {
+            lines.extend(tokens.map(|(token, id)| format!("{name:?} sent {token:?} for {id:?}")));
+        }
     }
     lines
 }
