@@ -313,13 +313,14 @@ impl Server {
 
     /// Waits until `INFO persistence` has all of `lines`.
     pub fn await_persistence(&self, lines: &[&str]) -> Result<()> {
-        let mut client = self.connect()?;
+        let (mut client, started) = (self.connect()?, Instant::now());
         loop {
             let info = client.text("INFO persistence")?;
             ensure!(!info.contains("aof_last_bgrewrite_status:err"), "{}", self.log());
             if lines.iter().all(|wanted| info.lines().any(|line| line == *wanted)) {
                 return Ok(());
             }
+            ensure!(started.elapsed() < PATIENCE, "{lines:?} never came in\n{info}");
             thread::sleep(Duration::from_millis(10));
         }
     }

@@ -15,14 +15,12 @@ use super::limits::surplus;
 use super::{End, run};
 use crate::build::STAGED_FIRST_BYTES;
 use crate::defrag::{Defragment, Progress, Walk};
-use crate::size_class::size_class;
+use crate::size_class::{COUNTS_BYTES, size_class};
 use crate::{Element, Elements, sharing};
 
 const STRIDE: usize = 32;
 const MARKS: usize = 32;
 const MARKS_BYTES: usize = 2 * MARKS;
-/// An `Arc` keeps two counts before its contents.
-const COUNTS_BYTES: usize = 2 * size_of::<usize>();
 const OVERHEAD_BYTES: usize = COUNTS_BYTES + MARKS_BYTES;
 
 const MAX_LEN: usize = STRIDE * MARKS;

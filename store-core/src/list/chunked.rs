@@ -6,10 +6,8 @@ use std::ops::Range;
 use super::End;
 use super::chunk::Chunk;
 use crate::defrag::{Defragment, Progress, Walk};
+use crate::value::HEAVY_BYTES;
 use crate::{Element, Reclaimer};
-
-/// Freeing more than this at once is left to the reclaimer.
-const HEAVY_BYTES: usize = 1 << 20;
 
 /// A list outside its entry. A clone shares its chunks.
 ///
