@@ -95,6 +95,7 @@ impl<'a> Unpacker<'a> {
 
     /// Shows every element to `see`. For a `see` that does little, this is quicker than [`Self::next`].
     #[inline(always)]
+    #[allow(clippy::redundant_closure, reason = "a call through `&mut` would not be inlined")]
     pub fn for_each(mut self, mut see: impl FnMut(Element<'a>)) -> Result<()> {
         while self.packing == Packing::Listpack && !self.rest.is_empty() {
             let seen = listpack::read(
