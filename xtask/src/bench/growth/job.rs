@@ -67,13 +67,18 @@ impl<'a> Job<'a> {
         work: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
         let used = |server: &Server| Ok(server.info("used_memory")?.parse()?);
-        let micros = |server: &Server| Ok(host::cpu_time(server)?.as_secs_f64() * 1e6);
-        let before = (self.sum(used)?, self.sum(micros)?);
+        let before = (self.sum(used)?, self.cpu_micros()?);
         work(self).with_context(|| format!("in the step {name}"))?;
-        let micros = (self.sum(micros)? - before.1) / operations as f64;
+        let micros = (self.cpu_micros()? - before.1) / operations as f64;
         let bytes = (self.sum(used)? - before.0) / operations as f64;
         self.costs.push(Cost { step: name.into(), operations, micros, bytes });
         Ok(())
+    }
+
+    fn cpu_micros(&self) -> Result<f64> {
+        // The kernel adds up a thread's time only once it sleeps, or at a tick.
+        std::thread::sleep(Duration::from_millis(5));
+        self.sum(|server| Ok(host::cpu_time(server)?.as_secs_f64() * 1e6))
     }
 
     fn sum(&self, read: impl Fn(&Server) -> Result<f64>) -> Result<f64> {
