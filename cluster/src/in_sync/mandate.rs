@@ -13,6 +13,8 @@ use crate::{Cluster, Epoch, Millis};
 
 /// How long a round has to get its votes.
 const ROUND_TIMEOUT: Millis = 500;
+/// That doubles each time that it runs out, or arbiters that take longer would never be heard.
+const MAX_DOUBLINGS: u32 = 3;
 /// How long a round that has its votes leaves to a member, to appear or to take over.
 const MEMBER_TIMEOUT: Millis = 5000;
 const REPEAT_PERIOD: Millis = 50;
@@ -29,6 +31,8 @@ pub(crate) struct Mandate {
     /// This node leads whatever the records say, until one of its own counts.
     pub(super) is_forced: bool,
     opened_at: Millis,
+    /// How many rounds in a row have lacked votes.
+    short_rounds: u32,
     repeat_at: Millis,
     has_complained: bool,
 }
@@ -44,11 +48,15 @@ impl Cluster {
     pub(crate) fn pursue_mandate(&mut self) {
         let ballot = self.failover.mandate.ballot.take();
         if !self.needs_mandate() {
+            self.failover.mandate.short_rounds = 0;
             self.failover.yielding.take_if(|cause| *cause == Yielding::Outranked);
             return;
         }
         let verdict = ballot.as_ref().map_or(Verdict::Open, |ballot| self.judge_mandate(ballot));
-        let patience = if verdict == Verdict::Open { ROUND_TIMEOUT } else { MEMBER_TIMEOUT };
+        let patience = match verdict {
+            Verdict::Open => ROUND_TIMEOUT << self.failover.mandate.short_rounds.min(MAX_DOUBLINGS),
+            _ => MEMBER_TIMEOUT,
+        };
         let ballot = match ballot {
             Some(ballot) if matches!(verdict, Verdict::Won | Verdict::Anyone) => {
                 tracing::info!("this master leads its shard in term {}", ballot.term);
@@ -58,6 +66,8 @@ impl Cluster {
             }
             _ if self.now >= self.failover.mandate.opened_at + patience && self.reaches_most() => {
                 let mandate = &mut self.failover.mandate;
+                let was_short = ballot.is_some() && verdict == Verdict::Open;
+                mandate.short_rounds = if was_short { mandate.short_rounds + 1 } else { 0 };
                 (mandate.opened_at, mandate.repeat_at, self.pending.settle) = (self.now, 0, true);
                 let term = self.start_term();
                 self.open_ballot(term)

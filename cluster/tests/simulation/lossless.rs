@@ -488,6 +488,27 @@ fn a_cluster_that_restarts_whole_comes_back_with_or_without_its_data() {
 }
 
 #[test]
+fn a_restarted_master_wins_its_term_although_votes_take_over_a_second() {
+    let config = Config { node_timeout: 30 * TIMEOUT, ..Config::on_port(0) };
+    let mut world = World::with_data(0, 6, config, Ledger::default(), Some(Default::default()));
+    world.create(3);
+    world.converge(30 * TIMEOUT);
+    world.run_for(2 * TIMEOUT);
+    let term = |world: &World<Ledger>| {
+        let claim = world.machines[0].server.as_ref()?.driver.node.claim();
+        (claim.stance == Stance::Leading).then_some(claim.term)
+    };
+    let before = term(&world).unwrap();
+    // With no key it would give way to its replica.
+    world.machines[0].server.as_mut().unwrap().driver.data.lists.insert((1, 0), vec![1]);
+    world.sim.set_delay(600..=700);
+    world.sim.inject(Fault::Kill(0));
+    world.run_for(1);
+    world.sim.inject(Fault::Restart(0));
+    world.wait_for("a new term", 15 * TIMEOUT, |world| term(world) > Some(before));
+}
+
+#[test]
 fn the_arbiters_change_with_the_masters() {
     let mut trial = Trial::new(4, 3, 6, false);
     for master in [1, 2, 0] {
