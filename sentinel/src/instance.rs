@@ -24,6 +24,8 @@ pub struct Instance {
     pub commands: Link,
     /// Subscribed to hellos. A Sentinel has none.
     pub hellos: Link,
+    /// The node has refused that subscription, as it does after a wrong password.
+    pub is_refused_hellos: bool,
 
     pub pinged_at: Option<Millis>,
     pub replied_at: Millis,
@@ -79,6 +81,7 @@ impl Instance {
             address,
             commands: Link::new(group),
             hellos: Link::new(group),
+            is_refused_hellos: false,
             pinged_at: None,
             replied_at: cx.now,
             replied_well_at: cx.now,
@@ -115,7 +118,8 @@ impl Instance {
     }
 
     pub fn is_disconnected(&self) -> bool {
-        !self.commands.is_up() || (self.role != Role::Sentinel && !self.hellos.is_up())
+        let hears_hellos = self.hellos.is_up() && !self.is_refused_hellos;
+        !self.commands.is_up() || (self.role != Role::Sentinel && !hears_hellos)
     }
 
     pub fn has_reported_since(&self, mark: Mark) -> bool {
@@ -205,7 +209,7 @@ impl Instance {
         let name = format!("sentinel-{:.8}-{purpose}", cx.id);
         link.send(cx, Request::Other, policy.command(&["CLIENT", "SETNAME", &name]));
         if is_for_hellos {
-            link.send(cx, Request::Other, policy.command(&["SUBSCRIBE", HELLO_CHANNEL]));
+            link.send(cx, Request::Subscribe, policy.command(&["SUBSCRIBE", HELLO_CHANNEL]));
         } else {
             (self.pinged_at, self.info_asked_at, self.greeted_at) = (None, None, None);
             self.report.claim = None;

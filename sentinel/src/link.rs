@@ -19,6 +19,7 @@ pub enum Request {
     /// With the serial number of its sending.
     Info(u64),
     Hello,
+    Subscribe,
     /// Whether a peer sees the master of that config epoch down, and perhaps for its vote.
     Opinion {
         config_epoch: Epoch,

@@ -223,8 +223,9 @@ impl Group {
         };
         let instance = &mut self.members[who];
         if is_for_hellos {
-            // Only those that ask for a reply have a request, and none of them matters.
-            instance.hellos.note_frame(cx.now);
+            if instance.hellos.note_frame(cx.now) == Some(Request::Subscribe) {
+                instance.is_refused_hellos = matches!(frame, Frame::Error(_));
+            }
             let Frame::Array(parts) = frame else { return None };
             let [kind, _, payload] = &parts[..] else { return None };
             return payload.as_bytes().filter(|_| kind.as_bytes() == Some(b"message"));

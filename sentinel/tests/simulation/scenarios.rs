@@ -359,3 +359,15 @@ fn a_planned_failover_that_fails_does_not_delay_an_automatic_one() {
     world.net.inject(Fault::Kill(0));
     assert_eq!(world.converge(), Ok(1));
 }
+
+#[test]
+fn a_node_that_refuses_the_subscription_shows_as_disconnected() {
+    let mut world = World::new(1, 2, 1, 1, "").started();
+    for (refuses, is_disconnected) in [(&["SUBSCRIBE"][..], true), (&[], false)] {
+        world.nodes[0].refuses = refuses;
+        world.ask(0, "set m auth-user someone");
+        world.run(500);
+        let master = format!("{:?}", world.ask(0, "master m"));
+        assert_eq!(master.contains("disconnected"), is_disconnected, "{master}");
+    }
+}
