@@ -66,12 +66,14 @@ impl CommandTable {
         table
     }
 
-    /// Those built-in commands that have one of these names.
-    pub fn built_in_among(names: &[&str]) -> Self {
+    /// Those built-in commands that have one of these names, less the subcommands that are `lacking`.
+    pub fn built_in_among(names: &[&str], lacking: &[&str]) -> Self {
         let mut table = Self::default();
         for (group, specs) in crate::commands::all() {
-            let named = specs.iter().filter(|spec| names.contains(&spec.name));
-            named.for_each(|&spec| table.add(group, &[spec]));
+            for spec in specs.iter().filter(|spec| names.contains(&spec.name)) {
+                let kept = spec.subcommands.iter().filter(|sub| !lacking.contains(&sub.name));
+                table.add(group, &[spec.subcommands(Vec::from_iter(kept.copied()).leak())]);
+            }
         }
         table
     }

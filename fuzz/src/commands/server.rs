@@ -61,7 +61,7 @@ pub fn settings() -> Settings {
 
 pub fn engine(settings: Settings, host: Arc<FakeHost>) -> Arc<Engine> {
     static COMMANDS: LazyLock<CommandTable> =
-        LazyLock::new(|| CommandTable::built_in_among(&grammar::top_level_names()));
+        LazyLock::new(|| CommandTable::built_in_among(&grammar::top_level_names(), &[]));
     Engine::with_host(settings, COMMANDS.clone(), host)
 }
 

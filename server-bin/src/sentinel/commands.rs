@@ -31,7 +31,7 @@ pub fn table() -> CommandTable {
         "",
         "Asks and commands a Sentinel.",
     );
-    let mut table = CommandTable::built_in_among(BUILT_IN);
+    let mut table = CommandTable::built_in_among(BUILT_IN, &["no-touch"]);
     table.add(Group::Server, &[sentinel, ROLE]);
     table.add(Group::PubSub, &[PUBLISH]);
     table

@@ -155,7 +155,7 @@ fn replies_are_redis_s() -> Result<()> {
         [clients[0].text("COMMAND LIST")?, clients[1].text("COMMAND LIST")?].into_iter();
     let [ours, theirs] = [(); 2].map(|()| {
         let names = names.next().unwrap();
-        let names = names.split(' ').filter(|name| !name.starts_with("client|"));
+        let names = names.split(' ');
         std::collections::BTreeSet::from_iter(names.map(String::from))
     });
     assert_eq!(ours, theirs);
