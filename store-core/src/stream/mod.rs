@@ -40,8 +40,8 @@ pub use trim::{Deletion, References, Threshold, Trim, Trimmed};
 use crate::size_class::size_class;
 use crate::{Entry, Object, Slot, Value, ValueMut, WrongType};
 
-/// Freeing more than about this many belongs in the background.
-const HEAVY_ALLOCATIONS: usize = 256;
+/// Freeing more than about this many belongs in the background. Redis draws the same line.
+const HEAVY_ALLOCATIONS: usize = 64;
 
 /// A stream. Unlike other collections, it goes on existing when it is empty.
 #[derive(Debug, Clone)]
