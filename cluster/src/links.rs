@@ -38,6 +38,8 @@ pub(crate) struct Links {
     pub sent: Tally,
     pub received: Tally,
     pub overflows: u64,
+    /// The kind of message that a test wants lost.
+    pub ignored_kind: Option<u16>,
 }
 
 pub(crate) fn count(tally: &mut Tally, body: &Body, messages: usize) {

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use crate::conditions::Condition;
-use crate::{Cx, Engine};
+use crate::{CmdError, Cx, Engine};
 
 /// The host's side of cluster mode. It answers with [`Cx::set_routing`].
 pub trait ClusterNode: Any + Send + Sync {
@@ -16,6 +16,12 @@ pub trait ClusterNode: Any + Send + Sync {
     fn reset_statistics(&self);
     /// How many sockets the bus has open.
     fn connections(&self) -> usize;
+    /// How many bytes wait to be sent over them.
+    fn queued_bytes(&self) -> usize;
+    /// `DEBUG CLUSTERLINK KILL` was given, with these words.
+    fn close_links(&self, direction: &[u8], node: &[u8]) -> Result<(), CmdError>;
+    /// `DEBUG DROP-CLUSTER-PACKET-FILTER` was given.
+    fn ignore_messages(&self, kind: Option<u16>);
     /// The text of `CLUSTER INFO`. The gate need not be held.
     fn info(&self) -> String;
 }

@@ -20,6 +20,11 @@ impl Fields {
 }
 
 impl Node {
+    /// Whether it is getting a snapshot from its master, or loading one.
+    pub fn is_in_full_sync(&self) -> bool {
+        self.link.as_ref().is_some_and(|link| state_name(link) == "sync")
+    }
+
     /// The fields of `INFO replication`. `counts_good_replicas` says whether any are required.
     pub fn info(&self, counts_good_replicas: bool, now: Duration) -> Vec<(String, String)> {
         let mut fields = Fields::default();
@@ -59,7 +64,7 @@ impl Node {
         fields.add("master_port", link.master.port);
         fields.add("master_link_status", if link.is_up() { "up" } else { "down" });
         fields.add("master_last_io_seconds_ago", since(link.is_up().then_some(link.heard_at)));
-        fields.add("master_sync_in_progress", u8::from(state_name(link) == "sync"));
+        fields.add("master_sync_in_progress", u8::from(self.is_in_full_sync()));
         fields.add("slave_read_repl_offset", self.offset);
         fields.add("slave_repl_offset", self.offset);
         fields.add("master_total_sync_attempts", self.links_made);

@@ -1,5 +1,6 @@
 //! The `CLUSTER` command, with Redis's replies and its errors in its order.
 
+mod debug;
 mod keys;
 mod nodes;
 mod refusal;

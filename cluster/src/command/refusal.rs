@@ -21,6 +21,8 @@ pub enum Refusal {
     Address(String, String),
     #[error("ERR Unknown node {0}")]
     UnknownNode(String),
+    #[error("ERR Unknown direction {0}")]
+    UnknownDirection(String),
     #[error("ERR I tried hard but I can't forget myself...")]
     ForgetMyself,
     #[error("ERR Can't forget my master!")]

@@ -39,6 +39,13 @@ impl Cluster {
     }
 
     pub(super) fn hear_report(&mut self, index: usize, reporter: NodeId, is_suspected: bool) {
+        let node = &self.nodes[index];
+        if is_suspected && node.reports.iter().all(|(id, _)| *id != reporter) {
+            tracing::debug!(
+                "Node {} reported node {node} as not reachable.",
+                self.nodes[&reporter]
+            );
+        }
         let node = &mut self.nodes[index];
         node.reports.retain(|(id, _)| *id != reporter);
         if is_suspected {

@@ -12,6 +12,9 @@ impl Cluster {
         let message = swapped.as_ref().unwrap_or(message);
         let Some(&link) = self.links.all.get(&id) else { return };
         count(&mut self.links.received, &message.body, 1);
+        if self.links.ignored_kind == Some(message.body.kind()) {
+            return;
+        }
         let Some(header) = &message.header else {
             if let (Some(peer), Body::Publish(publication)) = (link.peer, &message.body) {
                 self.nodes[&peer].heard_at = now;

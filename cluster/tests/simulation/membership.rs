@@ -119,3 +119,31 @@ fn a_message_reaches_every_other_node_or_those_of_its_shard() {
         assert!(world.machines.iter().map(|machine| machine.delivered).eq(expected));
     }
 }
+
+#[test]
+fn a_closed_link_is_made_again_and_ignored_pings_get_no_answer() {
+    let mut world = ready(0, 2, 2);
+    let other = world.id(1).to_string();
+    let links = |world: &mut World<Ledger>| {
+        let links = world.command(0, "LINKS").unwrap();
+        ["\r\nto\r\n", "\r\nfrom\r\n"].map(|direction| links.contains(direction))
+    };
+    for (direction, left) in [("to", [false, true]), ("FROM", [true, false]), ("all", [false; 2])] {
+        let close =
+            |node: &mut Cluster, now| node.close_links(direction.as_bytes(), other.as_bytes(), now);
+        world.act(0, close).unwrap();
+        assert_eq!(links(&mut world), left);
+        world.run_for(TIMEOUT / 2);
+        assert_eq!(links(&mut world), [true; 2]);
+    }
+    for (kind, pongs_grow) in [(None, true), (Some(0), false)] {
+        let pongs = |world: &mut World<Ledger>| {
+            let info = world.command(0, "INFO").unwrap();
+            info.lines().find(|line| line.contains("pong_sent")).unwrap().to_owned()
+        };
+        world.act(0, |node, _| node.ignore_messages(kind));
+        let before = pongs(&mut world);
+        world.run_for(2 * TIMEOUT);
+        assert_eq!(pongs(&mut world) != before, pongs_grow);
+    }
+}

@@ -74,6 +74,8 @@ pub trait Replicator: Any + Send + Sync {
     fn configure(&self, settings: &Settings);
     /// The fields of `INFO replication`.
     fn info(&self, settings: &Settings) -> Vec<(String, String)>;
+    /// Whether a master's snapshot is on its way to replace the data.
+    fn is_in_full_sync(&self) -> bool;
     /// The memory that the stream takes.
     fn memory(&self) -> StreamMemory;
 }
@@ -168,6 +170,10 @@ impl Engine {
     #[inline]
     pub(crate) fn is_replica(&self) -> bool {
         self.conditions.has(Condition::Replica)
+    }
+
+    pub(crate) fn is_in_full_sync(&self) -> bool {
+        self.replicator().is_some_and(|replicator| replicator.is_in_full_sync())
     }
 
     pub(crate) fn stream_memory(&self) -> StreamMemory {

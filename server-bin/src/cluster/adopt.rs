@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use cluster::{Progress, Route as Owner, SlotSet, Standing};
 use engine::settings::Settings;
-use engine::{ClusterNode, Cx, Route, Routing};
+use engine::{ClusterNode, CmdError, Cx, Route, Routing};
 use tokio::task::spawn_blocking;
 
+use super::commands::refused;
 use super::{Node, settings};
 
 /// What the server goes by. Its lock is taken last, and only to read or replace it.
@@ -120,6 +121,18 @@ impl ClusterNode for Node {
 
     fn connections(&self) -> usize {
         self.state.lock().links.len()
+    }
+
+    fn queued_bytes(&self) -> usize {
+        self.state.lock().links.values().map(|link| link.queued_bytes()).sum()
+    }
+
+    fn close_links(&self, direction: &[u8], node: &[u8]) -> Result<(), CmdError> {
+        self.update(|cluster, now| cluster.close_links(direction, node, now)).map_err(refused)
+    }
+
+    fn ignore_messages(&self, kind: Option<u16>) {
+        self.update(|cluster, _| cluster.ignore_messages(kind));
     }
 
     fn info(&self) -> String {

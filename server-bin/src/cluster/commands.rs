@@ -120,7 +120,7 @@ fn words<'a>(args: &Args<'a>) -> Vec<&'a [u8]> {
     [&[args.name_as_sent()], args.rest()].concat()
 }
 
-fn refused(refusal: Refusal) -> CmdError {
+pub(super) fn refused(refusal: Refusal) -> CmdError {
     refusal.to_string().into()
 }
 

@@ -86,6 +86,10 @@ impl Replicator for Replication {
         self.update(|node, _| node.configure(config(settings)));
     }
 
+    fn is_in_full_sync(&self) -> bool {
+        self.state.lock().node.is_in_full_sync()
+    }
+
     fn info(&self, settings: &Settings) -> Vec<(String, String)> {
         self.state.lock().node.info(needed_replicas(settings) > 0, self.now())
     }

@@ -288,10 +288,20 @@ impl Access<'_> {
     /// read at once. When locking on demand, use the key's [`Self::slot`] first.
     #[inline]
     pub fn peek(&self, db: DbIndex, key: Key<'_>) -> Option<&Entry> {
+        self.stored(db, key).filter(|entry| !entry.is_due(self.due_by))
+    }
+
+    /// The entry of `key` for as long as it is in memory. It changes nothing.
+    pub fn peek_even_if_due(&mut self, db: DbIndex, key: Key<'_>) -> Option<&Entry> {
+        self.ensure_held(self.keyspace.shard_of(key));
+        self.stored(db, key)
+    }
+
+    #[inline]
+    fn stored(&self, db: DbIndex, key: Key<'_>) -> Option<&Entry> {
         let table =
             self.held_table(db, key).expect("a key was used without the lock of its shard")?;
         Some(table.get(table.find_from(key.guess, key.hash, key.name)?))
-            .filter(|entry| !entry.is_due(self.due_by))
     }
 
     /// Whether `key` exists and is not due. It changes nothing.

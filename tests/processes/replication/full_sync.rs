@@ -48,6 +48,7 @@ fn writes_far_beyond_the_buffer_limit_wait_on_disk_for_a_stalled_sync() -> Resul
         &ours()?.with("appendonly no\nkey-load-delay 1000000").with(replicaof(proxy.address())),
     )?;
     master.await_info("sync_full", "1")?;
+    replica.await_info("async_loading", "1")?;
     proxy.stall();
     for index in 0..100 {
         client.ask(&["SET", &format!("key:{index}"), &index.to_string().repeat(200_000)])?;
@@ -58,6 +59,7 @@ fn writes_far_beyond_the_buffer_limit_wait_on_disk_for_a_stalled_sync() -> Resul
     replica.run("CONFIG SET key-load-delay 0")?;
     proxy.heal();
     same_digest(&master, &replica)?;
+    replica.await_info("async_loading", "0")?;
     assert_eq!(
         (master.info("sync_full")?, master.info("sync_partial_ok")?),
         ("1".into(), "0".into())

@@ -18,8 +18,9 @@ pub const OBJECT: Subcommand = Subcommand {
 const USE_CLOCK_PERIOD: i64 = 1 << 24;
 
 fn object(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
-    let now = cx.now();
-    let entry = cx.slot_unnoticed(args.key()?).into_entry().ok_or(CmdError::NO_SUCH_KEY)?;
+    let (now, db, key) = (cx.now(), cx.db(), args.key()?);
+    // This is how a test sees whether a key that is due has been removed yet.
+    let entry = cx.everything().peek_even_if_due(db, key).ok_or(CmdError::NO_SUCH_KEY)?;
     let (address, encoding) = (entry.key().as_ptr(), encoding_name(entry)?);
     let idle = entry.stamp().idle_seconds(now);
     let used = (now.0 / 1000 - i64::from(idle)).rem_euclid(USE_CLOCK_PERIOD);

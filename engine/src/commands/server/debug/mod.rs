@@ -4,6 +4,7 @@
 //! As in Redis, it is one command, whose subcommands have no specs. To add one, declare a
 //! [`Subcommand`] beside its handler and list it in [`SUBCOMMANDS`]. Each runs under [`Scope::All`].
 
+mod bus;
 mod digest;
 mod keys;
 mod reload;
@@ -22,8 +23,10 @@ pub const COMMANDS: &[Spec] = &[DEBUG];
 
 const SUBCOMMANDS: &[Subcommand] = &[
     steer::CHANGE_REPL_ID,
+    bus::CLUSTERLINK,
     digest::DIGEST,
     digest::DIGEST_VALUE,
+    bus::DROP_CLUSTER_PACKET_FILTER,
     replies::ERROR,
     reload::LOADAOF,
     replies::LOG,

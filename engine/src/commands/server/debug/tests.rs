@@ -159,3 +159,30 @@ fn a_waiter_gets_nothing_that_fell_due_during_a_transaction() {
         ",
     );
 }
+
+#[test]
+fn object_shows_a_due_key_until_it_is_removed() {
+    rig().check(
+        r"
+        a> DEBUG SET-ACTIVE-EXPIRE 0 | +OK
+        a> SET k v PX 5              | +OK
+        clock +6ms
+        a> DEBUG OBJECT k            | +Value at:...
+        a> DEBUG OBJECT k            | +Value at:...
+        a> EXISTS k                  | :0
+        a> DEBUG OBJECT k            | -ERR no such key
+        ",
+    );
+}
+
+#[test]
+fn faults_of_the_bus_are_checked_outside_a_cluster_too() {
+    rig().check(
+        r"
+        a> DEBUG DROP-CLUSTER-PACKET-FILTER -1 | +OK
+        a> DEBUG DROP-CLUSTER-PACKET-FILTER x  | -ERR value is not an integer or out of range
+        a> DEBUG CLUSTERLINK KILL TO x         | -ERR Debug option only available for cluster mode enabled setup!
+        a> DEBUG clusterlink x TO x            | -ERR unknown subcommand or wrong number of arguments for 'clusterlink'. Try DEBUG HELP.
+        ",
+    );
+}

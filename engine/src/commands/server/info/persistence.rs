@@ -10,7 +10,7 @@ use crate::{Cx, Engine};
 pub fn persistence(cx: &mut Cx<'_>, report: &mut Report) {
     let is_loading = cx.engine.conditions.has(Condition::Loading);
     report.field("loading", u8::from(is_loading));
-    report.field("async_loading", 0);
+    report.field("async_loading", u8::from(cx.engine.is_in_full_sync()));
     rdb(cx.engine, report);
     aof(cx.engine, report);
     if is_loading {

@@ -99,6 +99,7 @@ pub fn memory(cx: &mut Cx<'_>, report: &mut Report) {
     report.field("mem_replication_backlog", stream.backlog);
     report.field("mem_total_replication_buffers", stream.backlog + stream.unsent);
     report.field("mem_clients_slaves", stream.unsent);
+    report.field("mem_cluster_links", engine.host.cluster_node().map_or(0, |it| it.queued_bytes()));
     report.field("mem_aof_buffer", engine.persistence.aof.report(engine).unwritten_bytes);
     if let Some(allocator) = engine.host.allocator() {
         let heap = Usage::of(engine, allocator);
