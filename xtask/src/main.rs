@@ -9,9 +9,11 @@ mod filter;
 mod interop;
 mod local;
 mod ours;
+mod sandbox;
 mod soak;
 mod test;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -49,6 +51,13 @@ enum Tool {
     Down,
     /// Find or install Redis and Valkey, and print their prefixes as NAME=PATH lines
     Peers,
+    /// The inside of `sandbox::on_loopback`
+    #[command(hide = true)]
+    OnLoopback {
+        program: OsString,
+        #[arg(allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
 }
 
 fn main() -> ExitCode {
@@ -70,6 +79,7 @@ fn run(tool: Tool) -> Result<()> {
         Tool::Status => local::status(),
         Tool::Kill { node } => local::kill(&node),
         Tool::Down => local::down(),
+        Tool::OnLoopback { program, args } => sandbox::run_on_loopback(&program, &args),
         Tool::Peers => {
             for peer in [Peer::REDIS, Peer::REDIS_7, Peer::VALKEY] {
                 println!("{}={}", peer.variable, peer.prefix()?.display());

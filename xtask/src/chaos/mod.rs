@@ -7,7 +7,6 @@ mod history;
 mod mover;
 mod network;
 mod route;
-mod sandbox;
 mod schedule;
 mod shards;
 mod timeline;
@@ -23,6 +22,7 @@ use clap::ValueEnum;
 use testbed::{Peer, Program, target_dir};
 
 use crate::ours::OurProgram;
+use crate::sandbox;
 use group::Group;
 use history::{History, Report};
 use route::Route;

@@ -8,7 +8,7 @@ use std::net::IpAddr;
 use anyhow::{Context, Result};
 use testbed::Host;
 
-use super::sandbox::run_tool;
+use crate::sandbox::run_tool;
 
 /// Marks the router's rules that drop packets.
 const RULE_PRIORITY: u32 = 100;

@@ -6,15 +6,17 @@ use anyhow::Result;
 use testbed::{Peer, target_dir};
 
 use super::suite::Suite;
+use super::unit::Unit;
 use super::verdict::Verdict;
 
 pub fn get_or_run(
     suite: &Suite,
-    unit: &str,
+    unit: &Unit,
     run: impl FnOnce() -> Result<Vec<Verdict>>,
 ) -> Result<Vec<Verdict>> {
     let dir = target_dir().join(format!("compat/redis-{}", Peer::REDIS.version));
-    let path = dir.join(format!("{}-{:016x}", unit.replace('/', "-"), suite.fingerprint(unit)?));
+    let path =
+        dir.join(format!("{}-{:016x}", unit.name.replace('/', "-"), suite.fingerprint(unit)?));
     if let Ok(lines) = fs::read_to_string(&path) {
         return Ok(lines.lines().map(Verdict::from_line).collect());
     }

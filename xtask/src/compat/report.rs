@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 
 use super::known;
+use super::unit::{Group, Unit};
 use super::verdict::Verdict;
 use crate::bench::Table;
 
 #[derive(Default)]
 pub struct Report {
-    units: Vec<(String, Counts)>,
-    left_out_by_reason: BTreeMap<&'static str, usize>,
+    units: BTreeMap<Unit, Counts>,
+    left_out_by_reason: BTreeMap<(Group, &'static str), usize>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -25,7 +26,7 @@ struct Counts {
 
 impl Report {
     /// Counts a unit, and prints its unexplained differences.
-    pub fn add(&mut self, unit: &str, redis: &[Verdict], ours: &[Verdict]) {
+    pub fn add(&mut self, unit: &Unit, redis: &[Verdict], ours: &[Verdict]) {
         let passed_by_redis = redis.iter().filter(|verdict| verdict.is_pass());
         let mut counts =
             Counts { redis_passes: passed_by_redis.clone().count(), ..Counts::default() };
@@ -33,45 +34,50 @@ impl Report {
             verdict.is_between_tests() && redis.iter().all(|other| other.test != verdict.test)
         });
         for verdict in our_trouble.chain(passed_by_redis) {
-            if let Some(reason) = known::reason(unit, verdict) {
-                // Trouble between tests is not among the tests that Redis passes.
-                counts.left_out += usize::from(verdict.is_pass());
-                *self.left_out_by_reason.entry(reason).or_default() +=
-                    usize::from(verdict.is_pass());
-                continue;
-            }
             let our_verdict = ours.iter().find(|ours| ours.test == verdict.test);
-            match our_verdict.map_or(Some("not reached"), |ours| ours.failure.as_deref()) {
-                None => counts.both_pass += 1,
-                Some(failure) => {
+            let reason = known::reason(&unit.name, verdict);
+            match (our_verdict.map(|ours| ours.failure.as_deref()), reason) {
+                (Some(None), _) => counts.both_pass += 1,
+                (None, Some(reason)) => {
+                    counts.left_out += 1;
+                    *self.left_out_by_reason.entry((unit.group, reason)).or_default() += 1;
+                }
+                (Some(_), Some(_)) if verdict.is_between_tests() => {}
+                (failure, _) => {
                     counts.unexplained += 1;
-                    println!("{unit}: {}\n    {failure}", verdict.test);
+                    let failure = failure.flatten().unwrap_or("not reached");
+                    println!("{}: {}\n    {failure}", unit.name, verdict.test);
                 }
             }
         }
-        self.units.push((unit.into(), counts));
+        self.units.insert(unit.clone(), counts);
     }
 
     /// Prints the counts. Fails if a difference is unexplained.
     pub fn finish(self) -> Result<()> {
         let headings = ["Unit", "Redis passes", "Both pass", "Left out", "Unexplained"];
-        let (mut table, mut totals) = (Table::new("Tests by unit", headings), [0; 4]);
+        let mut table = Table::new("Tests by unit", headings);
+        let mut push = |name, row: [usize; 4]| {
+            table.push([name].into_iter().chain(row.map(|count| count.to_string())));
+        };
+        let mut totals = BTreeMap::<Group, [usize; 4]>::new();
         for (unit, Counts { redis_passes, both_pass, left_out, unexplained }) in self.units {
             let row = [redis_passes, both_pass, left_out, unexplained];
-            totals = std::array::from_fn(|column| totals[column] + row[column]);
-            table.push([unit].into_iter().chain(row.map(|count| count.to_string())));
+            let total = totals.entry(unit.group).or_default();
+            *total = std::array::from_fn(|column| total[column] + row[column]);
+            push(unit.name, row);
         }
-        table.push(["All".into()].into_iter().chain(totals.map(|count| count.to_string())));
+        totals.iter().for_each(|(group, &total)| push(format!("All of {}", group.name()), total));
         println!("\n{table}");
-        let mut table = Table::new("Left out", ["Why", "Tests"]);
-        for (reason, count) in self.left_out_by_reason {
-            table.push([reason.into(), count.to_string()]);
+        let mut table = Table::new("Left out", ["Group", "Why", "Tests"]);
+        for ((group, reason), count) in self.left_out_by_reason {
+            table.push([group.name().into(), reason.into(), count.to_string()]);
         }
         if !table.is_empty() {
             println!("{table}");
         }
-        let [redis_passes, .., unexplained] = totals;
-        ensure!(redis_passes > 0, "Redis passes no test of these units as an external server");
+        let unexplained: usize = totals.values().map(|&[.., unexplained]| unexplained).sum();
+        ensure!(!totals.is_empty(), "Redis passes no test of these units");
         ensure!(unexplained == 0, "{unexplained} differences are unexplained");
         Ok(())
     }
@@ -89,9 +95,10 @@ mod tests {
         let redis = verdicts("a|x;b|x;unreached|x;very long nested loops|x;d|x|no;(both)||no");
         let ours = verdicts("a|x;b|x|no;d|x;(both)||no;(only ours)||no");
         let mut report = Report::default();
-        report.add("unit", &redis, &ours);
+        let unit = Unit { group: Group::External, name: "unit/x".into() };
+        report.add(&unit, &redis, &ours);
         let counts = Counts { redis_passes: 4, both_pass: 1, left_out: 1, unexplained: 3 };
-        assert_eq!(report.units[0].1, counts);
+        assert_eq!(report.units[&unit], counts);
         assert!(report.finish().is_err());
     }
 }

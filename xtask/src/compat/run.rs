@@ -8,28 +8,30 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use testbed::{Program, Server};
+use testbed::Program;
 
+use super::stage::Stage;
 use super::suite::Suite;
+use super::unit::Unit;
 use super::verdict::Verdict;
 
 pub struct Runner<'a> {
     pub suite: &'a Suite,
+    pub program: &'a Program,
+    /// Config lines for every server.
+    pub settings: &'a [String],
     pub timeout: Duration,
+    /// Whether to leave the servers' files behind after a failure.
+    pub keeps_files: bool,
 }
 
 impl Runner<'_> {
     /// A verdict for each test that was reached and is not `skipped`.
-    pub fn run(
-        &self,
-        program: &Program,
-        unit: &str,
-        mut skipped: Vec<String>,
-    ) -> Result<Vec<Verdict>> {
-        eprintln!("Running {unit} on {}", program.name);
+    pub fn run(&self, unit: &Unit, mut skipped: Vec<String>) -> Result<Vec<Verdict>> {
+        eprintln!("Running {} on {}", unit.name, self.program.name);
         let mut verdicts: Vec<Verdict> = Vec::new();
         loop {
-            let attempt = self.attempt(program, unit, &skipped)?;
+            let attempt = self.attempt(unit, &skipped)?;
             // The first verdict stands: a second try is no way to pass.
             for verdict in attempt.verdicts {
                 if verdicts.iter().all(|earlier| earlier.test != verdict.test) {
@@ -39,16 +41,16 @@ impl Runner<'_> {
             if attempt.culprits.is_empty() {
                 return Ok(verdicts);
             }
-            eprintln!("  again, without: {}", attempt.culprits.join("; "));
+            eprintln!("Running {} again, without: {}", unit.name, attempt.culprits.join("; "));
             skipped.extend(attempt.culprits);
         }
     }
 
-    fn attempt(&self, program: &Program, unit: &str, skipped: &[String]) -> Result<Attempt> {
-        let mut server = Server::start(program)?;
-        let mut command = self.suite.command(unit, server.address(), skipped);
-        let command = command.stdin(Stdio::null()).stdout(Stdio::piped());
-        let mut tcl = command.spawn().context("cannot run tclsh")?;
+    fn attempt(&self, unit: &Unit, skipped: &[String]) -> Result<Attempt> {
+        let (mut stage, mut command) = Stage::set(self.suite, unit, self.program, self.settings)?;
+        command.args(skipped.iter().flat_map(|test| ["--skiptest", test]));
+        let tcl = command.stdout(Stdio::piped()).spawn();
+        let mut tcl = tcl.with_context(|| format!("cannot run {:?}", command.get_program()))?;
         let output = BufReader::new(tcl.stdout.take().expect("it is piped"));
         let (sender, events) = mpsc::channel();
         thread::spawn(move || {
@@ -61,13 +63,11 @@ impl Runner<'_> {
         while !attempt.is_over {
             let event = events.recv_timeout(self.timeout);
             let is_trouble = event.as_ref().map_or(true, |line| Attempt::is_trouble(line));
+            if is_trouble && let Some(last_words) = stage.last_words() {
+                attempt.interrupt(format!("the server ended: {last_words}"));
+                continue;
+            }
             match event {
-                _ if is_trouble && server.has_ended() => {
-                    let log = server.log();
-                    let last_lines = &log.lines().collect::<Vec<_>>();
-                    let last_lines = last_lines[last_lines.len().saturating_sub(3)..].join(" / ");
-                    attempt.interrupt(format!("the server ended: {last_lines}"));
-                }
                 Ok(line) => attempt.note(&line),
                 Err(RecvTimeoutError::Timeout) => {
                     attempt.interrupt(format!("no end after {:?}", self.timeout))
@@ -78,6 +78,9 @@ impl Runner<'_> {
         // This fails only if the process has already gone.
         let _ = tcl.kill();
         tcl.wait()?;
+        if self.keeps_files && !attempt.verdicts.iter().all(Verdict::is_pass) {
+            stage.keep_files(&format!("{} on {}", unit.name, self.program.name));
+        }
         Ok(attempt)
     }
 }

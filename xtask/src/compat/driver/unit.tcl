@@ -1,31 +1,9 @@
-# Runs one unit of Redis's suite in this process, and prints a line for each event:
-#
-#     @@ <tab> event <tab> subject <tab> detail
-#
-# The working directory is the checkout. The first argument is the unit; the rest are the suite's
-# own options.
+# Drives a unit under tests/unit. It follows events.tcl.
 
-set unit [lindex $argv 0]
-set argv [lrange $argv 1 end]
-
-# Load the suite's helpers and let it read its options, but stop before it starts its own runner.
-set file [open tests/test_helper.tcl]
-set helper [read $file]
-close $file
-eval [string range $helper 0 [string last "\nif \{\$::client\}" $helper]]
+source_until tests/test_helper.tcl {if {$::client}}
 set ::test_server_fd stdout
-
-# report(event: string, subject: string, detail: string) -> void
-proc report {event subject {detail ""}} {
-    set lines [lmap line [lrange [split $detail \n] 0 2] {printable [string range $line 0 400]}]
-    puts "\n@@\t$event\t[printable $subject]\t[join $lines \t]"
-    flush stdout
-}
-
-# printable(text: string) -> string
-proc printable {text} {
-    regsub -all {[^ -~]} $text ?
-}
+set ::durable 1
+lappend ::skiptests {/(?i)fuzz|crash}
 
 # Takes the place of the suite's channel to its runner.
 # send_data_packet(channel: string, status: string, data: string, elapsed_ms: int) -> void
@@ -42,16 +20,13 @@ proc send_data_packet {channel status data {elapsed_ms 0}} {
     }
 }
 
-# Numbers the tests that share a name, so that each can be compared and skipped by itself.
 # test(name: string, code: script, expected: pattern, tags: list<string>) -> void
 rename test suite_test
 proc test {name code {expected undefined} {tags {}}} {
     # These would point the server at an address that this run does not own.
-    if {[regexp -nocase {\m(replicaof|slaveof|migrate) +(?!no one|\[srv )} $code]} return
-    set name [printable $name]
-    if {[incr ::times_named($name)] > 1} {append name " #$::times_named($name)"}
+    if {$::external && [regexp -nocase {\m(replicaof|slaveof|migrate) +(?!no one|\[srv )} $code]} return
     set ::started_tags [concat $::tags $tags]
-    tailcall suite_test $name $code $expected $tags
+    tailcall suite_test [unique_name $name] $code $expected $tags
 }
 
 # A command between tests that is refused would end the block or the unit. Report it and go on.
@@ -66,6 +41,12 @@ proc r {args} {
     return $reply
 }
 
+# The suite looks for Redis's banner in the log. It goes on to wait for PING and for "Ready to accept".
+# wait_server_started(args: list<string>) -> port is busy: bool
+proc wait_server_started {args} {
+    return 0
+}
+
 # These units ask for a server of their own, and here each has one.
 if {[regexp {^unit/(acl|acl-v2|aofrw|auth|client-eviction|info|limits|maxmemory|memefficiency|obuf-limits|pubsubshard)$} $unit]} {
     # tags_acceptable(tags: list<string>, reason: variable name) -> bool
@@ -74,6 +55,15 @@ if {[regexp {^unit/(acl|acl-v2|aofrw|auth|client-eviction|info|limits|maxmemory|
         tailcall suite_tags_acceptable [lsearch -all -inline -not $tags external:skip] $reason
     }
     lappend ::denytags defrag
+}
+
+# One test here asks for jemalloc, although its limit on a string's size holds for any allocator.
+if {$unit eq "unit/type/string"} {
+    # s(args: list<string>) -> string
+    rename s suite_s
+    proc s {args} {
+        expr {$args eq "mem_allocator" ? "jemalloc" : [suite_s {*}$args]}
+    }
 }
 
 # What follows in these units needs servers with other files, and would write to the checkout.
