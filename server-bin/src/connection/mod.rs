@@ -70,7 +70,7 @@ impl<S: AsyncRead + AsyncWrite + AsFd + Unpin> Connection<S> {
     async fn run(&mut self) -> Result<(), Ended> {
         let mut next = Next::Read;
         loop {
-            if matches!(next, Next::Send | Next::Wait(_) | Next::Blocked(_)) {
+            if !matches!(next, Next::Read) {
                 self.input.set_aside();
             }
             match next {
