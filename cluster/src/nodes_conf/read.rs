@@ -1,6 +1,7 @@
 //! Starting from a saved view. A file that is not understood in full is refused, since a node that
 //! guessed might vote twice or claim what is not its own.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use replication::in_sync::Arbiter;
@@ -56,7 +57,11 @@ impl Cluster {
         let (_, mine) = entries.iter().find(|(_, entry)| entry.is_me).ok_or(ConfError::NoMyself)?;
         let mut cluster =
             Self::starting_as(mine.node.clone(), config, fastrand::Rng::with_seed(seed), now);
+        let mut listed = BTreeSet::new();
         for (number, entry) in &entries {
+            if !listed.insert(entry.node.id) {
+                return Err(at(*number)(format!("node {} is listed twice", entry.node.id)));
+            }
             cluster.add_entry(entry).map_err(at(*number))?;
         }
         for (number, entry) in entries {
@@ -71,12 +76,13 @@ impl Cluster {
     fn add_entry(&mut self, Entry { node, is_me, slots, .. }: &Entry) -> Parsed<()> {
         if *is_me && node.id != self.id() {
             return Err("a second node has the flag 'myself'".into());
-        } else if !is_me && self.nodes.insert(node.id, node.clone()).is_some() {
-            return Err(format!("node {} is listed twice", node.id));
         } else if let Some(slot) = (slots & self.slots.assigned()).iter().next() {
             return Err(format!("slot {slot} has two owners"));
         } else if !node.is_master() && !slots.is_empty() {
             return Err("a replica has slots".into());
+        }
+        if !is_me {
+            self.nodes.insert(node.id, node.clone());
         }
         self.set_condition(node.id, if *is_me { Condition::Working } else { node.condition });
         self.slots.assign(slots, Some(node.id));

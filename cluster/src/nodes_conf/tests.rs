@@ -62,6 +62,11 @@ fn a_fault_is_named_with_its_line() {
         ("vars", "v\0", "it is not text in ASCII or UTF-8"),
         ("<d> :0@0", "D :0@0", "line 4: \"D\" is not a valid node id"),
         ("<d> :0@0", "<b> :0@0", "line 4: node <b> is listed twice"),
+        (
+            "vars",
+            "<a> :0@0 myself,slave <b> 0 0 0 connected\nvars",
+            "line 5: node <a> is listed twice",
+        ),
         (":0@0", ":0@x", "line 4: \":0@x\" is not a valid address"),
         ("fail,", "myself,", "line 4: a second node has the flag 'myself'"),
         ("fail,", "odd,", "line 4: \"odd\" is not a valid flag"),
