@@ -72,7 +72,7 @@ impl CommandTable {
         for (group, specs) in crate::commands::all() {
             for spec in specs.iter().filter(|spec| names.contains(&spec.name)) {
                 let kept = spec.subcommands.iter().filter(|sub| !lacking.contains(&sub.name));
-                table.add(group, &[spec.subcommands(Vec::from_iter(kept.copied()).leak())]);
+                table.add_family(group, *spec, &Vec::from_iter(kept.copied()));
             }
         }
         table
@@ -83,35 +83,37 @@ impl CommandTable {
     /// # Panics
     /// If a name is taken, or there are too many commands.
     pub fn add(&mut self, group: Group, specs: &[Spec]) {
-        for &spec in specs {
-            assert!(self.find(spec.name.as_bytes()).is_none(), "'{}' is declared twice", spec.name);
-            let id = self.commands.len();
-            let subcommands = id + 1..id + 1 + spec.subcommands.len();
-            assert!(subcommands.end <= crate::acl::MAX_COMMANDS, "there are too many commands");
-            let (full_name, called) = (spec.name.to_owned(), Some(spec.name.as_bytes().into()));
-            self.commands.push(Command {
-                spec,
-                id,
-                full_name,
-                group,
-                is_subcommand: false,
-                subcommands,
-                called: called.clone(),
-                is_renamed: false,
-            });
-            self.commands.extend(spec.subcommands.iter().zip(id + 1..).map(|(&sub, id)| Command {
-                spec: sub,
-                id,
-                full_name: format!("{}|{}", spec.name, sub.name),
-                group,
-                is_subcommand: true,
-                subcommands: 0..0,
-                called: called.clone(),
-                is_renamed: false,
-            }));
-            self.by_name.insert(spec.name.as_bytes(), id);
-            self.by_journalled_name.insert(spec.name.as_bytes(), id);
-        }
+        specs.iter().for_each(|&spec| self.add_family(group, spec, spec.subcommands));
+    }
+
+    fn add_family(&mut self, group: Group, spec: Spec, members: &[Spec]) {
+        assert!(self.find(spec.name.as_bytes()).is_none(), "'{}' is declared twice", spec.name);
+        let id = self.commands.len();
+        let subcommands = id + 1..id + 1 + members.len();
+        assert!(subcommands.end <= crate::acl::MAX_COMMANDS, "there are too many commands");
+        let (full_name, called) = (spec.name.to_owned(), Some(spec.name.as_bytes().into()));
+        self.commands.push(Command {
+            spec,
+            id,
+            full_name,
+            group,
+            is_subcommand: false,
+            subcommands,
+            called: called.clone(),
+            is_renamed: false,
+        });
+        self.commands.extend(members.iter().zip(id + 1..).map(|(&sub, id)| Command {
+            spec: sub,
+            id,
+            full_name: format!("{}|{}", spec.name, sub.name),
+            group,
+            is_subcommand: true,
+            subcommands: 0..0,
+            called: called.clone(),
+            is_renamed: false,
+        }));
+        self.by_name.insert(spec.name.as_bytes(), id);
+        self.by_journalled_name.insert(spec.name.as_bytes(), id);
     }
 
     /// A command, not a subcommand, by its name in any case.
