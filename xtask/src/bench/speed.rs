@@ -30,7 +30,9 @@ pub fn measure(rig: &Rig, options: &Options) -> Result<Vec<Table>> {
         let depths = workload.group.depths.iter();
         rows.extend(depths.map(|&depth| Row { workload, depth, medians: Vec::new() }));
     }
-    rows.retain(|row| options.filter.selects(row.workload.group.name, &row.name()));
+    rows.retain(|row| {
+        ["rates", row.workload.group.name].iter().any(|it| options.filter.selects(it, &row.name()))
+    });
 
     // Rows that share a dataset run one after another, on the same servers.
     let mut order: Vec<&mut Row> = rows.iter_mut().collect();
