@@ -156,7 +156,7 @@ fields! {
     /// How many threads execute commands.
     threads: usize = int("threads", 1, MAX_THREADS as i64, "one per available core").computed(available_cores).immutable();
     /// On Linux, how long a thread with nothing to do looks for the next request before it sleeps, while that mostly succeeds. 0 never looks.
-    busy_poll_microseconds: u64 = int("busy-poll-microseconds", 0, 1000, "20").immutable();
+    busy_poll_microseconds: u64 = int("busy-poll-microseconds", 0, 1000, "10").immutable();
     /// Runs as a node of a cluster, which has one database.
     cluster_enabled: bool = switch("cluster-enabled", "no").immutable();
     /// Where a node keeps its view of the cluster.
