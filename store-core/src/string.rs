@@ -103,7 +103,18 @@ impl Slot<'_> {
     /// Replaces whatever is here, and its deadline.
     #[inline]
     pub fn set_string(&mut self, bytes: &[u8], deadline: Option<Millis>) {
-        self.set_string_as(Packing::String, bytes, deadline);
+        match is_packable(bytes.len()) {
+            true => self.set_string_as(Packing::String, bytes, deadline),
+            false => self.set_large_string(bytes, deadline),
+        }
+    }
+
+    #[inline(never)]
+    fn set_large_string(&mut self, bytes: &[u8], deadline: Option<Millis>) {
+        let mut room = self.take_string_room(bytes.len()).unwrap_or_default();
+        room.clear();
+        room.extend_from_slice(bytes);
+        self.set_string_as(Packing::String, room, deadline);
     }
 
     /// Like [`Self::set_string`], for a printed float.
@@ -135,12 +146,15 @@ impl Slot<'_> {
         }
     }
 
-    /// Empties a large string that is about to be replaced by another of the same `len`, and gives
-    /// its buffer to build that in, unless something else shares it.
+    /// Empties a large string that is about to be replaced by one of `len` bytes, and gives its buffer
+    /// at that length to build it in, if that is of about the right size and nothing else shares it.
     pub fn take_string_room(&mut self, len: usize) -> Option<Vec<u8>> {
+        let Value::Object(Object::String(old)) = self.entry()?.value() else { return None };
+        (len..=size_class(len + 1)).contains(&old.capacity()).then_some(())?;
         self.begin_edit(self.counted());
         let ValueMut::Object(Object::String(bytes)) = self.value_mut()? else { return None };
-        let room = Arc::get_mut(bytes).filter(|bytes| bytes.len() == len).map(std::mem::take)?;
+        let mut room = std::mem::take(Arc::get_mut(bytes)?);
+        room.resize(len, 0);
         self.recount(LengthClass::new(Type::String, 0));
         Some(room)
     }
