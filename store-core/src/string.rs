@@ -200,3 +200,28 @@ fn handle_on(bytes: &Arc<Vec<u8>>) -> Bytes {
     }
     Bytes::from_owner(Owner(bytes.clone()))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::Keyspace;
+
+    #[test]
+    fn a_large_string_is_overwritten_in_its_buffer_unless_that_is_shared_or_of_another_size() {
+        let keyspace = Keyspace::new(1);
+        let (key, mut access) = (keyspace.key(b"k"), keyspace.access());
+        access.lock(&[key]);
+        let mut set = |byte: u8, len: usize| {
+            let (mut slot, bytes) = (access.slot(0, key), vec![byte; len]);
+            slot.set_string(&bytes, None);
+            let stored = slot.string().unwrap().unwrap().share().unwrap();
+            assert_eq!(stored, bytes);
+            stored
+        };
+        let first = set(1, 20_000).as_ptr();
+        assert_eq!([set(2, 17_000).as_ptr(), set(3, 20_000).as_ptr()], [first; 2]);
+        let unsent = set(4, 20_000);
+        let second = set(5, 20_000).as_ptr();
+        assert_eq!(unsent, vec![4; 20_000]);
+        assert_ne!(set(6, 10_000).as_ptr(), second);
+    }
+}
