@@ -1,8 +1,8 @@
 //! Looking for the next request for a few microseconds, before a worker sleeps.
 //!
 //! On a virtual machine, sleeping and being woken takes longer than serving a request does, and
-//! about 5 µs of CPU time. A look that finds nothing is waste, so each such one
-//! doubles the sleeps that go without a look: a server with little to do hardly ever looks.
+//! about 5 µs of CPU time. A look that finds nothing is waste, so each such one doubles the sleeps
+//! that go without a look: a server with little to do hardly ever looks.
 
 use std::collections::BTreeSet;
 use std::fs;

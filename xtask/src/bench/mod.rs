@@ -42,8 +42,9 @@ pub use template::Template;
 
 #[derive(Args)]
 pub struct Options {
-    /// A regular expression for the rows or groups to run: '^GET depth 16', unpipelined, rates, memory,
-    /// latency, expiry, eviction, snapshot, replication, in-sync, failover, cluster, growth, idle
+    /// A regular expression for the rows or groups to run: '^GET depth 16', unpipelined, rates,
+    /// memory, latency, expiry, eviction, snapshot, replication, in-sync, failover, cluster, growth,
+    /// idle
     #[arg(default_value = "", hide_default_value = true)]
     filter: Filter,
     /// Also time every command that reads or writes data, on small and on large data
