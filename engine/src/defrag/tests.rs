@@ -189,5 +189,6 @@ fn a_slow_step_is_a_latency_event() {
     };
     assert!(!is_reported_after_a_slice(&mut scene));
     scene.machine.micros_to_find_a_page.store(1000, Relaxed);
-    assert!((0..10).any(|_| is_reported_after_a_slice(&mut scene)));
+    // Most shards are empty, so it may take many slices to meet a key.
+    assert!((0..10_000).any(|_| is_reported_after_a_slice(&mut scene)));
 }
