@@ -218,7 +218,8 @@ mod tests {
             stored
         };
         let first = set(1, 20_000).as_ptr();
-        assert_eq!([set(2, 17_000).as_ptr(), set(3, 20_000).as_ptr()], [first; 2]);
+        assert_eq!(set(2, 17_000).as_ptr(), first);
+        assert_eq!(set(3, 20_000).as_ptr(), first);
         let unsent = set(4, 20_000);
         let second = set(5, 20_000).as_ptr();
         assert_eq!(unsent, vec![4; 20_000]);
