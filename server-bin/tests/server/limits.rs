@@ -38,7 +38,8 @@ fn announcing_a_huge_value_costs_almost_nothing() {
         client
     };
     let _clients: Vec<_> = (0..200).map(announce).collect();
-    assert!(watcher.info("used_memory") < before + MB);
+    // A connection takes about 4 KB, and each worker may have made its buffers since.
+    assert!(watcher.info("used_memory") < before + 2 * MB);
 }
 
 #[test]
