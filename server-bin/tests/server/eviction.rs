@@ -41,8 +41,11 @@ fn the_limit_holds_under_pipelined_writes_on_two_threads_and_the_cache_stays_ful
         });
         let mut client = server.connect();
         assert!(client.info("used_memory") > LIMIT_BYTES - 2 * OVERSHOOT_BYTES);
-        let left = 3 * 80 * 100 - client.info("evicted_keys");
-        assert_eq!(client.call("DBSIZE"), Frame::Int(left as i64));
+        // More may be evicted between the two readings.
+        eventually("every key to be kept or counted as evicted", || {
+            let left = 3 * 80 * 100 - client.info("evicted_keys");
+            client.call("DBSIZE") == Frame::Int(left as i64)
+        });
     }
 }
 
