@@ -32,11 +32,16 @@ impl Engine {
         self.conditions.has_any(&[Condition::Busy, Condition::Loading])
             || self.gate.try_shared().is_ok()
     }
+
+    /// The host's [`ClusterNode`], if it is a `C`.
+    pub fn cluster_node<C: ClusterNode>(&self) -> Option<Arc<C>> {
+        (self.host.cluster_node()? as Arc<dyn Any + Send + Sync>).downcast().ok()
+    }
 }
 
 impl Cx<'_> {
-    /// The host's [`ClusterNode`], if it is a `C`.
+    /// As [`Engine::cluster_node`].
     pub fn cluster_node<C: ClusterNode>(&self) -> Option<Arc<C>> {
-        (self.engine.host.cluster_node()? as Arc<dyn Any + Send + Sync>).downcast().ok()
+        self.engine.cluster_node()
     }
 }

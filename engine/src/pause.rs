@@ -47,6 +47,10 @@ impl Engine {
         }
     }
 
+    pub(crate) fn is_failing_over(&self) -> bool {
+        self.pause.lock().is_failing_over
+    }
+
     /// The pause that is in force.
     #[inline]
     pub(crate) fn pause_at(&self, now: Millis) -> Option<Pause> {

@@ -23,7 +23,7 @@ use parking_lot::Mutex;
 use resp_proto::{RequestParser, Scratch};
 
 use crate::settings::Settings;
-use crate::{CommandTable, Engine, Host, JournalSink, Next, Peer, Session};
+use crate::{CommandTable, Engine, Group, Host, JournalSink, Next, Peer, Session, Spec};
 
 const START: Duration = Duration::from_millis(1_700_000_000_000);
 
@@ -70,13 +70,28 @@ impl Rig {
 
     /// With a host that is made from the usual one and the bytes of the journal.
     pub fn with_host(
+        settings: Settings,
+        host: impl FnOnce(Arc<dyn Host>, Arc<Mutex<Vec<u8>>>) -> Arc<dyn Host>,
+    ) -> Self {
+        Self::build(settings, CommandTable::built_in(), host)
+    }
+
+    /// With one more command, as a host may add.
+    pub fn with_command(spec: Spec) -> Self {
+        let mut table = CommandTable::built_in();
+        table.add(Group::Stream, &[spec]);
+        Self::build(Settings::default(), table, |clock, _| clock)
+    }
+
+    fn build(
         mut settings: Settings,
+        table: CommandTable,
         host: impl FnOnce(Arc<dyn Host>, Arc<Mutex<Vec<u8>>>) -> Arc<dyn Host>,
     ) -> Self {
         settings.threads = 2;
         let (clock, journal) = (Arc::new(FakeClock(START.into())), Recording::default());
         let host = host(clock.clone(), journal.0.clone());
-        let engine = Engine::with_host(settings, CommandTable::built_in(), host);
+        let engine = Engine::with_host(settings, table, host);
         engine.set_journal(Some(Box::new(journal.clone())));
         Self { engine, clock, journal, clients: BTreeMap::new() }
     }

@@ -79,6 +79,7 @@ pub(crate) struct Link {
     pub applied: u64,
     /// How much of that a member may answer for.
     pub kept: Option<u64>,
+    pub withholds_kept: bool,
     /// How the snapshot that is coming ends, once that is known, and how much of it has come.
     pub download: Option<(Framing, u64)>,
     /// What the master has said of its term, ahead of its offer.
@@ -102,6 +103,7 @@ impl Link {
             spoke_at: now,
             applied: 0,
             kept: None,
+            withholds_kept: false,
             download: None,
             notice: Notice::default(),
             unsynced: VecDeque::new(),

@@ -37,7 +37,7 @@ pub struct Standing {
     pub is_link_up: bool,
     /// When it last stopped following that master's, if it ever has.
     pub link_lost_at: Option<Duration>,
-    /// How much of the stream it has.
+    /// How much of the stream it has made or applied.
     pub offset: u64,
     /// Every write must go to [`Node::append`].
     pub wants_writes: bool,
@@ -133,11 +133,12 @@ impl Node {
 
     /// What the rest of the server must go by.
     pub fn standing(&self, now: Duration) -> Standing {
+        let following = self.link.as_ref().filter(|link| link.is_up());
         Standing {
             master: self.link.as_ref().map(|link| link.master.clone()),
-            is_link_up: self.link.as_ref().is_some_and(Link::is_up),
+            is_link_up: following.is_some(),
             link_lost_at: self.link.as_ref().and_then(|link| link.lost_at),
-            offset: self.offset,
+            offset: following.map_or(self.offset, |link| link.applied),
             wants_writes: self.link.is_none() && self.backlog.is_some(),
             holds_writes: self.holds_writes(),
             good_replicas: self.good_replicas(now),

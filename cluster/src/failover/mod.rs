@@ -65,5 +65,6 @@ impl Cluster {
         let slots = self.slots.of(self.id());
         tracing::warn!("this node is now the master of slots {slots}, in epoch {epoch}");
         self.note_own_change();
+        self.pending.consult = true;
     }
 }

@@ -77,6 +77,8 @@ impl Cluster {
         if server.record().is_some() && self.may_change_arbiters() {
             server.set_arbiters(self.current_arbiters());
         }
+        // Until the server has adopted a promotion it applies moves that this node no longer takes.
+        server.withhold_kept(self.me().is_master());
         self.in_sync.claim = Some(server.claim());
         // A term that is about to be given up may be another shard's.
         let is_leading = self.me().is_master() && !self.in_sync.has_duty;

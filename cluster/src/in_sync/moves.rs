@@ -40,7 +40,8 @@ fn slots_of(moves: &BTreeMap<Slot, NodeId>) -> SlotSet {
 
 impl Cluster {
     /// The command for the stream, if this is a master whose replicas can read it. It is to be sent
-    /// when it has changed, for each `SETSLOT`, and after the snapshot of each full sync.
+    /// when it has changed, and for each `SETSLOT`. The last one sent must be in the snapshot of a full
+    /// sync, since a replica may be elected as soon as it has that.
     pub fn moves_for_replicas(&self) -> Option<[String; 4]> {
         (self.me().is_master() && self.keeps_records()).then(|| {
             let [name, verb, scope] = PREFIX.map(String::from);
@@ -54,7 +55,7 @@ impl Cluster {
         Legacy { slots: self.slots.of(self.id()).clone(), moves }
     }
 
-    /// Takes the arguments of a `SETSLOT` in the master's stream. A Valkey's are passed over.
+    /// Takes the arguments of a `SETSLOT` in the master's stream or snapshot. A Valkey's are passed over.
     pub fn hear_masters_moves(&mut self, arguments: &[&[u8]], now: Millis) {
         self.advance(now);
         let (Some(master), [b"shard", text]) = (self.master(), arguments) else { return };

@@ -43,6 +43,8 @@ struct Trial {
     /// The source has said that it is migrating, and then that no key is left.
     has_moved_keys: bool,
     moves: usize,
+    /// Servers now and then take a while to go by what the bus has decided.
+    has_slow_servers: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -89,7 +91,7 @@ impl Trial {
         let (awaited, tickets, acknowledged, open_move, moves) = Default::default();
         let homes =
             BUSY_SLOTS.map(|slot| (slot, usize::from(slot) * masters / usize::from(SLOTS))).into();
-        let has_moved_keys = false;
+        let (has_moved_keys, has_slow_servers) = (false, false);
         Self {
             world,
             masters,
@@ -101,6 +103,7 @@ impl Trial {
             open_move,
             has_moved_keys,
             moves,
+            has_slow_servers,
         }
     }
 
@@ -158,6 +161,9 @@ impl Trial {
             let name = Some(rng.u64(..=LISTS)).filter(|&name| name < LISTS);
             let key = (BUSY_SLOTS[rng.usize(..3)], name.unwrap_or(LISTS + now / LOCK_PERIOD));
             for node in 0..self.world.machines.len() {
+                if self.has_slow_servers {
+                    self.world.machines[node].is_slow_to_adopt = rng.bool();
+                }
                 if Some(key) != in_transit && rng.bool() {
                     self.write(node, key, false);
                 }
@@ -170,8 +176,10 @@ impl Trial {
                             ));
                             self.acknowledged.push((key, ticket))
                         }
-                        Reply::Ask(key, target) => self.write(target, key, true),
-                        Reply::Done => {}
+                        Reply::Ask(key, target) if Some(key) != in_transit => {
+                            self.write(target, key, true)
+                        }
+                        Reply::Ask(..) | Reply::Done => {}
                     }
                 }
             }
@@ -196,7 +204,7 @@ impl Trial {
 
     fn set_slot(&mut self, node: usize, words: String) -> Option<()> {
         self.server(node).filter(|server| server.is_serving())?;
-        self.world.machines[node].server.as_mut()?.told = None;
+        self.world.machines[node].server.as_mut()?.driver.data.told = None;
         self.world.command(node, &format!("SETSLOT {words}")).ok()?;
         self.call(node, None, |_| ())?;
         self.world.sim.trace(format_args!("node {node} answers its SETSLOT"));
@@ -318,6 +326,8 @@ impl Trial {
             }
         }
         self.world.sim.stop_faults();
+        self.has_slow_servers = false;
+        self.world.machines.iter_mut().for_each(|machine| machine.is_slow_to_adopt = false);
     }
 
     /// Waits until the cluster is whole, and compares what it has with what clients were told.
@@ -391,6 +401,7 @@ fn random_trial(seed: u64, is_async: bool) -> Trial {
     };
     let mut trial = Trial::shaped(seed, masters, nodes, is_async, shape);
     trial.world.sim.set_delay(0..=[2, 30, 2, 100][seed as usize / 6 % 4]);
+    trial.has_slow_servers = seed % 11 < 5;
     trial.suffer(15 * TIMEOUT, !is_async && !seed.is_multiple_of(5));
     trial
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use cluster::{Millis, Slot};
+use cluster::{Millis, Slot, SlotSet};
 use replication::in_sync::{Holding, Memo, Service};
 use replication::simulation::{self, Driver, Message};
 use replication::{Address, Config, Node};
@@ -23,6 +23,8 @@ pub struct Data {
     pub lists: BTreeMap<Key, Vec<u64>>,
     /// What its master has said of its moves, until the cluster takes it.
     pub heard_moves: Vec<Vec<u8>>,
+    /// What a master has last told its replicas of its moves.
+    pub told: Option<[String; 4]>,
 }
 
 #[derive(Debug)]
@@ -37,8 +39,6 @@ pub struct Server {
     held: Vec<(u64, u64)>,
     /// The tickets of those that have left.
     pub replied: Vec<u64>,
-    /// What its replicas were last told of its moves.
-    pub told: Option<[String; 4]>,
     position: u64,
 }
 
@@ -51,8 +51,8 @@ impl Server {
         let mut node = Node::new(config, seed);
         let holding = if data.is_some() { Holding::Everything } else { Holding::Nothing };
         node.recall(memo.unwrap_or(node.memo()), holding);
-        let driver = Driver::new(node, data.unwrap_or_default());
-        Self { driver, held: Vec::new(), replied: Vec::new(), told: None, position: 0 }
+        let driver = Driver::new(node, Data { told: None, ..data.unwrap_or_default() });
+        Self { driver, held: Vec::new(), replied: Vec::new(), position: 0 }
     }
 
     pub fn lists(&self) -> &BTreeMap<Key, Vec<u64>> {
@@ -73,6 +73,11 @@ impl Server {
         self.driver.data.put(key, list);
     }
 
+    pub fn drop_keys(&mut self, slots: &SlotSet) {
+        let lost = self.lists().keys().filter(|key| slots.contains(key.0));
+        Vec::from_iter(lost.copied()).into_iter().for_each(|key| self.set(key, &[]));
+    }
+
     pub fn append(&mut self, words: &[String]) {
         self.position += 1;
         self.driver.append(words, self.position);
@@ -89,13 +94,12 @@ impl Server {
         net: &mut Network,
         me: usize,
         socket: Socket,
-        message: Message<Data>,
+        mut message: Message<Data>,
     ) {
-        self.driver.receive(&mut Port(net, me), socket.id(), message);
-        // A snapshot has no slots.
-        if std::mem::take(&mut self.driver.full_syncs) > 0 {
-            self.told.clone().inspect(|moves| self.append(moves));
+        if let Message::Snapshot(data) = &mut message {
+            data.heard_moves.extend(data.told.take().map(|[.., moves]| moves.into_bytes()));
         }
+        self.driver.receive(&mut Port(net, me), socket.id(), message);
     }
 
     /// Does what the node asks, and lets replies go.

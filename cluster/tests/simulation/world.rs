@@ -51,7 +51,10 @@ pub struct Machine {
     pub offset: u64,
     pub dropped: SlotSet,
     pub delivered: usize,
+    /// Its server does not yet go by what the bus decides.
+    pub is_slow_to_adopt: bool,
     must_adopt: bool,
+    to_drop: SlotSet,
     tick_at: Option<Millis>,
     sockets: BTreeMap<LinkId, Socket>,
     links: BTreeMap<Socket, LinkId>,
@@ -148,6 +151,7 @@ impl<W: Watcher> World<W> {
     pub fn command(&mut self, node: usize, line: &str) -> Result<String, Refusal> {
         self.sim.trace(format_args!("node {node}: CLUSTER {line}"));
         let (words, mut out) = (line.split(' ').collect::<Vec<_>>(), ReplyBuf::default());
+        self.machines[node].is_slow_to_adopt = false;
         self.act(node, |cluster, now| cluster.command(&words, &NoKeys, &mut out, now))?;
         Ok(String::from_utf8_lossy(&out.drain()).into_owned())
     }
@@ -325,7 +329,9 @@ impl<W: Watcher> World<W> {
     fn carry_out(&mut self, node: usize) {
         let (sim, machine) = (&mut self.sim, &mut self.machines[node]);
         let cluster = machine.cluster.as_mut().unwrap();
-        while let Some(action) = cluster.poll() {
+        let is_overdue = machine.must_adopt && machine.server.is_some();
+        let mut overdue = is_overdue.then_some(Action::Adopt);
+        while let Some(action) = cluster.poll().or_else(|| overdue.take()) {
             match action {
                 Action::Save if machine.skips_saves => machine.saves += 1,
                 Action::Save => {
@@ -338,25 +344,26 @@ impl<W: Watcher> World<W> {
                     }
                 }
                 Action::Adopt => match &mut machine.server {
-                    Some(server) => {
+                    Some(server) if !machine.is_slow_to_adopt => {
+                        machine.must_adopt = false;
                         machine.standing = adopt(cluster, server, sim);
+                        let lost = std::mem::take(&mut machine.to_drop);
+                        if machine.standing.master.is_none() {
+                            server.drop_keys(&(&lost - cluster.slots().of(cluster.id())));
+                        }
                         server.act(sim, node);
                         cluster.observe(
                             progress(server, &machine.standing, sim),
                             sim.wall_clock(node),
                         );
                     }
-                    None => machine.must_adopt = true,
+                    _ => machine.must_adopt = true,
                 },
                 Action::DropKeys(slots) => {
                     sim.trace(format_args!("node {node} drops the keys of {slots}"));
                     machine.dropped = &machine.dropped | &slots;
-                    if let Some(server) = &mut machine.server {
-                        let lost = server.lists().keys().filter(|key| slots.contains(key.0));
-                        Vec::from_iter(lost.copied())
-                            .into_iter()
-                            .for_each(|key| server.set(key, &[]));
-                    }
+                    machine.to_drop = &machine.to_drop | &slots;
+                    overdue = Some(Action::Adopt);
                 }
                 Action::Deliver(_) => machine.delivered += 1,
                 Action::Connect(link, address) => {
@@ -406,7 +413,7 @@ fn adopt(cluster: &mut Cluster, server: &mut Server, sim: &Network) -> Standing 
     cluster.take_duty().carry_out(&mut server.driver.node, time(sim)).unwrap();
     server.driver.node.hold(standing.holds_writes);
     server.driver.node.tick(time(sim));
-    if std::mem::replace(&mut server.told, moves.clone()) != moves {
+    if std::mem::replace(&mut server.driver.data.told, moves.clone()) != moves {
         moves.inspect(|words| server.append(words));
     }
     standing

@@ -117,7 +117,9 @@ impl Cx<'_> {
         }
         self.permit_by_persistence(spec)?;
         self.permit_by_role(spec)?;
-        self.sit_out_pause(spec.has(Flag::Write) || spec.has(Flag::MayWrite))
+        // A successor goes by the stream as it stood when the writes stopped.
+        let is_too_late = spec.has(Flag::MovesSlots) && self.engine.is_failing_over();
+        self.sit_out_pause(spec.has(Flag::Write) || spec.has(Flag::MayWrite) || is_too_late)
     }
 
     /// Postpones the running command if `CLIENT PAUSE` holds back its kind.

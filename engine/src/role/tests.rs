@@ -1,6 +1,6 @@
 use crate::settings::{MasterAddress, Settings};
 use crate::transcript::Rig;
-use crate::{Delay, MasterSession, Peer, Role};
+use crate::{Delay, Flag, MasterSession, Peer, Role, Spec};
 
 /// An engine, and the session in which the test plays its master.
 struct Replica {
@@ -174,6 +174,20 @@ fn a_master_refuses_writes_without_its_replicas_and_holds_them_through_a_failove
         b> GET k          | $-1
         ",
     );
+    take_role(&rig, Role::default());
+    rig.check("a> | +OK");
+}
+
+#[test]
+fn a_failover_holds_a_move_of_slots_and_a_clients_pause_does_not() {
+    let step = Spec::new("step", |_, _, out| {
+        out.ok();
+        Ok(())
+    });
+    let mut rig = Rig::with_command(step.arity(1).flags(&[Flag::MovesSlots]));
+    rig.check("a> CLIENT PAUSE 5000 WRITE | +OK\n a> STEP | +OK\n a> CLIENT UNPAUSE | +OK");
+    take_role(&rig, Role { holds_writes: true, ..Role::default() });
+    rig.check("a> STEP | (blocked)");
     take_role(&rig, Role::default());
     rig.check("a> | +OK");
 }

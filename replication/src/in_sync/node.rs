@@ -233,10 +233,15 @@ impl Node {
 
     /// Says that all that was applied is as safe here as the settings ask, and tells the master.
     pub fn note_kept(&mut self, id: LinkId, now: Duration) {
-        if let Some(link) = self.current(id).filter(|link| link.is_up()) {
+        if let Some(link) = self.current(id).filter(|link| link.is_up() && !link.withholds_kept) {
             link.kept = Some(link.applied);
             self.acknowledge(now);
         }
+    }
+
+    /// Has a replica that is about to be promoted answer for no more of its master's stream.
+    pub fn withhold_kept(&mut self, withholds: bool) {
+        self.link.iter_mut().for_each(|link| link.withholds_kept = withholds);
     }
 
     /// Takes the [notice](crate::Commands::notice) that a master has put between two commands.

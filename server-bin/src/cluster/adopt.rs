@@ -12,6 +12,8 @@ use tokio::task::spawn_blocking;
 use super::commands::refused;
 use super::{Node, settings};
 
+const MOVES_FIELD: &str = "shard-slots";
+
 /// What the server goes by. Its lock is taken last, and only to read or replace it.
 #[derive(Default)]
 pub struct Adopted {
@@ -66,25 +68,36 @@ impl Node {
             }
         }
         self.adopted.lock().standing = standing;
-        self.tell_moves(cx, false);
+        self.tell_moves(cx);
         self.update(|cluster, now| cluster.observe(self.progress(), now));
         // A change that was undone meanwhile may have been taken for no change.
         self.standing_changed.notify_one();
     }
 
-    /// Puts this master's slots and open moves in the stream, if they have changed or it is to be
-    /// done `anyway`. Needs [`engine::Scope::All`].
-    pub fn tell_moves(&self, cx: &mut Cx<'_>, anyway: bool) {
+    /// Puts this master's slots and open moves in the stream, if they have changed.
+    fn tell_moves(&self, cx: &mut Cx<'_>) {
         let words = self.state.lock().cluster.moves_for_replicas();
         let (is_news, leaving) = {
             let Adopted { standing, told, .. } = &mut *self.adopted.lock();
             let leaving = Vec::from_iter(standing.migrating.iter().map(|&(slot, _)| slot));
             (replace(told, words.clone()) != words, leaving)
         };
-        if let Some(words) = words.filter(|_| is_news || anyway) {
+        if let Some(words) = words.filter(|_| is_news) {
             // An `ASK` must wait like a write. Any other slot will do to hold the command's own reply.
             let slots = leaving.into_iter().chain([0]);
             cx.tell_replicas_of_slots(&words.each_ref().map(|word| word.as_bytes()), slots);
+        }
+    }
+
+    /// The auxiliary field that gives a full sync the slots and moves of its data. The gate must be closed.
+    pub fn moves_for_snapshot(&self) -> Option<(&'static str, String)> {
+        self.adopted.lock().told.clone().map(|[.., moves]| (MOVES_FIELD, moves))
+    }
+
+    /// Takes that field from the snapshot that is about to replace this replica's data.
+    pub fn hear_snapshot(&self, fields: &[(Vec<u8>, Vec<u8>)]) {
+        if let Some((_, moves)) = fields.iter().find(|(name, _)| name == MOVES_FIELD.as_bytes()) {
+            self.update(|cluster, now| cluster.hear_masters_moves(&[b"shard", moves], now));
         }
     }
 

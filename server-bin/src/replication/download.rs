@@ -69,6 +69,8 @@ impl Download {
         ensure!((db as usize) < engine.settings().databases, "it uses database {db}");
         Ok(engine.alone(|cx| {
             driver.change(cx, |node, _| node.snapshot_accepted(id, db)).then_some(())?;
+            let node = engine.cluster_node::<crate::cluster::Node>();
+            node.inspect(|node| node.hear_snapshot(&loaded.aux));
             let replaced = cx.replace_data(loaded);
             driver.update(|node, now| match &replaced {
                 Ok(()) => node.applied(id, db, 0, now),

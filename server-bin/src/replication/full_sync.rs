@@ -153,14 +153,11 @@ async fn send_snapshot(feed: &Feed, writer: &mut (impl AsyncWrite + Unpin)) -> i
     };
     engine::spawn_thread("full-sync", move || {
         let driver = out.driver.clone();
-        let (mut image, line) =
-            turn.start(&driver.engine, || driver.update(|node, _| node.begin_snapshot(id)));
-        if driver.engine.settings().cluster_enabled {
-            // A snapshot has no slots.
-            driver.engine.alone(|cx| {
-                cx.cluster_node::<crate::cluster::Node>().inspect(|node| node.tell_moves(cx, true));
-            });
-        }
+        let (mut image, (line, moves)) = turn.start(&driver.engine, || {
+            let node = driver.engine.cluster_node::<crate::cluster::Node>();
+            let moves = node.and_then(|node| node.moves_for_snapshot());
+            (driver.update(|node, _| node.begin_snapshot(id)), moves)
+        });
         _ = begin.send(line);
         if contents != Contents::Everything {
             image.leave_out_keys(contents == Contents::Functions);
@@ -168,7 +165,9 @@ async fn send_snapshot(feed: &Feed, writer: &mut (impl AsyncWrite + Unpin)) -> i
         if is_valkey_9 {
             image.suit_valkey();
         }
-        let written = image.write_rdb(&mut out, &[("aof-base", "0")]);
+        let moves = moves.iter().map(|(name, value)| (*name, &value[..]));
+        let fields = Vec::from_iter([("aof-base", "0")].into_iter().chain(moves));
+        let written = image.write_rdb(&mut out, &fields);
         drop((image, turn));
         _ = end.send(written);
         out.pipe.close();

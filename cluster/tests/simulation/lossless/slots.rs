@@ -1,6 +1,6 @@
 //! Slots that move under the promise, one mishap at a time.
 
-use simulator::Fault;
+use simulator::{Fault, run_seeds};
 
 use super::{Harm, Shape, Trial};
 use crate::TIMEOUT;
@@ -26,6 +26,38 @@ fn a_promoted_replica_goes_on_with_its_masters_move() {
         trial.run_for(3 * TIMEOUT, None);
         assert!(trial.shows(master + 3, &format!("[1{arrow}{}]", trial.world.id(other))));
     }
+}
+
+#[test]
+fn a_replica_that_takes_over_straight_after_a_full_sync_has_the_slots_of_that_data() {
+    run_seeds(30, |seed| {
+        let mut trial = Trial::new(seed, 3, 6, false);
+        trial.run_for(TIMEOUT, None);
+        trial.inject(Fault::Kill, [4]);
+        trial.run_for(2 * TIMEOUT, None);
+        trial.open_move = Some((1, 0, 1));
+        trial.move_slot().unwrap();
+        trial.world.sim.set_delay(0..=30);
+        trial.inject(Fault::Restart, [4]);
+        trial.world.run_for(30 + seed * 3);
+        _ = trial.world.command(4, "FAILOVER");
+        trial.run_for(TIMEOUT, None);
+        assert_eq!(trial.harm(), Harm::default());
+    });
+}
+
+#[test]
+fn a_successor_acknowledges_no_step_that_comes_after_its_election() {
+    run_seeds(40, |seed| {
+        let mut trial = Trial::new(seed, 3, 6, false);
+        trial.world.sim.inject(Fault::Partition(vec![0], vec![1, 2, 4, 5]));
+        trial.world.sim.set_delay(0..=100);
+        trial.world.command(3, "FAILOVER FORCE").unwrap();
+        trial.world.machines[3].is_slow_to_adopt = true;
+        trial.world.wait_for("a winner", TIMEOUT, |world| world.cluster(3).master().is_none());
+        let step = format!("1 MIGRATING {}", trial.world.id(1));
+        assert_eq!(trial.set_slot(0, step), None);
+    });
 }
 
 #[test]

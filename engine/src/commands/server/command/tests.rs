@@ -3,8 +3,8 @@
 use resp_proto::Frame;
 
 use crate::commands::prelude::*;
-use crate::transcript::check;
-use crate::{CommandTable, Engine, Group, InProcess, Peer};
+use crate::transcript::{Rig, check};
+use crate::{Engine, Peer};
 
 #[test]
 fn info_gives_arity_flags_keys_and_categories() {
@@ -113,12 +113,7 @@ fn docs_and_help_come_from_the_specs() {
 
 /// The reply to `input` from an engine whose host has added `spec`.
 fn ask_about(spec: Spec, input: &str) -> String {
-    let mut table = CommandTable::built_in();
-    table.add(Group::Stream, &[spec]);
-    let engine = Engine::with_host(Default::default(), table, std::sync::Arc::new(InProcess));
-    let mut session = engine.connect(Peer::in_process()).unwrap();
-    assert_eq!(session.serve(format!("{input}\r\n").as_bytes()).consumed, input.len() + 2);
-    String::from_utf8_lossy(&session.replies().drain()).replace("\r\n", " ")
+    Rig::with_command(spec).perform(&format!("a> {input}")).trim_end().into()
 }
 
 #[test]
@@ -136,12 +131,12 @@ fn keys_that_move_are_described_as_redis_describes_them() {
          $9 find_keys *4 $4 type $5 range $4 spec *6 $7 lastkey :-1 $7 keystep :1 $5 limit :2 \
          *6 $5 flags *2 +OW +update \
          $12 begin_search *4 $4 type $7 unknown $4 spec *0 \
-         $9 find_keys *4 $4 type $7 unknown $4 spec *0 *0 "
+         $9 find_keys *4 $4 type $7 unknown $4 spec *0 *0"
     );
-    assert_eq!(ask_about(xread, "COMMAND GETKEYS x STREAMS a b 0 0"), "*2 $1 a $1 b ");
+    assert_eq!(ask_about(xread, "COMMAND GETKEYS x STREAMS a b 0 0"), "*2 $1 a $1 b");
     assert_eq!(
         ask_about(xread, "COMMAND GETKEYS x COUNT 1"),
-        "-ERR Invalid arguments specified for command "
+        "-ERR Invalid arguments specified for command"
     );
 }
 
@@ -154,6 +149,6 @@ fn a_scope_that_depends_on_the_words_reaches_undeclared_keys() {
     .arity(-2)
     .key_at(1, KeyUse::READ)
     .scope_by(|words| if words.len() > 2 { Scope::All } else { Scope::Keys });
-    assert_eq!(ask_about(exists, "X a"), ":0 ");
-    assert_eq!(ask_about(exists, "X a b c d"), ":0 :0 :0 :0 ");
+    assert_eq!(ask_about(exists, "X a"), ":0");
+    assert_eq!(ask_about(exists, "X a b c d"), ":0 :0 :0 :0");
 }
