@@ -15,6 +15,8 @@ impl CmdError {
     pub const NOT_INT: Self = Self::new("ERR value is not an integer or out of range");
     /// The command needs a key that is missing.
     pub const NO_SUCH_KEY: Self = Self::new("ERR no such key");
+    /// A command of cluster mode was sent to a server that is not in it.
+    pub const CLUSTER_DISABLED: Self = Self::new("ERR This instance has cluster support disabled");
     /// The key holds another type.
     pub const WRONG_TYPE: Self =
         Self::new("WRONGTYPE Operation against a key holding the wrong kind of value");

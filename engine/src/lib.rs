@@ -48,6 +48,7 @@ mod words;
 pub use client::{Next, Peer, Progress, Refusal, Session, Wait};
 pub use cluster_node::ClusterNode;
 pub use commands::help::HELP;
+pub use commands::tips;
 pub use engine::Engine;
 pub use error::CmdError;
 pub use exec::{Admitted, Args, Cx, Delay, Divergence, Event, MasterSession};

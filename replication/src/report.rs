@@ -68,7 +68,7 @@ impl Node {
         fields.add("slave_read_repl_offset", self.offset);
         fields.add("slave_repl_offset", self.offset);
         fields.add("master_total_sync_attempts", self.links_made);
-        if state_name(link) == "sync" {
+        if self.is_in_full_sync() {
             describe_download(link.download, fields);
             fields.add("master_sync_last_io_seconds_ago", since(Some(link.heard_at)));
         }

@@ -297,6 +297,11 @@ impl Server {
         self.connect()?.info(field)
     }
 
+    /// A field of `INFO` that is a number.
+    pub fn gauge(&self, field: &str) -> Result<f64> {
+        Ok(self.info(field)?.parse()?)
+    }
+
     /// Waits until a field of `INFO` has that value.
     pub fn await_info(&self, field: &str, value: &str) -> Result<()> {
         eventually(&format!("{field}:{value} on {} at {}", self.name, self.address()), || {
@@ -358,6 +363,13 @@ impl Server {
         let log = fs::read(self.dir().join(LOG_FILE)).unwrap_or_default();
         String::from_utf8_lossy(&log).into_owned()
     }
+
+    /// The last `count` lines of that.
+    pub fn log_end(&self, count: usize) -> String {
+        let log = self.log();
+        let lines: Vec<_> = log.lines().collect();
+        lines[lines.len().saturating_sub(count)..].join("\n")
+    }
 }
 
 impl Drop for Server {
@@ -367,9 +379,7 @@ impl Drop for Server {
         }
         self.kill();
         if env::var_os(SHOW_LOGS).is_some() {
-            let log = self.log();
-            let lines: Vec<_> = log.lines().collect();
-            let end = lines[lines.len().saturating_sub(SHOWN_LOG_LINES)..].join("\n");
+            let end = self.log_end(SHOWN_LOG_LINES);
             eprintln!("-- {} at {}\n{end}", self.name, self.address());
         }
     }

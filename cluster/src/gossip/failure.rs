@@ -39,19 +39,15 @@ impl Cluster {
     }
 
     pub(super) fn hear_report(&mut self, index: usize, reporter: NodeId, is_suspected: bool) {
-        let node = &self.nodes[index];
-        if is_suspected && node.reports.iter().all(|(id, _)| *id != reporter) {
-            tracing::debug!(
-                "Node {} reported node {node} as not reachable.",
-                self.nodes[&reporter]
-            );
-        }
         let node = &mut self.nodes[index];
-        node.reports.retain(|(id, _)| *id != reporter);
+        let is_new = node.reports.extract_if(.., |(id, _)| *id == reporter).count() == 0;
         if is_suspected {
             node.reports.push((reporter, self.now));
-            let id = node.id;
-            self.weigh_reports(id);
+            let (node, reporter) = (&self.nodes[index], &self.nodes[&reporter]);
+            if is_new {
+                tracing::debug!("Node {reporter} reported node {node} as not reachable.");
+            }
+            self.weigh_reports(node.id);
         }
     }
 

@@ -42,6 +42,5 @@ fn read_replicas(cx: &mut Cx<'_>, is_on: bool, out: &mut ReplyBuf) -> Result<(),
 }
 
 fn require_cluster(cx: &Cx<'_>) -> Result<(), CmdError> {
-    const DISABLED: CmdError = CmdError::new("ERR This instance has cluster support disabled");
-    cx.settings().cluster_enabled.then_some(()).ok_or(DISABLED)
+    cx.settings().cluster_enabled.then_some(()).ok_or(CmdError::CLUSTER_DISABLED)
 }

@@ -24,7 +24,7 @@ mod string;
 #[cfg(test)]
 mod tests;
 mod timeout;
-mod tips;
+pub mod tips;
 mod transaction;
 
 pub use self::connection::describe_client;

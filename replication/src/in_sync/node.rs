@@ -258,6 +258,7 @@ impl Node {
         self.in_sync.guard.leader.as_ref()
     }
 
+    /// Only a cluster gives its nodes names, and it refuses `REPLICAOF`.
     pub(super) fn is_known_by_address(&self) -> bool {
         self.in_sync.name.is_none()
     }
@@ -276,11 +277,12 @@ impl Node {
     pub(crate) fn heed(&mut self, id: LinkId, notice: Notice, now: Duration) -> bool {
         let is_heeded = self.in_sync.guard.heed(notice).is_ok();
         if !is_heeded {
+            let way_on = "; to give those up, send REPLICAOF again";
             let reason = format!(
-                "its term is {}, and this replica has acknowledged writes of term {}; to give \
-                 those up, send REPLICAOF again",
+                "its term is {}, and this replica has acknowledged writes of term {}{}",
                 notice.term,
-                self.memo().term
+                self.memo().term,
+                if self.is_known_by_address() { way_on } else { "" }
             );
             self.link_lost(id, reason, now);
         }

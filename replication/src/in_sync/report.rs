@@ -31,7 +31,6 @@ impl Node {
 
     /// Which promise is in force, and why.
     fn promise(&self) -> (&'static str, String) {
-        // Only a cluster gives its nodes names, and it refuses `REPLICAOF`.
         let way_on = match self.is_known_by_address() {
             true => "to do without them send REPLICAOF NO ONE",
             false => "to go on once most masters are up send CLUSTER FAILOVER FORCE",

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use cluster::{Cluster, LinkId, Refusal, Server, Slot};
+use engine::tips::VARIES;
 use engine::{Args, CmdError, Cx, Flag, HELP, Scope, Spec};
 use resp_proto::ReplyBuf;
 
@@ -18,10 +19,7 @@ pub const COMMANDS: &[Spec] = &[Spec::container("cluster", SUBCOMMANDS).doc(
     "Describes and changes the cluster.",
 )];
 
-const DISABLED: CmdError = CmdError::new("ERR This instance has cluster support disabled");
-
 const ANY_TIME: &[Flag] = &[Flag::Loading, Flag::Stale];
-const VARIES: &[&str] = &["nondeterministic_output"];
 
 const fn report(name: &'static str, arity: i32) -> Spec {
     Spec::new(name, run).arity(arity).flags(ANY_TIME)
@@ -113,7 +111,7 @@ impl Server for Data<'_, '_> {
 }
 
 fn node(cx: &Cx<'_>) -> Result<Arc<Node>, CmdError> {
-    cx.cluster_node().ok_or(DISABLED)
+    cx.cluster_node().ok_or(CmdError::CLUSTER_DISABLED)
 }
 
 fn words<'a>(args: &Args<'a>) -> Vec<&'a [u8]> {

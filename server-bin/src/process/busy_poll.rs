@@ -27,10 +27,13 @@ impl BusyPoll {
         start: impl FnOnce() -> Result<R, E>,
         patience: Duration,
     ) -> (Result<R, E>, Option<Self>) {
+        if patience.is_zero() {
+            return (start(), None);
+        }
         let inherited = open_queues();
         let started = start();
-        let is_wanted = started.is_ok() && !patience.is_zero();
-        let number = open_queues().difference(&inherited).next().copied().filter(|_| is_wanted);
+        let number = open_queues().difference(&inherited).next().copied();
+        let number = number.filter(|_| started.is_ok());
         #[allow(unsafe_code)]
         // SAFETY: `started` keeps it open.
         let queue = number.map(|number| unsafe { BorrowedFd::borrow_raw(number) });

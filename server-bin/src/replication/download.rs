@@ -57,8 +57,8 @@ impl Download {
 
         let saved = if is_suspect { engine.save_aside_if_shrinking(&loaded) } else { Ok(None) };
         let saved = saved.context(
-            "it has lost most of its keys, and this replica's cannot be saved aside; to follow it \
-             anyway, send REPLICAOF NO ONE and then REPLICAOF again",
+            "it has lost most of its keys, and this replica's cannot be saved aside; mend that, \
+             or outside a cluster give them up with REPLICAOF NO ONE and then REPLICAOF again",
         )?;
         if let Some(path) = saved {
             tracing::warn!(

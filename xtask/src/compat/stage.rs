@@ -57,9 +57,7 @@ impl Stage {
     /// The end of the external server's log, if that server has ended.
     pub fn last_words(&mut self) -> Option<String> {
         let server = self.external.as_mut()?;
-        let log = server.has_ended().then(|| server.log())?;
-        let lines: Vec<_> = log.lines().collect();
-        Some(lines[lines.len().saturating_sub(3)..].join(" / "))
+        server.has_ended().then(|| server.log_end(3).replace('\n', " / "))
     }
 
     /// Leaves the folders of the unit's own servers behind, and says where.

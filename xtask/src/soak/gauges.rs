@@ -28,7 +28,7 @@ pub const UNDER_LOAD: &[Gauge] = &[
     // The heap doubles between two collections.
     Gauge {
         name: "Lua's KB",
-        read: |server| Ok(server.info("used_memory_vm_total")?.parse::<f64>()? / KB),
+        read: |server| Ok(server.gauge("used_memory_vm_total")? / KB),
         leeway: Leeway::Plus(500.0),
     },
     Gauge { name: "descriptors", read: host::descriptors, leeway: Leeway::Plus(5.0) },
@@ -41,7 +41,7 @@ pub const EMPTIED: &[Gauge] = &[
 ];
 
 fn used_kb(server: &Server) -> Result<f64> {
-    Ok(server.info("used_memory")?.parse::<f64>()? / KB)
+    Ok(server.gauge("used_memory")? / KB)
 }
 
 impl Gauge {

@@ -70,9 +70,7 @@ pub fn run(options: &Options) -> Result<()> {
         sixth: Duration::from_secs(10) * options.minutes,
     };
     let trends = soak.trends().with_context(|| {
-        let log = master.log();
-        let end: Vec<_> = log.lines().rev().take(20).collect();
-        format!("the soak broke off. The master's log, latest first:\n{}", end.join("\n"))
+        format!("the soak broke off. The master's log ends:\n{}", master.log_end(20))
     })?;
     println!("{}", gauges::table(&trends));
     report_events(&master)?;

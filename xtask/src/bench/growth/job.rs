@@ -66,7 +66,7 @@ impl<'a> Job<'a> {
         operations: usize,
         work: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
-        let used = |server: &Server| Ok(server.info("used_memory")?.parse()?);
+        let used = |server: &Server| server.gauge("used_memory");
         let before = (self.sum(used)?, self.cpu_micros()?);
         work(self).with_context(|| format!("in the step {name}"))?;
         let micros = (self.cpu_micros()? - before.1) / operations as f64;
