@@ -57,6 +57,10 @@ impl ErrorTable {
 /// An error of the `redis` table's own functions, which is a table and names no position.
 #[cold]
 pub fn raise(stack: &mut Stack<'_>, message: &str) -> LuaError {
+    // A script can be stopped anywhere, even where its stack has no room to build a table.
+    if stack.reserve(4).is_err() {
+        return LuaError::bare(message);
+    }
     push_tagged(stack, "err", format!("ERR {message}").as_bytes())
         .err()
         .unwrap_or(LuaError::ON_STACK)
