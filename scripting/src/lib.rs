@@ -2,6 +2,7 @@
 #![deny(missing_docs)]
 
 mod convert;
+mod digest;
 mod error;
 mod flags;
 mod functions;
@@ -15,12 +16,13 @@ mod scripts;
 mod tests;
 mod usage;
 
+pub use digest::Digest;
 pub use error::ScriptError;
 pub use flags::{Flag, Flags};
 pub use functions::{Function, Functions, Library, Policy};
 pub use host::{Host, Permission, Replication};
 pub use run::Callable;
-pub use scripts::{Digest, Scripts};
+pub use scripts::Scripts;
 pub use usage::Usage;
 
 /// The version of Redis that scripts are told they run in.

@@ -3,7 +3,7 @@
 use resp_proto::{Protocol, ReplyBuf};
 
 use crate::convert::{self, ErrorTable};
-use crate::functions::Function;
+use crate::functions::Registered;
 use crate::lua::{LuaError, Position, Ref, Stack, Value};
 use crate::sandbox::{Kind, Sandbox};
 use crate::{Flags, Host, ScriptError};
@@ -17,7 +17,7 @@ pub struct Run<'a> {
     /// Takes the reply of each command, in the protocol that the script has chosen.
     pub replies: &'a mut ReplyBuf,
     /// The functions so far of the library that is being loaded, if one is.
-    pub registered: Option<Vec<Function>>,
+    pub registered: Option<Registered>,
     /// The host has told it to stop.
     is_stopped: bool,
     failed_at: Option<Position>,

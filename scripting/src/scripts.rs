@@ -3,14 +3,14 @@
 //! Those that `SCRIPT LOAD` brought stay until a flush. Of those that only `EVAL` brought, the
 //! least recently used give way to new ones.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ahash::AHashMap;
-use sha1::{Digest as _, Sha1};
 
 use crate::lua::Ref;
 use crate::sandbox::{Kind, Sandbox};
-use crate::{Callable, Flags, ScriptError, Usage};
+use crate::{Callable, Digest, Flags, ScriptError, Usage};
 
 /// As in Redis.
 const MOST_EVICTABLE: usize = 500;
@@ -18,40 +18,14 @@ const MOST_EVICTABLE: usize = 500;
 const EVICTABLE_SHARE: usize = 16;
 const LOADED_SHARE: usize = 4;
 
-/// The SHA-1 of a script, in lower-case hex.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Digest([u8; 40]);
-
-impl Digest {
-    /// The digest of `body`.
-    pub fn of(body: &[u8]) -> Self {
-        let hash = Sha1::digest(body);
-        let nibble =
-            |at: usize| if at.is_multiple_of(2) { hash[at / 2] >> 4 } else { hash[at / 2] & 15 };
-        Self(std::array::from_fn(|at| b"0123456789abcdef"[usize::from(nibble(at))]))
-    }
-
-    /// A digest as a client spells it, in either case, if it has the right length.
-    #[inline]
-    pub fn parse(text: &[u8]) -> Option<Self> {
-        let mut digits: [u8; 40] = text.try_into().ok()?;
-        digits.make_ascii_lowercase();
-        Some(Self(digits))
-    }
-}
-
-impl AsRef<[u8]> for Digest {
-    fn as_ref(&self) -> &[u8] {
-        &self.0
-    }
-}
-
 struct Script {
     digest: Digest,
     body: Arc<[u8]>,
     code: Ref,
     flags: Option<Flags>,
     last_use: u64,
+    /// Its key in [`Scripts::evictable`], if it is there.
+    listed_use: Option<u64>,
 }
 
 /// The scripts that clients have sent, and the sandbox that runs them.
@@ -62,7 +36,9 @@ pub struct Scripts {
     by_digest: AHashMap<Digest, Script>,
     /// Spares a known body its SHA-1.
     digests: AHashMap<Arc<[u8]>, Digest>,
-    evictable: Vec<Digest>,
+    /// Each by one of its uses. That is brought up to date only when it comes first, so that
+    /// running a script costs nothing here.
+    evictable: BTreeMap<u64, Digest>,
     evictable_bytes: usize,
     loaded_bytes: usize,
     uses: u64,
@@ -77,7 +53,7 @@ impl Scripts {
             limit_bytes,
             by_digest: AHashMap::new(),
             digests: AHashMap::new(),
-            evictable: Vec::new(),
+            evictable: BTreeMap::new(),
             evictable_bytes: 0,
             loaded_bytes: 0,
             uses: 0,
@@ -105,8 +81,7 @@ impl Scripts {
     /// Caches a script until the next [`Self::flush`], as for `SCRIPT LOAD`.
     pub fn load(&mut self, body: &[u8]) -> Result<Digest, ScriptError> {
         let known = self.digests.get(body).copied();
-        let place = self.evictable.iter().position(|digest| Some(*digest) == known);
-        if let (Some(digest), None) = (known, place) {
+        if let Some(digest) = known.filter(|digest| self.by_digest[digest].listed_use.is_none()) {
             return Ok(digest);
         }
         if self.loaded_bytes + cost(body) > self.limit_bytes / LOADED_SHARE {
@@ -114,13 +89,11 @@ impl Scripts {
                 "OOM The script cache is full. Use SCRIPT FLUSH, or raise 'lua-memory-limit'.",
             ));
         }
-        let digest = match place {
-            Some(place) => {
-                self.evictable_bytes -= cost(body);
-                self.evictable.swap_remove(place)
-            }
-            None => self.add(body)?,
-        };
+        let digest = known.map_or_else(|| self.add(body), Ok)?;
+        if let Some(listed_use) = self.script(digest).listed_use.take() {
+            self.evictable.remove(&listed_use);
+            self.evictable_bytes -= cost(body);
+        }
         self.loaded_bytes += cost(body);
         Ok(digest)
     }
@@ -135,7 +108,7 @@ impl Scripts {
         Some(Callable {
             sandbox: self.sandbox.as_mut()?,
             code: *code,
-            name: &digest.0,
+            name: Digest::as_ref(digest),
             flags: *flags,
         })
     }
@@ -172,18 +145,30 @@ impl Scripts {
         self.evictable_bytes += cost(body);
         while (self.evictable.len() >= MOST_EVICTABLE
             || self.evictable_bytes > self.limit_bytes / EVICTABLE_SHARE)
-            && let Some(oldest) = (0..self.evictable.len())
-                .min_by_key(|&place| self.by_digest[&self.evictable[place]].last_use)
+            && let Some((listed_use, first)) = self.evictable.pop_first()
         {
-            let oldest = self.evictable.swap_remove(oldest);
-            let script = self.by_digest.remove(&oldest).expect("an evictable script is cached");
-            self.digests.remove(&script.body);
-            self.evictable_bytes -= cost(&script.body);
-            self.sandbox().release(script.code);
-            self.evictions += 1;
+            if self.script(first).last_use == listed_use {
+                self.evict(first);
+            } else {
+                self.list_as_evictable(first);
+            }
         }
-        self.evictable.push(digest);
+        self.list_as_evictable(digest);
         Ok(digest)
+    }
+
+    fn list_as_evictable(&mut self, digest: Digest) {
+        let script = self.script(digest);
+        let listed_use = *script.listed_use.insert(script.last_use);
+        self.evictable.insert(listed_use, digest);
+    }
+
+    fn evict(&mut self, digest: Digest) {
+        let script = self.by_digest.remove(&digest).expect("an evictable script is cached");
+        self.digests.remove(&script.body);
+        self.evictable_bytes -= cost(&script.body);
+        self.sandbox().release(script.code);
+        self.evictions += 1;
     }
 
     fn add(&mut self, body: &[u8]) -> Result<Digest, ScriptError> {
@@ -199,8 +184,14 @@ impl Scripts {
         )?;
         let body = Arc::<[u8]>::from(body);
         self.digests.insert(body.clone(), digest);
-        self.by_digest.insert(digest, Script { digest, body, code, flags, last_use: 0 });
+        self.uses += 1;
+        let script = Script { digest, body, code, flags, last_use: self.uses, listed_use: None };
+        self.by_digest.insert(digest, script);
         Ok(digest)
+    }
+
+    fn script(&mut self, digest: Digest) -> &mut Script {
+        self.by_digest.get_mut(&digest).expect("the script is cached")
     }
 
     fn sandbox(&mut self) -> &mut Sandbox {

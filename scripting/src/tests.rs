@@ -262,7 +262,7 @@ fn memory_is_limited_and_comes_back() {
     for body in [
         "local all = {} for i = 1, 1e9 do all[i] = {} end",
         "return ('x'):rep(2^21)",
-"for i = 1, 1e9 do ARGV[i] = {} end",
+        "for i = 1, 1e9 do ARGV[i] = {} end",
         "local all = {} for i = 1, 1e9 do all[i] = redis.call('echo', i) end",
         "local all, many = {}, {('x'):rep(200):byte(1, -1)}
          for i = 1, 1e9 do all[i] = coroutine.wrap(function() coroutine.yield() end) all[i](unpack(many)) end",
@@ -294,6 +294,20 @@ fn a_stopped_script_cannot_carry_on() {
         assert!(reply.starts_with("-ERR Script killed by user"), "{attempt}: {reply}");
         assert_eq!(host.calls, 0);
         assert_eq!(eval_in(&mut scripts, "return 1"), ":1");
+    }
+}
+
+#[test]
+fn a_script_can_be_stopped_while_its_stack_is_full() {
+    let mut scripts = Scripts::new(64 << 20);
+    for results in 7990..7998 {
+        let body = format!(
+            "local thread = coroutine.create(function()
+                while true do coroutine.yield(unpack({{}}, 1, {results})) end end)
+            while true do coroutine.resume(thread) end"
+        );
+        let reply = eval_with(&mut scripts, &mut Parrot { polls_left: 5, calls: 0 }, &body);
+        assert!(reply.starts_with("-ERR Script killed by user"), "{results}: {reply}");
     }
 }
 
@@ -368,4 +382,19 @@ fn a_library_that_loads_for_too_long_is_refused() {
         error.unwrap_err().to_string(),
         "ERR Error registering functions: ERR FUNCTION LOAD timeout"
     );
+}
+
+#[test]
+fn a_library_may_register_very_many_functions_but_no_name_twice() {
+    let load = |last: &str| {
+        let source = format!(
+            "#!lua name=a\nfor i = 1, 20000 do redis.register_function('f' .. i, function() end) end
+            redis.register_function('{last}', function() end)"
+        );
+        let mut functions = Functions::new(64 << 20);
+        let loaded = functions.load(source.as_bytes(), Policy::Append, Duration::MAX);
+        loaded.map(|_| functions.usage().callables).map_err(|error| error.to_string())
+    };
+    assert_eq!(load("g"), Ok(20_001));
+    assert!(load("F7").unwrap_err().ends_with("Function already exists in the library"));
 }

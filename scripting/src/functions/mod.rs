@@ -1,6 +1,7 @@
 //! Function libraries: named code that registers functions when it loads, and is part of the data.
 
 mod loading;
+mod register;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,10 +10,13 @@ use std::time::Duration;
 use ahash::{AHashMap, AHashSet};
 use smallvec::SmallVec;
 
-pub(crate) use self::loading::register_function;
+pub(crate) use self::register::{Registered, register_function};
 use crate::lua::Ref;
 use crate::sandbox::{Kind, Sandbox};
 use crate::{Callable, Flags, ScriptError, Usage};
+
+/// Redis says this of a function's name too.
+const BAD_NAME: &str = "Library names can only contain letters, numbers, or underscores(_) and must be at least one character long";
 
 /// A function that a library has registered.
 #[derive(Debug, Clone)]
@@ -215,6 +219,12 @@ impl Functions {
     fn sandbox(&mut self) -> &mut Sandbox {
         self.sandbox.get_or_insert_with(|| Sandbox::new(Kind::Functions, self.limit_bytes))
     }
+}
+
+fn valid_name(name: &[u8]) -> Option<String> {
+    let is_valid =
+        !name.is_empty() && name.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    is_valid.then(|| String::from_utf8_lossy(name).into_owned())
 }
 
 fn lower(name: &str) -> Vec<u8> {

@@ -26,25 +26,16 @@ const STRING_GUARDS: &[(&str, Function)] = &[
 
 /// Guards the functions in the globals, which are on top.
 pub fn install(stack: &mut Stack<'_>) -> Result<(), LuaError> {
-    guard(stack, &[("unpack", check_range)])?;
+    stack.guard_functions(-1, &[("unpack", check_range)])?;
     stack.raw_get_field(-1, "table");
-    guard(stack, &[("concat", NATIVE_STACK_ONLY)])?;
+    stack.guard_functions(-1, &[("concat", NATIVE_STACK_ONLY)])?;
     stack.raw_get_field(-2, "string");
-    guard(stack, STRING_GUARDS)?;
+    stack.guard_functions(-1, STRING_GUARDS)?;
     stack.raw_get_field(-1, "gmatch");
     stack.raw_set_field(-2, "gfind")?;
     stack.set_functions(-1, &[("rep", rep)])?;
     stack.pop(2);
     Ok(())
-}
-
-/// Guards functions of the table on top.
-fn guard(stack: &mut Stack<'_>, guards: &[(&str, Function)]) -> Result<(), LuaError> {
-    guards.iter().try_for_each(|&(name, check)| {
-        stack.raw_get_field(-1, name);
-        stack.guard_function(check);
-        stack.raw_set_field(-2, name)
-    })
 }
 
 fn check_pattern(stack: &mut Stack<'_>) -> Result<usize, LuaError> {

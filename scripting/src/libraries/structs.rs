@@ -4,6 +4,7 @@ use memchr::memchr;
 
 use super::output::Output;
 use super::reserve_or;
+use crate::error::until_nul;
 use crate::lua::{LuaError, Stack, truncate};
 
 const WIDEST_INTEGER_BYTES: usize = 32;
@@ -39,8 +40,7 @@ struct Format<'a> {
 
 impl<'a> Format<'a> {
     fn of_first_argument(stack: &mut Stack<'a>) -> Result<Self, LuaError> {
-        let text = stack.check_bytes(1)?;
-        let rest = &text[..memchr(0, text).unwrap_or(text.len())];
+        let rest = until_nul(stack.check_bytes(1)?);
         Ok(Self { rest, is_big_endian: cfg!(target_endian = "big"), largest_alignment: 1 })
     }
 

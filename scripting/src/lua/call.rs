@@ -38,9 +38,23 @@ impl Stack<'_> {
         unsafe { ffi::lua_pushcclosure(self.raw(), enter_rust, count) };
     }
 
-    /// Replaces the function on top, one of Lua's own that has no upvalues, with one that first
-    /// runs `guard` on the arguments. That may change or refuse them, and must leave nothing else.
-    pub fn guard_function(&mut self, guard: Function) {
+    /// Makes each named function of `table`, one of Lua's own that has no upvalues, first run its
+    /// guard on the arguments. That may change or refuse them, and must leave nothing else.
+    pub fn guard_functions(
+        &mut self,
+        table: i32,
+        guards: &[(&str, Function)],
+    ) -> Result<(), LuaError> {
+        let table = self.absolute(table);
+        guards.iter().try_for_each(|&(name, guard)| {
+            self.raw_get_field(table, name);
+            self.guard_function(guard);
+            self.raw_set_field(table, name)
+        })
+    }
+
+    /// Replaces the function on top with its guarded form.
+    fn guard_function(&mut self, guard: Function) {
         // SAFETY: a native function is a closure.
         let is_plain = self.is_native_function(-1)
             && unsafe {

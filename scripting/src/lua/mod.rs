@@ -15,11 +15,12 @@
 
 mod arguments;
 mod call;
-mod control;
+mod collector;
 mod coroutine;
 mod error;
 mod heap;
 mod layout;
+mod poll;
 mod stack;
 mod state;
 mod table;

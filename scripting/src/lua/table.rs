@@ -62,9 +62,11 @@ impl Stack<'_> {
     /// Whether the value at `index` is a table with room for exactly `len` items, and nothing else.
     #[inline]
     pub fn is_bare_list(&self, index: i32, len: usize) -> bool {
-        self.value(index) == Value::Table && !self.is_table_with_metatable(index) && !self.may_have_fields(index)
-// SAFETY: the table is on the stack.
-&& unsafe { (*self.table(index)).array_len } as usize == len
+        let is_bare = self.value(index) == Value::Table
+            && !self.is_table_with_metatable(index)
+            && !self.may_have_fields(index);
+        // SAFETY: the table is on the stack.
+        is_bare && unsafe { (*self.table(index)).array_len } as usize == len
     }
 
     /// Whether the value at `index` is a table with a metatable.

@@ -10,9 +10,7 @@ use crate::lua::{LuaError, Stack, Value};
 pub fn open(stack: &mut Stack<'_>, globals: i32) -> Result<(), LuaError> {
     stack.set_functions(globals, &[("pcall", pcall), ("xpcall", xpcall)])?;
     stack.set_functions(globals, &[("loadstring", loadstring), ("load", load)])?;
-    stack.raw_get_field(globals, "tonumber");
-    stack.guard_function(read_plain_integer);
-    stack.raw_set_field(globals, "tonumber")?;
+    stack.guard_functions(globals, &[("tonumber", read_plain_integer)])?;
     stack.raw_get_field(globals, "coroutine");
     stack.set_functions(-1, &[("resume", resume)])?;
     stack.raw_get_field(-1, "create");

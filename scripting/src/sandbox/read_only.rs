@@ -4,7 +4,7 @@
 //! Every function that would go around a metatable is guarded, so that the real table is never
 //! handed out and the front stays empty.
 
-use crate::lua::{Cursor, Function, LuaError, Ref, Stack, Value};
+use crate::lua::{Cursor, LuaError, Ref, Stack, Value};
 
 const REFUSAL: &str = "Attempt to modify a readonly table";
 /// The key that marks the metatable of a front. No script can make this value.
@@ -12,7 +12,7 @@ const MARK: usize = 1;
 
 /// Guards the functions in `globals`, seals it with all that it holds, and puts it in force.
 pub fn seal_globals(stack: &mut Stack<'_>, globals: i32) -> Result<(), LuaError> {
-    guard_functions(stack, globals)?;
+    guard_raw_access(stack, globals)?;
     stack.push_copy(globals);
     complain_of_missing_fields(stack)?;
     seal(stack)?;
@@ -91,25 +91,24 @@ fn complain(stack: &mut Stack<'_>) -> Result<usize, LuaError> {
     })
 }
 
-fn guard_functions(stack: &mut Stack<'_>, globals: i32) -> Result<(), LuaError> {
-    let guard = |stack: &mut Stack<'_>, table: i32, name: &str, guard: Function| {
-        stack.raw_get_field(table, name);
-        stack.guard_function(guard);
-        stack.raw_set_field(table, name)
-    };
+fn guard_raw_access(stack: &mut Stack<'_>, globals: i32) -> Result<(), LuaError> {
     stack.raw_get_field(globals, "next");
-    for name in ["next", "rawget", "getmetatable"] {
-        guard(stack, globals, name, read_through)?;
-    }
+    stack.guard_functions(
+        globals,
+        &[
+            ("next", read_through),
+            ("rawget", read_through),
+            ("getmetatable", read_through),
+            ("rawset", refuse_front),
+            ("setmetatable", refuse_front),
+        ],
+    )?;
     stack.raw_get_field(globals, "next");
     stack.push_closure(pairs, 2);
     stack.raw_set_field(globals, "pairs")?;
-    for name in ["rawset", "setmetatable"] {
-        guard(stack, globals, name, refuse_front)?;
-    }
     // The table library's other functions write only where there are items, and a front has none.
     stack.raw_get_field(globals, "table");
-    guard(stack, stack.top(), "insert", refuse_front)?;
+    stack.guard_functions(-1, &[("insert", refuse_front)])?;
     stack.pop(1);
     Ok(())
 }

@@ -1,15 +1,12 @@
-//! Keeping a running script in hand: the hook that can stop it, and the collector's pace.
+//! The collector's pace between scripts.
 
 use std::ffi::c_int;
 
 use mlua_sys as ffi;
 
-use super::call::run;
+use super::Stack;
 use super::layout::Thread;
-use super::{LuaError, Stack};
 
-/// A few microseconds of work.
-const INSTRUCTIONS_BETWEEN_POLLS: c_int = 1000;
 /// Lua's own default for the collector's pause and for its speed, in percent.
 const DEFAULT_PACE: c_int = 200;
 /// A small heap may grow by this much between cycles, which still fits in a core's cache.
@@ -18,24 +15,6 @@ const LEAST_GARBAGE_BYTES: usize = 256 << 10;
 const MUCH_GARBAGE_BYTES: usize = 8 << 20;
 
 impl Stack<'_> {
-    /// Asks whether the script may go on. Lua code does so by itself; a Rust function that can run
-    /// for long does it every so often.
-    pub fn poll(&mut self) -> Result<(), LuaError> {
-        let verdict = crate::run::poll(self);
-        // Once told to stop, it fails at every instruction, so no `pcall` can keep it going.
-        self.poll_every(if verdict.is_ok() { INSTRUCTIONS_BETWEEN_POLLS } else { 1 });
-        verdict
-    }
-
-    pub(super) fn start_polling(&mut self) {
-        self.poll_every(INSTRUCTIONS_BETWEEN_POLLS);
-    }
-
-    fn poll_every(&mut self, instructions: c_int) {
-        // SAFETY: it only sets fields, and may be called at any time.
-        unsafe { ffi::lua_sethook(self.raw(), Some(hook), ffi::LUA_MASKCOUNT, instructions) };
-    }
-
     /// Undoes what a script has done to the collector, and sets when it next starts.
     #[inline]
     pub fn settle_collector(&mut self) {
@@ -68,14 +47,5 @@ impl Stack<'_> {
         unsafe { ffi::lua_gc(self.raw(), ffi::LUA_GCCOLLECT, 0) };
         let heap = &self.shared().heap;
         heap.settled_bytes.set(heap.used_bytes());
-    }
-}
-
-unsafe extern "C-unwind" fn hook(thread: *mut ffi::lua_State, _: *mut ffi::lua_Debug) {
-    // SAFETY: Lua has made room for a hook, which leaves the interrupted function's slots alone.
-    unsafe {
-        // Lua turns hooks off inside one, and so in the `xpcall` handler of an error raised here.
-        (*thread.cast::<Thread>()).allows_hook = 1;
-        run(thread, |stack| stack.poll().map(|()| 0));
     }
 }
