@@ -3,10 +3,10 @@
 use resp_proto::parse_int;
 use store_core::{Bloom, FilterError};
 
-use super::{
-    EXPANSIONS, Kind, MAX_CAPACITY, add_to, adding, after, exists, in_range, int_within, items,
-    mexists, next_option, next_word, reading,
+use super::options::{
+    EXPANSIONS, MAX_CAPACITY, after, in_range, int_within, items, next_option, next_word,
 };
+use super::{Kind, add_to, adding, exists, mexists, reading};
 use crate::commands::prelude::*;
 use crate::number::parse_double;
 use crate::settings::{ErrorRate, Settings};

@@ -5,10 +5,8 @@ use std::ops::RangeInclusive;
 use resp_proto::{Protocol, parse_int};
 use store_core::{Cuckoo, CuckooShape, Filter, FilterError};
 
-use super::{
-    EXPANSIONS, Kind, MAX_CAPACITY, add_to, adding, after, exists, filter_if_any, in_range, items,
-    mexists, next_option, next_word, reading, writing,
-};
+use super::options::{EXPANSIONS, MAX_CAPACITY, after, in_range, items, next_option, next_word};
+use super::{Kind, add_to, adding, exists, filter_if_any, mexists, reading, writing};
 use crate::commands::prelude::*;
 use crate::settings::Settings;
 
@@ -163,16 +161,19 @@ fn insert(
     let new = |_: &Settings| may_create.then(|| Cuckoo::new(capacity, shape));
     add_to(cx, args, new, |filter| {
         check_layers(filter, max_layers)?;
-        let before = filter.items();
         let answers_in_booleans = repeats == Repeats::Add && out.protocol() == Protocol::Resp3;
+        let mut has_changed = false;
         out.array(items.len());
         for item in items {
-            match add_item(filter, item, repeats) {
-                outcome if answers_in_booleans => out.bool(outcome.is_ok()),
-                outcome => out.int(outcome.map_or(-1, i64::from)),
+            let outcome = add_item(filter, item, repeats);
+            has_changed |= outcome == Ok(true);
+            if answers_in_booleans {
+                out.bool(outcome.is_ok());
+            } else {
+                out.int(outcome.map_or(-1, i64::from));
             }
         }
-        Ok(filter.items() > before)
+        Ok(has_changed)
     })
 }
 

@@ -1,7 +1,7 @@
 //! Facts about a filter. A size is the one that Redis gives: of all the cells, written or not, and
 //! of Redis's own bookkeeping.
 
-use resp_proto::Protocol;
+use resp_proto::{Protocol, print_digits};
 use store_core::{Bloom, BloomLayer, Cuckoo, CuckooShape};
 
 use super::{filter, reading};
@@ -93,26 +93,15 @@ fn bf_debug(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(
     out.array(1 + filter.layers().len());
     out.bulk(format!("size:{}", filter.items()));
     for layer @ BloomLayer { capacity, items, hashes, .. } in filter.layers() {
-        let (bytes, rate) = (layer.bytes() as u64, six_digits(layer.error_rate));
+        let (bytes, rate) = (layer.bytes() as u64, print_digits(layer.error_rate, 6));
         out.bulk(format!(
             "bytes:{bytes} bits:{} hashes:{hashes} hashwidth:64 capacity:{capacity} size:{items} \
-             ratio:{rate}",
-            bytes * 8
+             ratio:{}",
+            bytes * 8,
+            rate.escape_ascii()
         ));
     }
     Ok(())
-}
-
-/// A rate between 0 and 1, as C's `%g` prints it.
-fn six_digits(rate: f64) -> String {
-    let scientific = format!("{rate:.5e}");
-    let rounded: f64 = scientific.parse().expect("a number was just printed");
-    match scientific.split_once("e-") {
-        Some((digits, exponent)) if rounded < 1e-4 => {
-            format!("{}e-{exponent:0>2}", digits.trim_end_matches('0').trim_end_matches('.'))
-        }
-        _ => rounded.to_string(),
-    }
 }
 
 const CF_DEBUG: Spec = reading(Spec::new("cf.debug", cf_debug), 2).doc(

@@ -5,12 +5,10 @@ mod bloom;
 mod cuckoo;
 mod describe;
 mod dump;
+mod options;
 #[cfg(test)]
 mod tests;
 
-use std::ops::RangeInclusive;
-
-use resp_proto::parse_int;
 use store_core::{Filter, FilterError};
 
 use crate::Group;
@@ -28,10 +26,6 @@ pub const FILES: &[(Group, &[Spec])] = &[
 
 const NOT_FOUND: CmdError = CmdError::new("ERR not found");
 const EXISTS_ALREADY: CmdError = CmdError::new("ERR item exists");
-const UNKNOWN_OPTION: CmdError = CmdError::new("Unknown argument received");
-
-const MAX_CAPACITY: i64 = 1 << 30;
-const EXPANSIONS: RangeInclusive<i64> = 0..=32768;
 
 /// A kind of filter, as its commands speak of it.
 trait Kind: Filter {
@@ -135,41 +129,4 @@ fn creation_error<F: Kind>(error: FilterError) -> CmdError {
         FilterError::TooLarge => CmdError::new("ERR Insufficient memory to create filter"),
         _ => F::CANNOT_CREATE,
     }
-}
-
-/// The words after the first `option`. The `RESERVE` commands pass over words that they do not know.
-fn after<'a>(words: &'a [&'a [u8]], option: &str) -> Option<&'a [&'a [u8]]> {
-    let at = words.iter().position(|word| word.eq_ignore_ascii_case(option.as_bytes()))?;
-    Some(&words[at + 1..])
-}
-
-/// The next word, which must be there.
-fn next_word<'a>(args: &mut Args<'a>) -> Result<&'a [u8], CmdError> {
-    args.bytes().map_err(|_| args.wrong_arity())
-}
-
-/// The next option of an `INSERT` command, which knows its options by their first letters.
-fn next_option<T: Copy>(args: &mut Args<'_>, starts: &[(&str, T)]) -> Result<T, CmdError> {
-    let word = next_word(args)?;
-    let has = |start: &str| {
-        word.get(..start.len()).is_some_and(|head| head.eq_ignore_ascii_case(start.as_bytes()))
-    };
-    starts.iter().find(|(start, _)| has(start)).map(|&(_, option)| option).ok_or(UNKNOWN_OPTION)
-}
-
-/// The items that end an `INSERT` command.
-fn items<'a>(args: &Args<'a>) -> Result<&'a [&'a [u8]], CmdError> {
-    if args.is_empty() { Err(args.wrong_arity()) } else { Ok(args.rest()) }
-}
-
-fn int_within(word: &[u8], range: RangeInclusive<i64>) -> Option<i64> {
-    parse_int(word).filter(|value| range.contains(value))
-}
-
-/// Checks a `value`, of which an error speaks as `subject`.
-fn in_range(value: i64, range: RangeInclusive<i64>, subject: &str) -> Result<i64, CmdError> {
-    if range.contains(&value) {
-        return Ok(value);
-    }
-    Err(format!("{subject} must be in the range [{}, {}]", range.start(), range.end()).into())
 }

@@ -190,6 +190,19 @@ fn the_journal_holds_the_shape_that_the_settings_gave() {
 }
 
 #[test]
+fn an_insertion_is_journalled_even_when_the_count_of_items_can_rise_no_more() {
+    let z7 = r"\x00".repeat(7);
+    let header = format!(r"{z7}\x01\x04{z7}\x00{z7}\x01{z7}\x02\x00\x14\x00\x01\x00");
+    check(&format!(
+        r#"
+        a> CF.LOADCHUNK c 1 "{header}" | +OK
+        a> CF.INSERT c ITEMS x         | *1 :1
+        journal                        | ...; CF.INSERT c ITEMS x
+        "#
+    ));
+}
+
+#[test]
 fn dumps_load_and_misplaced_pieces_are_refused() {
     let zeros = |count| r"\x00".repeat(count);
     let (z3, z7) = (zeros(3), zeros(7));

@@ -22,12 +22,15 @@ const GEOADD: Spec = Spec::new("geoadd", geoadd)
 fn geoadd(cx: &mut Cx<'_>, mut args: Args<'_>, out: &mut ReplyBuf) -> Result<(), CmdError> {
     let (key, mut options) = (args.key()?, AddOptions::default());
     loop {
-        *match () {
-            _ if args.flag("NX") => &mut options.only_new,
-            _ if args.flag("XX") => &mut options.only_existing,
-            _ if args.flag("CH") => &mut options.counts_changes,
-            _ => break,
-        } = true;
+        if args.flag("NX") {
+            options.only_new = true;
+        } else if args.flag("XX") {
+            options.only_existing = true;
+        } else if args.flag("CH") {
+            options.counts_changes = true;
+        } else {
+            break;
+        }
     }
     if args.is_empty() || !args.len().is_multiple_of(3) || options.only_new && options.only_existing
     {

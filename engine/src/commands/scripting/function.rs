@@ -24,17 +24,19 @@ const fn changing(spec: Spec) -> Spec {
     managing(spec).flags(&[Flag::Write]).tips(tips::ON_ALL_SHARDS)
 }
 
-fn with_functions<R>(cx: &Cx<'_>, work: impl FnOnce(&mut Functions) -> R) -> R {
-    cx.engine.scripting.with_functions(cx.settings().lua_memory_limit, work)
+/// A library that comes from a journal has loaded once, so it is refused neither on a slower day
+/// nor under a lower memory limit.
+fn has_limits(cx: &Cx<'_>) -> bool {
+    matches!(cx.caller, Caller::Client | Caller::Transaction)
 }
 
-/// A library that comes from a journal has loaded once, so it is not refused on a slower day.
+fn with_functions<R>(cx: &Cx<'_>, work: impl FnOnce(&mut Functions) -> R) -> R {
+    let limit_bytes = if has_limits(cx) { cx.settings().lua_memory_limit } else { usize::MAX };
+    cx.engine.scripting.with_functions(limit_bytes, work)
+}
+
 fn load_timeout(cx: &Cx<'_>) -> Duration {
-    if matches!(cx.caller, Caller::Client | Caller::Transaction) {
-        LOAD_TIMEOUT
-    } else {
-        Duration::MAX
-    }
+    if has_limits(cx) { LOAD_TIMEOUT } else { Duration::MAX }
 }
 
 const LOAD: Spec = changing(Spec::new("load", load)).arity(-3).flags(&[Flag::DenyOom]).doc(

@@ -5,6 +5,7 @@ use scripting::Policy;
 
 use crate::Peer;
 use crate::conditions::Condition;
+use crate::exec::Replay;
 use crate::settings::Settings;
 use crate::transcript::{Rig, check};
 
@@ -162,6 +163,20 @@ fn libraries_are_data() {
     rig.check("a> FUNCTION FLUSH | +OK \n a> FUNCTION LIST | *0");
     rig.engine.load_function_libraries(&sources, Policy::Append).unwrap();
     rig.check("a> FCALL put 1 k v | +OK");
+}
+
+#[test]
+fn a_journalled_library_loads_whatever_the_memory_limit_is_now() {
+    let mut rig = Rig::new(Settings::default());
+    let source = "#!lua name=big\nlocal all = {} for i = 1, 2e5 do all[i] = i end \
+        redis.register_function('size', function() return #all end)";
+    rig.check(&format!(
+        "a> CONFIG SET lua-memory-limit 1mb | +OK
+        a> FUNCTION LOAD {source:?}        | -ERR Error registering functions: ERR not enough memory"
+    ));
+    let journal = [["FUNCTION", "LOAD", source].map(str::as_bytes).into_iter()];
+    Replay::new(&rig.engine).run(&rig.engine, journal.into_iter(), |_, error| Err(error)).unwrap();
+    rig.check("a> CONFIG SET lua-memory-limit 16mb | +OK \n a> FCALL size 0 | :200000");
 }
 
 /// Runs `words` on a thread of its own, checks `meanwhile` once it is slow, and gives its reply.
