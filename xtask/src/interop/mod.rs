@@ -25,6 +25,8 @@ use rule::Rule;
 
 /// Each AOF is made and replayed four times, so there are fewer of them.
 const CASES_PER_AOF: u64 = 4;
+/// A chain has three servers to wait for, so there are fewer still.
+const CASES_PER_CHAIN: u64 = 10;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -84,28 +86,33 @@ pub fn run(options: &Options) -> Result<()> {
     if filter.selects("files", "files") {
         let (moved, failed) = files::compare(&ours.get("dev")?)?;
         compared.push(format!("{moved} values moved in files and payloads"));
-        faults.extend((failed > 0).then(|| format!("{failed} transfers of data failed")));
+        if failed > 0 {
+            faults.push(format!("{failed} transfers of data failed"));
+        }
     }
 
-    let mut wrong_replays = 0;
     if filter.selects("aof", "aof") {
         let (ours, count) = (ours.get("dev")?, cases.div_ceil(CASES_PER_AOF));
-        let seeds = seeds.take(count as usize);
         for peer in [Peer::REDIS.get()?, Peer::VALKEY.get()?] {
-            wrong_replays += files::replay(&ours, &peer, &redis_names, seeds.clone())?;
+            let wrong =
+                files::replay(&ours, &peer, &redis_names, seeds.clone().take(count as usize))?;
+            if wrong > 0 {
+                faults.push(format!("{wrong} AOFs to or from {} are replayed wrongly", peer.name));
+            }
         }
         compared.push(format!("the AOFs of {count} cases, to and from each peer"));
     }
 
     if filter.selects("replication", "replication") {
-        let (ours, cases) = (ours.get("dev")?, cases.div_ceil(10));
+        let (ours, count) = (ours.get("dev")?, cases.div_ceil(CASES_PER_CHAIN));
         for peer in [Peer::REDIS.get()?, Peer::VALKEY.get()?] {
-            let seeds = (0..cases).map(|case| seed.wrapping_add(case));
+            let seeds = seeds.clone().take(count as usize);
             let failed = replication::check(&ours, &peer, &redis_names, seeds)?;
-            faults
-                .extend((failed > 0).then(|| format!("{failed} chains with {} differ", peer.name)));
+            if failed > 0 {
+                faults.push(format!("{failed} chains with {} differ", peer.name));
+            }
         }
-        compared.push(format!("{cases} cases in a chain of replicas with each peer"));
+        compared.push(format!("{count} cases in a chain of replicas with each peer"));
     }
 
     if !generator.skipped.is_empty() {
@@ -118,9 +125,6 @@ pub fn run(options: &Options) -> Result<()> {
     }
     if report.failed_cases > 0 {
         faults.push(format!("{} cases differ, in {} ways", report.failed_cases, report.kinds()));
-    }
-    if wrong_replays > 0 {
-        faults.push(format!("{wrong_replays} AOFs are replayed wrongly"));
     }
     if !generator.uncovered.is_empty() {
         faults.push(format!("no grammar line or exemption covers {}", list(&generator.uncovered)));

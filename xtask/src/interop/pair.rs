@@ -89,8 +89,7 @@ impl Side {
     }
 
     fn begin_case(&mut self) -> Result<Client> {
-        // An error reply is let pass: the lines for the same command report it.
-        if CLEAN_UP.iter().any(|command| self.control.call(command).is_err()) {
+        if clean_up(&mut self.control).is_err() {
             // The last case crashed or hung the server, and has been reported for it.
             self.server = Server::start(&self.program).context("cannot restart a server")?;
             (self.control, self.watcher) = (self.server.connect()?, watch(&self.server)?);
@@ -98,6 +97,12 @@ impl Side {
         self.watcher.take_messages()?;
         self.server.connect()
     }
+}
+
+/// Undoes whatever a case has changed. An error reply is let pass: the lines for the same command
+/// report it.
+pub fn clean_up(client: &mut Client) -> Result<()> {
+    CLEAN_UP.iter().try_for_each(|command| client.call(command).map(drop))
 }
 
 fn watch(server: &Server) -> Result<Client> {

@@ -12,12 +12,11 @@ use testbed::reply::{children, info_fields};
 use testbed::{Client, Program, Server, Setup, eventually};
 
 use super::case::{Generator, Names, Step};
-use super::grammar::CLEAN_UP;
-use super::pair::command_names;
+use super::pair::{clean_up, command_names};
 
 const FAMILIES: &str =
     "^(strings|bitmaps|geo|hashes|keys|lists|sets|sorted-sets|sort|streams|scripts)$";
-const LINES: &str = "save ''\nappendonly no\nrepl-diskless-sync-delay 0\nhz 100\n\
+const CONFIG: &str = "save ''\nappendonly no\nrepl-diskless-sync-delay 0\nhz 100\n\
     repl-ping-replica-period 3600";
 
 /// Runs the cases of `seeds`, prints each that fails, and counts those.
@@ -50,7 +49,7 @@ pub fn check(
 /// Leaves out the steps that the peer refuses, which may be for an option that it lacks.
 fn shared_steps(witness: &Server, steps: Vec<Step>) -> Result<Vec<Step>> {
     let (mut client, mut shared) = (witness.connect()?, Vec::new());
-    CLEAN_UP.iter().try_for_each(|command| client.call(command).map(drop))?;
+    clean_up(&mut client)?;
     for step in steps {
         // Valkey puts a client's line breaks in some errors, which leaves no single reply.
         let Ok(reply) = perform(&mut client, &step) else { break };
@@ -83,7 +82,7 @@ struct Node {
 impl Chain {
     fn start(programs: [&Program; 3]) -> Result<Self> {
         let start = |program: &Program| {
-            let server = Server::node(&Setup::new(program).with(LINES))?;
+            let server = Server::node(&Setup::new(program).with(CONFIG))?;
             anyhow::Ok(Node { control: server.connect()?, server, is_peer: program.is_peer() })
         };
         let [head, middle, tail] = programs.map(start);
@@ -118,7 +117,7 @@ impl Chain {
 
     fn run(&mut self, steps: &[Step], rng: &mut Rng) -> Result<()> {
         for node in &mut self.0 {
-            CLEAN_UP.iter().try_for_each(|command| node.control.call(command).map(drop))?;
+            clean_up(&mut node.control)?;
             node.control.run("CONFIG RESETSTAT")?;
         }
         let (before, after) = steps.split_at(rng.usize(..=steps.len()));

@@ -159,7 +159,6 @@ fn move_key(from: &mut Client, to: &mut Client, key: &str) -> Result<()> {
     to.ask(&[b"RESTORE", key.as_bytes(), deadline.as_bytes(), &payload, b"ABSTTL"]).map(drop)
 }
 
-/// The reply to a command that must succeed.
 fn bulk(reply: Frame) -> Result<Vec<u8>> {
     reply.as_bytes().map(Vec::from).with_context(|| format!("{reply:?} is no string"))
 }

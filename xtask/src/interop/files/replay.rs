@@ -13,9 +13,9 @@ use resp_proto::{Frame, write_command};
 use testbed::reply::children;
 use testbed::{Client, Peer, Program, Reply, Server};
 
-use super::AOF_FOLDER;
 use super::samples::Needs;
 use super::view::View;
+use super::{AOF_FOLDER, connect_once_loaded};
 use crate::interop::case::{Generator, Names, Step};
 use crate::interop::grammar::CLEAN_UP;
 use crate::interop::pair::{DATABASES, command_names};
@@ -91,10 +91,10 @@ impl Writer {
         let args =
             ["--appendonly", "yes", "--appendfsync", "no", "--auto-aof-rewrite-percentage", "0"];
         let server = Server::start_in(tempfile::tempdir()?, program, &args)?;
-        server.await_persistence(&["loading:0"])?;
+        let client = connect_once_loaded(&server)?;
         let increment =
             File::open(server.dir().join(AOF_FOLDER).join("appendonly.aof.1.incr.aof"))?;
-        Ok(Self { client: server.connect()?, server, increment })
+        Ok(Self { server, client, increment })
     }
 
     /// Gives what the steps add to the AOF, and their replies.

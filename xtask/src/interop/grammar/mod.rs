@@ -12,6 +12,7 @@ mod pubsub;
 pub mod scripts;
 mod server;
 mod sets;
+mod sort;
 mod sorted_sets;
 mod streams;
 mod strings;
@@ -27,7 +28,7 @@ pub const FAMILIES: &[(&str, &[Line])] = &[
     ("lists", lists::LINES),
     ("sets", sets::LINES),
     ("sorted-sets", sorted_sets::LINES),
-    ("sort", sorted_sets::SORT_LINES),
+    ("sort", sort::LINES),
     ("streams", streams::LINES),
     ("scripts", scripts::LINES),
     ("pubsub", pubsub::LINES),
