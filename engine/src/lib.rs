@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 pub mod acl;
+mod backoff;
 mod client;
 mod clock;
 mod closing;
@@ -45,6 +46,7 @@ mod transcript;
 mod upkeep;
 mod words;
 
+pub use backoff::Backoff;
 pub use client::{Next, Peer, Progress, Refusal, Session, Wait};
 pub use cluster_node::ClusterNode;
 pub use commands::help::HELP;

@@ -122,14 +122,14 @@ impl Engine {
         self.scripting.functions.lock().libraries().map(|library| library.source.clone()).collect()
     }
 
-    /// Loads all of `sources`, or fails and changes nothing.
+    /// Loads all of `sources`, or fails and changes nothing. They were saved, so no limit applies.
     pub(crate) fn load_function_libraries(
         &self,
         sources: &[impl AsRef<[u8]>],
         policy: Policy,
     ) -> Result<(), ScriptError> {
         let load = |functions: &mut Functions| functions.restore(sources, policy, Duration::MAX);
-        self.scripting.with_functions(self.settings().lua_memory_limit, load)
+        self.scripting.with_functions(usize::MAX, load)
     }
 }
 

@@ -1,4 +1,5 @@
 //! Two threads against one, each engine configured for its number of threads, on scattered keys.
+//! Two engines with a thread each share nothing, and so show what the machine allows.
 
 use std::sync::{Arc, Barrier};
 use std::time::{Duration, Instant};
@@ -12,8 +13,8 @@ const DEPTH: usize = 16;
 const BATCHES: usize = 50_000;
 /// As if that many connections were ready at once, and shared a write of the AOF.
 const BATCHES_PER_WRITE: usize = 25;
-const ROUNDS: usize = 9;
-const ROUND: Duration = Duration::from_millis(200);
+const ROUNDS: usize = 21;
+const ROUND: Duration = Duration::from_millis(100);
 const SET: &str = "SET key:{} 0123456789abcdefghijklmnopqrstuv";
 
 /// A name, what fills the keys, and what is timed.
@@ -29,20 +30,23 @@ pub fn run(is_chosen: impl Fn(&str) -> bool) {
     let chosen = WORKLOADS.iter().filter(|(name, ..)| is_chosen(&format!("scaling {name}")));
     for (row, (name, fill, template)) in chosen.enumerate() {
         if row == 0 {
-            println!("\n| Scaling | 1 thread, k/s | 2 threads, k/s | Ratio |\n|---|--:|--:|--:|");
+            println!("\n| Scaling | 1 thread, k/s | 2 threads, k/s | Ratio | 2 engines |");
+            println!("|---|--:|--:|--:|--:|");
         }
-        let dirs = [(); 2].map(|()| tempfile::tempdir().expect("there is room"));
-        let engines = [1, 2].map(|threads| match name.ends_with("AOF") {
-            true => filled(start_with_aof(threads, dirs[threads - 1].path()), fill),
-            false => filled(start(threads), fill),
-        });
+        let dirs = [(); 3].map(|()| tempfile::tempdir().expect("there is room"));
+        let [alone, other, shared] =
+            [(0, 1), (1, 1), (2, 2)].map(|(dir, threads)| match name.ends_with("AOF") {
+                true => filled(start_with_aof(threads, dirs[dir].path()), fill),
+                false => filled(start(threads), fill),
+            });
         let loads = [1, 2].map(|seed| batches(template, seed));
-        let rounds = [(); ROUNDS].map(|()| [1, 2].map(|n| rate(&engines[n - 1], &loads[..n])));
-        let [one, two] = [0, 1].map(|column| {
-            let mut rates = rounds.map(|round| round[column]);
+        let teams = [&[&alone][..], &[&shared, &shared], &[&alone, &other]];
+        let rounds = [(); ROUNDS].map(|()| teams.map(|engines| rate(engines, &loads)));
+        let [one, two, apart] = [0, 1, 2].map(|column| {
+            let mut rates = rounds.map(|round| round[column] / 1e3);
             *rates.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1
         });
-        println!("| {name} | {:.0} | {:.0} | {:.2}x |", one / 1e3, two / 1e3, two / one);
+        println!("| {name} | {one:.0} | {two:.0} | {:.2}x | {:.2}x |", two / one, apart / one);
     }
 }
 
@@ -63,10 +67,10 @@ fn batches(template: &str, seed: u64) -> Vec<Vec<u8>> {
     (0..BATCHES).map(batch).collect()
 }
 
-/// Commands a second, with a thread for each load.
-fn rate(engine: &Arc<Engine>, loads: &[Vec<Vec<u8>>]) -> f64 {
-    let together = Barrier::new(loads.len());
-    let drive = |load: &[Vec<u8>]| {
+/// Commands a second, with a thread for each of `engines`, which has the load in that place.
+fn rate(engines: &[&Arc<Engine>], loads: &[Vec<Vec<u8>>]) -> f64 {
+    let together = Barrier::new(engines.len());
+    let drive = |engine, load: &[Vec<u8>]| {
         let (mut session, mut commands) = (connect(engine), 0);
         together.wait();
         let started = Instant::now();
@@ -80,7 +84,11 @@ fn rate(engine: &Arc<Engine>, loads: &[Vec<Vec<u8>>]) -> f64 {
         commands as f64 / started.elapsed().as_secs_f64()
     };
     std::thread::scope(|scope| {
-        let threads: Vec<_> = loads.iter().map(|load| scope.spawn(|| drive(load))).collect();
+        let threads: Vec<_> = engines
+            .iter()
+            .zip(loads)
+            .map(|(&engine, load)| scope.spawn(move || drive(engine, load)))
+            .collect();
         threads.into_iter().map(|thread| thread.join().expect("a load runs to its end")).sum()
     })
 }

@@ -166,7 +166,7 @@ fn libraries_are_data() {
 }
 
 #[test]
-fn a_journalled_library_loads_whatever_the_memory_limit_is_now() {
+fn a_saved_library_loads_whatever_the_memory_limit_is_now() {
     let mut rig = Rig::new(Settings::default());
     let source = "#!lua name=big\nlocal all = {} for i = 1, 2e5 do all[i] = i end \
         redis.register_function('size', function() return #all end)";
@@ -176,6 +176,7 @@ fn a_journalled_library_loads_whatever_the_memory_limit_is_now() {
     ));
     let journal = [["FUNCTION", "LOAD", source].map(str::as_bytes).into_iter()];
     Replay::new(&rig.engine).run(&rig.engine, journal.into_iter(), |_, error| Err(error)).unwrap();
+    rig.engine.load_function_libraries(&[source], Policy::Flush).unwrap();
     rig.check("a> CONFIG SET lua-memory-limit 16mb | +OK \n a> FCALL size 0 | :200000");
 }
 

@@ -8,7 +8,7 @@ use parking_lot::MutexGuard;
 use super::AofState;
 use crate::conditions::Condition;
 use crate::error::system_words;
-use crate::journal::{Dependency, Promise};
+use crate::journal::{Dependency, Position, Promise};
 use crate::{CmdError, Engine};
 
 /// With more than this waiting for the disk, writers wait for it too.
@@ -38,8 +38,10 @@ impl AofState {
     pub fn hurry(&self, engine: &Engine) -> bool {
         let is_for_keeper = engine.journal.safety.promise.load() == Promise::Synced;
         if is_for_keeper {
-            // It writes and syncs once for all who came during its last sync.
-            self.wake_keeper();
+            // It writes and syncs once for all.
+            if engine.journal.position() >= self.gathering_until.get() {
+                self.wake_keeper();
+            }
         } else if let Some(writer) = self.writer.try_lock() {
             _ = self.write_with(writer, engine);
             return true;
@@ -74,19 +76,23 @@ impl AofState {
         }
         // Only now can a client that found the writer busy take its turn.
         drop(writer);
-        engine.journal.safety.announce();
+        // Under `always` only the sync frees anybody.
+        if outcome.is_err() || engine.journal.safety.promise.load() != Promise::Synced {
+            engine.journal.safety.announce();
+        }
         outcome
     }
 
-    /// Syncs all that has been written.
-    pub(super) fn sync(&self, engine: &Engine) -> io::Result<()> {
+    /// Syncs all that has been written. Gives where the journal stood before that freed any reply.
+    pub(super) fn sync(&self, engine: &Engine) -> io::Result<Position> {
         let safety = &engine.journal.safety;
         let position = safety.written.get();
         let is_awaited = safety.promise.load() == Promise::Synced;
         let event = if is_awaited { "aof-fsync-always" } else { "aof-fsync" };
         let outcome = engine.watch_latency(event, || self.files().sync());
+        let outcome = outcome.map(|()| engine.journal.position());
         match &outcome {
-            Ok(()) => safety.synced.raise(position),
+            Ok(_) => safety.synced.raise(position),
             Err(error) => {
                 let _writer = self.writer.lock();
                 // A rewrite may have opened it again by now.

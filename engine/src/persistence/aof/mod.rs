@@ -29,7 +29,7 @@ pub(super) use superseded::Standing;
 use super::StartError;
 use crate::Engine;
 use crate::conditions::Condition;
-use crate::journal::Promise;
+use crate::journal::{Mark, Promise};
 use crate::settings::{AppendFsync, Settings};
 
 #[derive(Default)]
@@ -41,6 +41,8 @@ pub struct AofState {
     /// Held while an RDB file and the record of it are out of step.
     superseded: Mutex<()>,
     keeper: OnceLock<JoinHandle<()>>,
+    /// Short of this the keeper need not be woken, as it will soon wake by itself.
+    gathering_until: Mark,
 }
 
 #[derive(Default)]
@@ -163,7 +165,7 @@ impl AofState {
             return Ok(());
         }
         let written = self.write(engine);
-        written.and(self.sync(engine))
+        written.and(self.sync(engine).map(drop))
     }
 }
 

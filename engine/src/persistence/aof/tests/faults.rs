@@ -115,6 +115,22 @@ fn under_always_an_acknowledged_write_outlives_a_power_cut() {
 }
 
 #[test]
+fn clients_that_share_syncs_each_hear_only_of_writes_that_are_synced() {
+    let disk = SimulatedDisk::new();
+    let server = Server::start(&disk, "appendfsync always");
+    // They stop at different times, so the keeper also waits for some that never come.
+    let write = |client: usize| {
+        let (mut session, key) =
+            (server.engine.connect(Peer::in_process()).unwrap(), client.to_string());
+        let writes = 20 * client;
+        (0..writes).for_each(|_| _ = session.call(&["INCR", &key]).unwrap());
+        let mut survivor = Server::start(&disk.after_power_loss(client as u64), "");
+        assert_eq!(survivor.ask(&format!("GET {key}")), writes.to_string());
+    };
+    std::thread::scope(|scope| (1..=6).for_each(|client| _ = scope.spawn(move || write(client))));
+}
+
+#[test]
 fn on_a_full_disk_reads_go_on_and_no_write_is_acknowledged() {
     let disk = SimulatedDisk::new();
     let mut server = Server::start(&disk, "appendfsync no");
