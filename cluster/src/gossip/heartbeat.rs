@@ -159,10 +159,11 @@ fn gossip_about(node: &Node) -> Gossip {
         Condition::Failed(_) => Flags::FAILED,
     };
     let no_address = if node.address.host.is_empty() { Flags::NO_ADDRESS } else { 0 };
+    let ability = if node.reads_extensions { Flags::READS_EXTENSIONS } else { 0 };
     Gossip {
         id: node.id,
         address: node.address,
-        flags: Flags(role_flags(node) | condition | no_address),
+        flags: Flags(role_flags(node) | condition | no_address | ability),
         awaited_since: (node.awaited_since.unwrap_or(0) / 1000) as u32,
         answered_at: (node.answered_at / 1000) as u32,
     }

@@ -114,6 +114,8 @@ impl Cluster {
                 if gossip.flags.has_any(Flags::REPLICA) {
                     node.role = Role::Replica(None);
                 }
+                // So that its first word from here has this node's hostname beside its slots.
+                node.reads_extensions = gossip.flags.has_any(Flags::READS_EXTENSIONS);
                 self.add_node(node);
                 self.pending.save_later = true;
             }

@@ -25,6 +25,21 @@ fn nodes_that_meet_in_any_order_soon_know_each_other_and_have_distinct_epochs() 
 }
 
 #[test]
+fn a_newcomer_hears_a_masters_hostname_with_its_slots() {
+    run_seeds(30, |seed| {
+        let mut world = World::new(seed, 3, TIMEOUT, Ledger::default());
+        world.command(0, "ADDSLOTSRANGE 0 16383").unwrap();
+        world.configure(0, |config| config.hostname = "one.example".into());
+        world.meet(1, 0);
+        world.run_for(TIMEOUT);
+        world.sim.set_delay(0..=50);
+        world.meet(1, 2);
+        world.wait_for("the slots", TIMEOUT, |world| world.cluster(2).slots().owner(0).is_some());
+        assert!(world.command(2, "NODES").unwrap().contains("one.example"));
+    });
+}
+
+#[test]
 fn meeting_nobody_or_oneself_leaves_no_trace() {
     let mut world = World::new(0, 2, TIMEOUT, Ledger::default());
     world.sim.inject(Fault::Kill(1));

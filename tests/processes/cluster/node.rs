@@ -67,6 +67,10 @@ fn a_link_that_takes_nothing_is_closed_at_its_limit() -> Result<()> {
     let mut cluster = Topology::cluster(&vec![setup; 2], 2)?;
     cluster.nodes[1].pause()?;
     let (mut client, payload) = (cluster.nodes[0].connect()?, "x".repeat(1 << 20));
+    wait_until("output to queue", || {
+        client.ask(&["PUBLISH", "news", &payload[..1 << 17]])?;
+        Ok(cluster.nodes[0].gauge("mem_cluster_links")? > f64::from(1 << 17))
+    })?;
     let overflows = |node| cluster_info(node, "total_cluster_links_buffer_limit_exceeded");
     wait_until("an overflow", || {
         client.ask(&["PUBLISH", "news", &payload])?;
