@@ -105,6 +105,8 @@ pub(crate) struct Node {
     pub role: Role,
     /// The epoch of its latest claim as a master.
     pub epoch: Epoch,
+    /// The cluster's epoch when it was first heard to have stopped being a master.
+    pub demoted_in: Option<Epoch>,
     /// How far it is in its shard's replication stream.
     pub offset: u64,
     pub no_failover: bool,
@@ -145,6 +147,7 @@ impl Node {
             human_name: Box::default(),
             role: Role::Master,
             epoch: 0,
+            demoted_in: None,
             offset: 0,
             no_failover: false,
             reads_extensions: false,

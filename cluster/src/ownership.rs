@@ -92,6 +92,9 @@ impl Cluster {
             }
             self.assign(&self.slots.of(sender).clone(), None);
         }
+        if self.nodes[&sender].is_master() {
+            self.nodes[&sender].demoted_in = Some(header.current_epoch);
+        }
         self.set_role(sender, Role::Replica(Some(master)));
     }
 
@@ -100,6 +103,10 @@ impl Cluster {
         let Some(owner) = self.member(claim.owner).filter(|node| node.id != self.id()) else {
             return;
         };
+        // A claim that it made before it became a replica would pass for a promotion.
+        if !owner.is_master() && Some(claim.epoch) <= owner.demoted_in {
+            return;
+        }
         let is_newer = claim.epoch > owner.epoch;
         if is_newer || (claim.epoch == owner.epoch && owner.is_master()) {
             let is_outsider = self.is_outsider(claim.owner, &claim.slots, false);

@@ -56,6 +56,38 @@ fn a_target_keeps_its_keys_when_the_source_reaches_a_later_epoch_before_it_hears
 }
 
 #[test]
+fn a_target_keeps_its_keys_when_it_is_told_an_old_claim_of_a_source_that_now_follows_it() {
+    let mut world = World::new(0, 3, TIMEOUT, Ledger::default());
+    for (node, range) in ["0 0", "1 8000", "8001 16383"].into_iter().enumerate() {
+        world.command(node, &format!("ADDSLOTSRANGE {range}")).unwrap();
+        world.meet(node, (node + 1) % 3);
+    }
+    world.converge(5 * TIMEOUT);
+    world.open_move(0, 1);
+    world.sim.inject(Fault::Partition(vec![1], vec![0, 2]));
+    for node in [0, 2, 0, 2, 0] {
+        world.command(node, "BUMPEPOCH").unwrap();
+        world.run_for(10);
+    }
+    world.sim.inject(Fault::Partition(vec![0], vec![2]));
+    [1, 0].into_iter().for_each(|node| world.set_slot(node, "NODE", 1));
+    // With no link left, only the third node can tell the target of the source's last epoch.
+    for fault in [Fault::PowerOff(0), Fault::PowerOff(1), Fault::Heal] {
+        world.sim.inject(fault);
+    }
+    world.sim.inject(Fault::Partition(vec![2], vec![0, 1]));
+    [0, 1].into_iter().for_each(|node| world.sim.inject(Fault::Restart(node)));
+    world.run_for(200);
+    world.sim.inject(Fault::Heal);
+    world.sim.inject(Fault::Partition(vec![0], vec![1, 2]));
+    world.run_for(2 * TIMEOUT);
+    assert!(world.machines[1].dropped.is_empty());
+    world.sim.inject(Fault::Heal);
+    world.converge(5 * TIMEOUT);
+    assert_eq!(world.cluster(2).slots().owner(0), Some(world.id(1)));
+}
+
+#[test]
 fn the_time_that_a_target_was_stopped_does_not_confirm_its_import() {
     let mut world = ready(4, 3, 3);
     world.open_move(0, 1);
