@@ -43,6 +43,8 @@ pub struct Link {
     group: u64,
     connection: Option<Connection>,
     tried_at: Option<Millis>,
+    /// It does not connect before this.
+    pub rests_until: Millis,
 }
 
 #[derive(Debug)]
@@ -57,7 +59,7 @@ struct Connection {
 
 impl Link {
     pub fn new(group: u64) -> Self {
-        Self { group, connection: None, tried_at: None }
+        Self { group, connection: None, tried_at: None, rests_until: 0 }
     }
 
     pub fn is(&self, id: LinkId) -> bool {
@@ -90,7 +92,10 @@ impl Link {
         {
             self.close(cx);
         }
-        if self.connection.is_some() || !cx.is_time_for(self.tried_at, retry_period) {
+        if self.connection.is_some()
+            || !cx.is_due(self.rests_until)
+            || !cx.is_time_for(self.tried_at, retry_period)
+        {
             return;
         }
         self.tried_at = Some(cx.now);

@@ -33,6 +33,9 @@ use crate::link::Request;
 use crate::report::Role;
 use crate::{Epoch, Level, LinkId, Millis};
 
+/// As in Redis, whoever looks straight after a reset sees that the replicas are forgotten.
+const REST_AFTER_RESET: Millis = 20;
+
 #[derive(Debug)]
 pub struct Group {
     pub id: u64,
@@ -289,7 +292,8 @@ impl Group {
     /// Forgets the replicas, the peers and any failover. The last vote stands.
     pub fn reset(&mut self, cx: &mut Context) {
         self.close(cx);
-        let master = Instance::new(cx, self.id, Role::Master, self.current_address().clone());
+        let mut master = Instance::new(cx, self.id, Role::Master, self.current_address().clone());
+        master.commands.rests_until = cx.now + REST_AFTER_RESET;
         self.members = Members { master, replicas: Vec::new(), peers: Vec::new() };
         self.forget_outage();
         self.arbitration.listen_again();

@@ -371,3 +371,17 @@ fn a_node_that_refuses_the_subscription_shows_as_disconnected() {
         assert_eq!(master.contains("disconnected"), is_disconnected, "{master}");
     }
 }
+
+#[test]
+fn a_reset_forgets_the_replicas_for_a_moment() {
+    let mut world = World::usual(0);
+    world.ask(0, "reset *");
+    let mut count_after = |millis| {
+        world.run(millis);
+        match world.ask(0, "replicas m") {
+            Frame::Array(replicas) => replicas.len(),
+            other => panic!("{other:?}"),
+        }
+    };
+    assert_eq!([count_after(8), count_after(100)], [0, 2]);
+}
