@@ -80,19 +80,20 @@ impl Bookmark {
     /// The bookmark among the auxiliary fields of an RDB file, if they hold one.
     pub fn from_fields(fields: &[(Vec<u8>, Vec<u8>)]) -> Option<Self> {
         Some(Self {
-            id: ReplId::parse(field(fields, "repl-id")?)?,
-            offset: parse_offset(field(fields, "repl-offset")?)?,
+            id: ReplId::parse(aux_field(fields, "repl-id")?)?,
+            offset: parse_offset(aux_field(fields, "repl-offset")?)?,
             db: Self::selected_db(fields)?,
         })
     }
 
     /// The database alone, which is all that a full sync needs of them.
     pub fn selected_db(fields: &[(Vec<u8>, Vec<u8>)]) -> Option<u32> {
-        parse_int(field(fields, "repl-stream-db")?)?.try_into().ok()
+        parse_int(aux_field(fields, "repl-stream-db")?)?.try_into().ok()
     }
 }
 
-fn field<'a>(fields: &'a [(Vec<u8>, Vec<u8>)], wanted: &str) -> Option<&'a [u8]> {
+/// The value of one of an RDB file's auxiliary `fields`.
+pub fn aux_field<'a>(fields: &'a [(Vec<u8>, Vec<u8>)], wanted: &str) -> Option<&'a [u8]> {
     fields.iter().find(|(name, _)| name == wanted.as_bytes()).map(|(_, value)| &value[..])
 }
 

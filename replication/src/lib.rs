@@ -23,7 +23,7 @@ pub use config::{Address, Config};
 pub use failover::FailoverRequest;
 pub use framing::Framing;
 pub use handshake::{Contents, Handshake, Request};
-pub use history::{Bookmark, ReplId};
+pub use history::{Bookmark, ReplId, aux_field};
 pub use link::{Expect, LinkId};
 pub use master::{Offer, ReplicaId};
 pub use node::{Action, Node, Standing};

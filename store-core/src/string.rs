@@ -109,7 +109,7 @@ impl Slot<'_> {
         }
     }
 
-    /// With a new buffer each time, values of 10 MB were set a third slower.
+    /// Reuses the old value's buffer, which spares a large one fresh pages.
     #[inline(never)]
     fn set_large_string(&mut self, bytes: &[u8], deadline: Option<Millis>) {
         let mut room = self.take_string_room(bytes.len()).unwrap_or_default();

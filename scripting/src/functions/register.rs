@@ -42,14 +42,15 @@ fn register(stack: &mut Stack<'_>, registered: &mut Registered) -> Result<(), &'
         _ => return Err("wrong number of arguments to redis.register_function"),
     };
     let name = valid_name(&name).ok_or(BAD_NAME)?;
-    if registered.names.contains(&lower(&name)) {
+    let lower_name = lower(&name);
+    if registered.names.contains(&lower_name) {
         return Err("Function already exists in the library");
     }
     // These copies are outside Lua's heap, but must fit under its limit too.
     let text_bytes = registered.text_bytes + name.len() + description.as_ref().map_or(0, Vec::len);
     stack.check_memory(text_bytes).map_err(|_| "not enough memory")?;
     registered.text_bytes = text_bytes;
-    registered.names.insert(lower(&name));
+    registered.names.insert(lower_name);
     registered.functions.push(Function { name, description, flags, code: stack.keep() });
     Ok(())
 }

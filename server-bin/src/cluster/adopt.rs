@@ -96,7 +96,7 @@ impl Node {
 
     /// Takes that field from the snapshot that is about to replace this replica's data.
     pub fn hear_snapshot(&self, fields: &[(Vec<u8>, Vec<u8>)]) {
-        if let Some((_, moves)) = fields.iter().find(|(name, _)| name == MOVES_FIELD.as_bytes()) {
+        if let Some(moves) = replication::aux_field(fields, MOVES_FIELD) {
             self.update(|cluster, now| cluster.hear_masters_moves(&[b"shard", moves], now));
         }
     }

@@ -113,7 +113,7 @@ fn docs_and_help_come_from_the_specs() {
 
 /// The reply to `input` from an engine whose host has added `spec`.
 fn ask_about(spec: Spec, input: &str) -> String {
-    Rig::with_command(spec).perform(&format!("a> {input}")).trim_end().into()
+    Rig::with_command(spec).perform(&format!("a> {input}"))
 }
 
 #[test]
@@ -131,12 +131,12 @@ fn keys_that_move_are_described_as_redis_describes_them() {
          $9 find_keys *4 $4 type $5 range $4 spec *6 $7 lastkey :-1 $7 keystep :1 $5 limit :2 \
          *6 $5 flags *2 +OW +update \
          $12 begin_search *4 $4 type $7 unknown $4 spec *0 \
-         $9 find_keys *4 $4 type $7 unknown $4 spec *0 *0"
+         $9 find_keys *4 $4 type $7 unknown $4 spec *0 *0 "
     );
-    assert_eq!(ask_about(xread, "COMMAND GETKEYS x STREAMS a b 0 0"), "*2 $1 a $1 b");
+    assert_eq!(ask_about(xread, "COMMAND GETKEYS x STREAMS a b 0 0"), "*2 $1 a $1 b ");
     assert_eq!(
         ask_about(xread, "COMMAND GETKEYS x COUNT 1"),
-        "-ERR Invalid arguments specified for command"
+        "-ERR Invalid arguments specified for command "
     );
 }
 
@@ -149,6 +149,6 @@ fn a_scope_that_depends_on_the_words_reaches_undeclared_keys() {
     .arity(-2)
     .key_at(1, KeyUse::READ)
     .scope_by(|words| if words.len() > 2 { Scope::All } else { Scope::Keys });
-    assert_eq!(ask_about(exists, "X a"), ":0");
-    assert_eq!(ask_about(exists, "X a b c d"), ":0 :0 :0 :0");
+    assert_eq!(ask_about(exists, "X a"), ":0 ");
+    assert_eq!(ask_about(exists, "X a b c d"), ":0 :0 :0 :0 ");
 }
